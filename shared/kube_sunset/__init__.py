@@ -1,0 +1,1 @@
+"""Which Kubernetes nodes to retire or swap, and how."""

@@ -1,0 +1,1 @@
+"""Which nodes may be retired, in what order and when."""

@@ -1,0 +1,1 @@
+"""Which pods may be evicted, and what holds the others."""

@@ -1,0 +1,1 @@
+"""The order of evictions and their batches."""

@@ -1,0 +1,1 @@
+"""Which node group to grow for the Pending pods."""

@@ -1,0 +1,1 @@
+"""Everything that reads Kubernetes objects or calls an API server."""

@@ -1,0 +1,1 @@
+"""Immutable records that every other layer shares."""

@@ -1,0 +1,43 @@
+"""Instance types and their prices."""
+
+from datetime import date
+
+from pydantic import Field
+
+from kube_sunset.model.frozen import Document
+
+
+class InstanceType(Document):
+    """A field that is `None` is unknown. A type without a shape is priced, and never added."""
+
+    name: str
+    hourly_usd: float | None = None
+    arch: str | None = None
+    vcpu: int | None = None
+    memory_mib: int | None = None
+    # Stated by the catalogue; otherwise they follow from the rules of the EKS node image.
+    allocatable_cpu_m: int | None = None
+    allocatable_memory_mib: int | None = None
+    max_pods: int | None = None
+    enis: int | None = None
+    ipv4_per_eni: int | None = None
+    gpus: int = 0
+    gpu_maker: str = ""
+    burstable: bool = False
+    spot_hourly_usd: dict[str, float] = Field(default_factory=dict, description="By zone.")
+
+    @property
+    def family(self) -> str:
+        return self.name.partition(".")[0]
+
+    @property
+    def size(self) -> str:
+        return self.name.partition(".")[2]
+
+
+class Catalog(Document):
+    schema_version: int = 1
+    types: dict[str, InstanceType]
+    source: str = Field(description="`bundled`, `aws`, or the name of the user's file.")
+    region: str | None = None
+    as_of: date | None = None

@@ -1,0 +1,47 @@
+"""What AWS says about a cluster's nodes. For a dump, nothing is known."""
+
+from datetime import datetime
+
+from pydantic import Field
+
+from kube_sunset.model.frozen import Document
+
+
+class CloudGroup(Document):
+    """A managed node group, or an Auto Scaling group that belongs to none."""
+
+    name: str
+    managed: bool = False
+    auto_scaling_groups: tuple[str, ...] = ()
+    desired_size: int | None = None
+    min_size: int | None = None
+    max_size: int | None = None
+    instance_types: tuple[str, ...] = ()
+    tags: dict[str, str] = Field(default_factory=dict)
+    suspended_processes: tuple[str, ...] = ()
+    free_addresses: dict[str, int] = Field(
+        default_factory=dict, description="Addresses left in the group's subnets, by zone."
+    )
+    last_scale_up: datetime | None = None
+    last_scale_down: datetime | None = None
+    last_failed_scale_down: datetime | None = None
+
+
+class CloudInstance(Document):
+    instance_type: str | None = None
+    group: str | None = Field(default=None, description="The name of its CloudGroup.")
+    auto_scaling_group: str | None = None
+    spot: bool = False
+
+
+class CloudFacts(Document):
+    schema_version: int = 1
+    cluster_name: str | None = None
+    region: str | None = None
+    groups: dict[str, CloudGroup] = Field(default_factory=dict)
+    instances: dict[str, CloudInstance] = Field(default_factory=dict, description="By ID.")
+    interrupted: tuple[str, ...] = Field(default=(), description="IDs of instances about to go.")
+    offerings: dict[str, tuple[str, ...]] = Field(
+        default_factory=dict, description="The types offered, by zone. A missing zone is unknown."
+    )
+    warnings: tuple[str, ...] = ()

@@ -1,0 +1,153 @@
+"""The plan, as it is published. Fields may be added; none is renamed or removed."""
+
+from datetime import datetime
+from typing import Literal
+
+from pydantic import Field
+
+from kube_sunset.model.frozen import Document
+from kube_sunset.model.reasons import ObjectRef, Reason, Verdict
+
+PLAN_VERSION = 1
+GroupOwner = Literal["managed-group", "auto-scaling-group", "karpenter", "auto-mode", "unknown"]
+
+
+class Addition(Document):
+    name: str = Field(description="A placeholder: the real node gets its name from AWS.")
+    node_group: str = Field(description="The group whose labels, taints and DaemonSets it takes.")
+    instance_type: str
+    zone: str
+    hourly_price: float | None = None
+    new_group: str | None = Field(default=None, description="The group to create for this type.")
+    allocatable: dict[str, int] = Field(default_factory=dict)
+    requested: dict[str, int] = Field(default_factory=dict, description="By its DaemonSets.")
+
+
+class Eviction(Document):
+    namespace: str
+    name: str
+    to: str = Field(description="The likeliest destination. The scheduler decides.")
+    node: str = Field(default="", description="Where the pod runs now.")
+    uid: str = ""
+    batch: int = Field(default=1, description="Its batch within the step.")
+    outage: bool = Field(default=False, description="It is its workload's only Ready replica.")
+    protected: bool = Field(default=False, description="A critical pod, which moves last.")
+
+    @property
+    def key(self) -> str:
+        return f"{self.namespace}/{self.name}"
+
+
+class Step(Document):
+    add: tuple[Addition, ...] = ()
+    cordon: tuple[str, ...] = ()
+    evict: tuple[Eviction, ...] = ()
+    retire: tuple[str, ...] = ()
+    assurance: Literal["proven", "simulated"] = "simulated"
+    hourly_saving: float = Field(default=0.0, description="Negative while a step only adds.")
+    needs_retired_gone: bool = Field(
+        default=False, description="Nodes retired by earlier steps must be deleted first."
+    )
+    notes: tuple[str, ...] = ()
+
+
+class NodeVerdict(Document):
+    name: str
+    verdict: Verdict
+    hourly_price: float | None = None
+    reasons: tuple[Reason, ...] = ()
+    due: datetime | None = Field(default=None, description="When a waiting node may go.")
+    node_group: str | None = None
+    zone: str | None = None
+    instance_type: str | None = None
+    instance_id: str | None = None
+    auto_scaling_group: str | None = None
+    uid: str = ""
+
+
+class GroupSummary(Document):
+    name: str
+    owner: GroupOwner
+    size: int
+    min_size: int = 0
+    max_size: int | None = None
+    auto_scaling_groups: tuple[str, ...] = ()
+    rebalances_zones: bool | None = Field(default=None, description="Null if AWS was not asked.")
+
+
+class Cost(Document):
+    currency: str = "USD"
+    hourly_before: float
+    hourly_after: float
+    hourly_lower_bound: float | None = None
+    monthly_saving: float = 0.0
+    peak_extra_nodes: int = 0
+    peak_extra_hourly: float = 0.0
+    basis: str = Field(default="", description="Which prices these are, as a phrase.")
+
+
+class Cause(Document):
+    id: str = Field(description="What `--assume-fixed` takes.")
+    kind: str
+    object: ObjectRef
+    workload: ObjectRef | None = None
+    message: str
+    fix: str
+    patch: tuple[str, ...] = Field(default=(), description="The arguments of a kubectl command.")
+    risk: str
+
+
+class Blocker(Document):
+    """One cause, or several that free a node only together."""
+
+    id: str
+    causes: tuple[Cause, ...]
+    nodes: tuple[str, ...]
+    monthly_saving: float | None = Field(default=None, description="Null if it was not priced.")
+
+
+class CurvePoint(Document):
+    evictions: int
+    monthly_saving: float
+
+
+class ConditionalSaving(Document):
+    kind: Literal["arm64", "spot"]
+    monthly_saving: float
+    condition: str
+
+
+class Search(Document):
+    """What it takes to get the same plan again."""
+
+    strategy: str = "best"
+    seed: int = 0
+    effort: float = 1.0
+    work_done: int = 0
+    cut_short: bool = False
+    trials: int = Field(default=0, description="Simulated runs in the final check.")
+
+
+class ClusterRef(Document):
+    name: str | None = None
+    region: str | None = None
+    uid: str = Field(default="", description="The UID of the kube-system namespace.")
+    autoscalers: tuple[str, ...] = Field(default=(), description="Those seen running in it.")
+
+
+class Plan(Document):
+    schema_version: int = PLAN_VERSION
+    cost: Cost
+    steps: tuple[Step, ...] = ()
+    nodes: tuple[NodeVerdict, ...] = ()
+    warnings: tuple[str, ...] = ()
+    blockers: tuple[Blocker, ...] = ()
+    curve: tuple[CurvePoint, ...] = ()
+    conditional_savings: tuple[ConditionalSaving, ...] = ()
+    displaced: tuple[str, ...] = Field(default=(), description="Expendable pods given no place.")
+    assumed_fixed: tuple[str, ...] = ()
+    hypothetical: bool = Field(default=False, description="Causes were assumed to be fixed.")
+    groups: tuple[GroupSummary, ...] = ()
+    cluster: ClusterRef = ClusterRef()
+    generated_at: datetime | None = None
+    search: Search = Search()

@@ -1,0 +1,32 @@
+"""Every setting, in the shape of the config file."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from kube_sunset.model.policy.drain import DrainSettings
+from kube_sunset.model.policy.eviction import EvictionSettings
+from kube_sunset.model.policy.expander import ExpanderSettings
+from kube_sunset.model.policy.groups import GroupSettings
+from kube_sunset.model.policy.planning import PlanSettings
+from kube_sunset.model.policy.prices import PriceSettings
+from kube_sunset.model.policy.replacements import ReplacementSettings
+from kube_sunset.model.policy.rightsizing import RightsizingSettings
+from kube_sunset.model.policy.scale_down import ScaleDownSettings
+from kube_sunset.model.policy.section import Section
+
+
+class Policy(Section):
+    version: Literal[1] = Field(default=1, description="The version of the config file's format.")
+    preset: Literal["default", "cluster-autoscaler"] = Field(
+        default="default", description="The defaults that the other settings start from."
+    )
+    plan: PlanSettings = PlanSettings()
+    replacements: ReplacementSettings = ReplacementSettings()
+    scale_down: ScaleDownSettings = ScaleDownSettings()
+    drain: DrainSettings = DrainSettings()
+    eviction: EvictionSettings = EvictionSettings()
+    rightsizing: RightsizingSettings = RightsizingSettings()
+    expander: ExpanderSettings = ExpanderSettings()
+    prices: PriceSettings = PriceSettings()
+    groups: dict[str, GroupSettings] = Field(default_factory=dict)

@@ -1,0 +1,7 @@
+"""The settings of the price expander."""
+
+from kube_sunset.model.policy.section import Section
+
+
+class ExpanderSettings(Section):
+    pass

@@ -1,0 +1,1 @@
+"""The search for the cheapest plan, and a bound on how cheap one can be."""

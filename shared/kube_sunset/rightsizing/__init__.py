@@ -1,0 +1,1 @@
+"""Which pods to restart or resize to match their VerticalPodAutoscaler."""

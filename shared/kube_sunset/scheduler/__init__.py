@@ -1,0 +1,1 @@
+"""What kube-scheduler will do."""

@@ -1,0 +1,1 @@
+"""Node packing and the cost table."""
