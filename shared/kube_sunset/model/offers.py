@@ -19,3 +19,12 @@ class Offer(Record, frozen=True):
     new_group: str | None = None
     # The subnet addresses that one such node may take.
     addresses: int = 1
+    # Keys of labels that the real node may have, with values that cannot be foretold.
+    unknown_labels: frozenset[str] = frozenset()
+    # What the reader of a plan that adds this node has to be told.
+    notes: tuple[str, ...] = ()
+
+
+class Offers(Record, frozen=True):
+    offers: tuple[Offer, ...] = ()
+    warnings: tuple[str, ...] = ()
