@@ -41,3 +41,6 @@ class Catalog(Document):
     source: str = Field(description="`bundled`, `aws`, or the name of the user's file.")
     region: str | None = None
     as_of: date | None = None
+    warnings: tuple[str, ...] = Field(
+        default=(), description="Why the bill may differ, such as a Savings Plan."
+    )

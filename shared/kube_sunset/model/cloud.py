@@ -1,7 +1,5 @@
 """What AWS says about a cluster's nodes. For a dump, nothing is known."""
 
-from datetime import datetime
-
 from pydantic import Field
 
 from kube_sunset.model.frozen import Document
@@ -22,9 +20,6 @@ class CloudGroup(Document):
     free_addresses: dict[str, int] = Field(
         default_factory=dict, description="Addresses left in the group's subnets, by zone."
     )
-    last_scale_up: datetime | None = None
-    last_scale_down: datetime | None = None
-    last_failed_scale_down: datetime | None = None
 
 
 class CloudInstance(Document):
