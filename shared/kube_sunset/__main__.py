@@ -1,0 +1,5 @@
+"""`python -m kube_sunset`."""
+
+from kube_sunset.cli import main
+
+main()

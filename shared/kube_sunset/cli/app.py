@@ -1,0 +1,64 @@
+"""The list of commands, and the one place where failures become exit codes."""
+
+from collections.abc import Sequence
+from typing import Annotated
+
+import typer
+
+from kube_sunset.cli import component_commands, plan_commands, setup_commands
+from kube_sunset.cli.flag_groups import with_flag_groups
+from kube_sunset.cli.streams import note, write
+from kube_sunset.model.errors import BadInputError, SunsetError
+
+_COMMANDS = (
+    plan_commands.plan,
+    plan_commands.demo,
+    plan_commands.explain,
+    component_commands.nodes,
+    component_commands.rightsize,
+    component_commands.expand,
+    setup_commands.config,
+)
+
+# Rich's help takes longer to import than everything else that `--help` needs.
+app = typer.Typer(
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
+for command in _COMMANDS:
+    app.command()(with_flag_groups(command))
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        write(f"kube-sunset {version('kube-sunset')}\n")
+        raise typer.Exit
+
+
+@app.callback()
+def _root(
+    version: Annotated[
+        bool,
+        typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version."),
+    ] = False,
+) -> None:
+    """Says which Kubernetes nodes on EC2 to retire or swap, in which order, and what that saves.
+
+    Start with `kube-sunset demo`, then run `kube-sunset plan` on your own cluster.
+    """
+
+
+def run(arguments: Sequence[str]) -> int:
+    try:
+        return app(list(arguments) or ["--help"], standalone_mode=False) or 0
+    except SunsetError as error:
+        note(f"error: {error}")
+        return 2 if isinstance(error, BadInputError) else 1
+    except typer.TyperException as error:
+        note(f"error: {error.format_message().replace('Value error, ', '')}")
+        return error.exit_code
+    except typer.Abort:
+        return 130

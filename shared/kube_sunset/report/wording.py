@@ -1,0 +1,99 @@
+"""The sentences and totals about a plan that the table and the page share."""
+
+import shlex
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+from kube_sunset.model.plan import Addition, Blocker, Cause, NodeVerdict, Plan, Step
+from kube_sunset.model.reasons import Code
+from kube_sunset.model.units import counted
+from kube_sunset.report.text import dollars, monthly
+
+ASSURANCES = {
+    "proven": "holds for every eviction order and every choice of the scheduler",
+    "simulated": "held in the given order under many tie-breaks",
+}
+
+
+class Held(NamedTuple):
+    code: Code
+    nodes: int
+    hourly: float
+
+
+def headline(plan: Plan) -> str:
+    saved = plan.cost.hourly_before - plan.cost.hourly_after
+    if not plan.steps:
+        return "Save $0 a month: no node can be retired now."
+    if not plan.cost.hourly_before:
+        return "The saving per month is unknown: no node has a price."
+    return f"Save {monthly(saved)} a month ({saved / plan.cost.hourly_before:.0%} of the bill)."
+
+
+def actions(plan: Plan) -> str:
+    retired = sum(len(step.retire) for step in plan.steps)
+    added = sum(len(step.add) for step in plan.steps)
+    evicted = sum(len(step.evict) for step in plan.steps)
+    adding = f", add {added:,}" if added else ""
+    return (
+        f"Retire {retired:,} of {counted(len(plan.nodes), 'node')}{adding} and evict "
+        f"{counted(evicted, 'pod')}, in {counted(len(plan.steps), 'step')}."
+    )
+
+
+def caveats(plan: Plan) -> list[str]:
+    """Return what makes this plan other than the usual one."""
+    found = []
+    if plan.hypothetical:
+        assumed = ", ".join(plan.assumed_fixed)
+        found.append(f"HYPOTHETICAL: this plan assumes a fix for {assumed}. It cannot be applied.")
+    if plan.search.cut_short:
+        found.append("The search was cut short. This plan is checked, but a cheaper one may exist.")
+    return found
+
+
+def side_effects(plan: Plan) -> list[str]:
+    """Return what it costs, beyond the evictions, to carry the plan out."""
+    found = []
+    if plan.cost.peak_extra_nodes or plan.cost.peak_extra_hourly > 0:
+        found.append(
+            f"At its peak the plan runs {counted(plan.cost.peak_extra_nodes, 'extra node')} "
+            f"and costs ${plan.cost.peak_extra_hourly:,.2f} an hour more than now."
+        )
+    if outages := sum(eviction.outage for step in plan.steps for eviction in step.evict):
+        found.append(
+            f"Short outages: {counted(outages, 'eviction')} of a workload's only Ready replica."
+        )
+    if plan.displaced:
+        found.append(f"Displaced: {counted(len(plan.displaced), 'expendable pod')} with no place.")
+    return found
+
+
+def additions(added: Iterable[Addition]) -> str:
+    counts = Counter(addition.instance_type for addition in added)
+    return ", ".join(f"{count} x {name}" for name, count in sorted(counts.items()))
+
+
+def step_notes(step: Step) -> list[str]:
+    gone = ["Delete the nodes of earlier steps first."] if step.needs_retired_gone else []
+    return [*gone, *step.notes]
+
+
+def blocker_price(blocker: Blocker) -> str:
+    saving = blocker.monthly_saving
+    return "not priced" if saving is None else f"{dollars(saving)} a month"
+
+
+def patch_command(cause: Cause) -> str:
+    return shlex.join(("kubectl", *cause.patch)) if cause.patch else ""
+
+
+def held_by_code(nodes: Sequence[NodeVerdict]) -> list[Held]:
+    """Total the nodes for each reason, dearest first. A node counts under each of its reasons."""
+    prices = defaultdict(list)
+    for node in nodes:
+        for code in {reason.code for reason in node.reasons}:
+            prices[code].append(node.hourly_price or 0.0)
+    totals = (Held(code, len(found), sum(found)) for code, found in prices.items())
+    return sorted(totals, key=lambda held: (-held.hourly, -held.nodes, held.code))

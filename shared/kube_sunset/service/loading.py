@@ -1,0 +1,82 @@
+"""Gathering everything that a decision depends on, from files or from a live cluster."""
+
+from collections.abc import Mapping, Sequence
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
+
+from kube_sunset.kube.snapshot import read_cluster
+from kube_sunset.model.cloud import CloudFacts
+from kube_sunset.model.cluster import Cluster
+from kube_sunset.model.errors import BadInputError
+from kube_sunset.model.situation import Situation
+from kube_sunset.service.catalog_file import read_catalog
+from kube_sunset.service.config_file import read_policy
+from kube_sunset.service.state_file import read_state
+
+# Durations are added to the time and taken from it, which must not leave datetime's range.
+_YEARS = range(2000, 3000)
+
+
+def load_situation(
+    snapshots: Sequence[str],
+    *,
+    kubeconfig: Path | None = None,
+    context: str | None = None,
+    catalog: Path | None = None,
+    config: Path | None = None,
+    settings: Mapping[str, Any] | None = None,
+    cloud_facts: Path | None = None,
+    state: Path | None = None,
+    now: datetime | None = None,
+    seed: int = 0,
+) -> Situation:
+    # The cluster comes last, so that a mistake in a small file is reported at once.
+    return Situation(
+        now=_checked_time(now) if now else datetime.now(UTC).replace(microsecond=0),
+        seed=_checked_seed(seed),
+        policy=read_policy(config, dict(settings or {})),
+        catalog=read_catalog(catalog),
+        cloud=_read_cloud_facts(cloud_facts) if cloud_facts else CloudFacts(),
+        memory=read_state(state) if state else None,
+        cluster=read_cluster(snapshots) if snapshots else _read_live(kubeconfig, context),
+    )
+
+
+def _checked_time(now: datetime) -> datetime:
+    if now.tzinfo is None:
+        raise BadInputError(f"the time {now.isoformat()} has no time zone: add Z for UTC")
+    if now.year not in _YEARS:
+        raise BadInputError(f"the time {now.isoformat()} is not in the years 2000 to 2999")
+    return now.astimezone(UTC)
+
+
+def _checked_seed(seed: int) -> int:
+    if not 0 <= seed < 2**32:
+        raise BadInputError(f"the seed {seed} is not between 0 and {2**32 - 1}")
+    return seed
+
+
+def _read_live(kubeconfig: Path | None, context: str | None) -> Cluster:
+    from kube_sunset.kube.client import connect
+    from kube_sunset.kube.live import read_live
+
+    return read_live(connect(kubeconfig, context))
+
+
+def _read_cloud_facts(path: Path) -> CloudFacts:
+    try:
+        facts = CloudFacts.model_validate_json(path.read_bytes())
+    except OSError as error:
+        raise BadInputError(f"{path}: {error.strerror}") from error
+    except ValidationError as error:
+        first = error.errors()[0]
+        field = ".".join(map(str, first["loc"])) or "not a file of cloud facts"
+        raise BadInputError(f"{path}: {field}: {first['msg']}") from error
+    if "schema_version" not in facts.model_fields_set or "groups" not in facts.model_fields_set:
+        raise BadInputError(f"{path}: not a file of cloud facts: no schema_version and groups")
+    if facts.schema_version > CloudFacts().schema_version:
+        raise BadInputError(f"{path}: written by a newer kube-sunset: upgrade to read it")
+    return facts
