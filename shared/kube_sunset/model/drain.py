@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from datetime import datetime
 
 from kube_sunset.model.pod import Pod
 from kube_sunset.model.reasons import Reason
@@ -18,6 +19,27 @@ class DrainReport:
     budgets: Mapping[str, tuple[Budget, ...]]
     # Keys of pods that are their workload's only Ready replica.
     only_replicas: frozenset[str] = frozenset()
-    # Keys of pods that need no destination, under the cluster-autoscaler preset.
+    # Keys of pods that are below the priority cutoff. They are not in `leaving`.
     expendable: frozenset[str] = frozenset()
     warnings: tuple[str, ...] = ()
+
+
+def is_checked(pod: Pod) -> bool:
+    """The eviction API consults no budget for a pod that is Pending or already terminating."""
+    return pod.phase != "Pending" and pod.deleted is None
+
+
+def spends(pod: Pod, budget: Budget) -> bool:
+    """Return whether evicting the pod takes one from a budget that covers it."""
+    if not is_checked(pod):
+        return False
+    if pod.ready:
+        return True
+    return not (
+        budget.always_allow_unhealthy or budget.current_healthy >= budget.desired_healthy > 0
+    )
+
+
+def is_long_terminating(pod: Pod, now: datetime) -> bool:
+    """Cluster Autoscaler gives up on a pod 30 seconds after its grace period."""
+    return pod.deleted is not None and (now - pod.deleted).total_seconds() > pod.grace_seconds + 30

@@ -1,22 +1,24 @@
 """What one run hands to the next."""
 
-from datetime import datetime
-
-from pydantic import Field
+from pydantic import AwareDatetime, Field
 
 from kube_sunset.model.frozen import Document
+
+MEMORY_VERSION = 1
 
 
 class GroupMemory(Document):
     size: int | None = None
-    last_scale_up: datetime | None = None
-    last_scale_down: datetime | None = None
-    last_failed_scale_down: datetime | None = None
+    last_scale_up: AwareDatetime | None = None
+    last_scale_down: AwareDatetime | None = None
+    last_failed_scale_down: AwareDatetime | None = None
 
 
 class Memory(Document):
-    schema_version: int = 1
+    schema_version: int = MEMORY_VERSION
     cluster_uid: str = ""
+    # When the run that made it took place.
+    observed_at: AwareDatetime | None = None
     # Its keys are the previous candidates.
-    unneeded_since: dict[str, datetime] = Field(default_factory=dict)
+    unneeded_since: dict[str, AwareDatetime] = Field(default_factory=dict)
     groups: dict[str, GroupMemory] = Field(default_factory=dict)

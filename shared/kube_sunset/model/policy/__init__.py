@@ -1,14 +1,15 @@
 """Every setting, in the shape of the config file."""
 
-from typing import Literal
+from typing import Any, Literal
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from kube_sunset.model.policy.drain import DrainSettings
 from kube_sunset.model.policy.eviction import EvictionSettings
 from kube_sunset.model.policy.expander import ExpanderSettings
 from kube_sunset.model.policy.groups import GroupSettings
 from kube_sunset.model.policy.planning import PlanSettings
+from kube_sunset.model.policy.presets import PRESETS, overlay
 from kube_sunset.model.policy.prices import PriceSettings
 from kube_sunset.model.policy.replacements import ReplacementSettings
 from kube_sunset.model.policy.rightsizing import RightsizingSettings
@@ -29,4 +30,13 @@ class Policy(Section):
     rightsizing: RightsizingSettings = RightsizingSettings()
     expander: ExpanderSettings = ExpanderSettings()
     prices: PriceSettings = PriceSettings()
-    groups: dict[str, GroupSettings] = Field(default_factory=dict)
+    groups: dict[str, GroupSettings] = Field(
+        default_factory=dict, description="The settings of single node groups, by name."
+    )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _start_from_preset(cls, stated: Any) -> Any:
+        if not isinstance(stated, dict):
+            return stated
+        return overlay(PRESETS.get(str(stated.get("preset")), {}), stated)

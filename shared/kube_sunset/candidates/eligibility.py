@@ -1,0 +1,56 @@
+"""What a node's own annotations, health and load have against retiring it."""
+
+from collections.abc import Iterator
+from datetime import datetime
+
+from kube_sunset.candidates.reasons import node_reason
+from kube_sunset.candidates.utilization import Meter
+from kube_sunset.model.node import Node
+from kube_sunset.model.policy.scale_down import ScaleDownSettings
+from kube_sunset.model.protection import protection
+from kube_sunset.model.reasons import Code, Reason
+from kube_sunset.model.requests import CPU, MEMORY
+from kube_sunset.model.units import amount_text
+
+SCALE_DOWN_DISABLED = "cluster-autoscaler.kubernetes.io/scale-down-disabled"
+
+
+def ineligibility(
+    node: Node, settings: ScaleDownSettings, meter: Meter, now: datetime
+) -> Iterator[Reason]:
+    if node.annotations.get(SCALE_DOWN_DISABLED) == "true":
+        yield node_reason(node, Code.DISABLED, f"The node is annotated {SCALE_DOWN_DISABLED}=true.")
+    if found := protection(node.annotations, node.created, now):
+        code = Code.PROTECTED if found.until else Code.DISABLED
+        yield node_reason(node, code, f"The node {found.text}.", found.until)
+    if not (settings.unready_enabled or node.is_ready):
+        message = "The node is not ready, and scale_down.unready_enabled is false."
+        yield node_reason(node, Code.UNREADY_DISABLED, message)
+    if reason := _load_reason(node, settings, meter):
+        yield reason
+
+
+def _load_reason(node: Node, settings: ScaleDownSettings, meter: Meter) -> Reason | None:
+    if missing := [name for name in (CPU, MEMORY) if node.allocatable.get(name, 0) <= 0]:
+        message = f"The node reports no allocatable {' or '.join(missing)}."
+        return node_reason(node, Code.UNEXPECTED, message)
+    is_gpu = node.gpu_resource is not None
+    threshold = settings.gpu_utilization_threshold if is_gpu else settings.utilization_threshold
+    # At 1 only what fits counts, even for a node that is overcommitted.
+    if threshold == 1:
+        return None
+    usages = meter.usages(node, settings)
+    if spent := [usage.resource for usage in usages if usage.available <= 0]:
+        message = f"The pods that utilisation ignores request all of the node's {spent[0]}."
+        return node_reason(node, Code.UNEXPECTED, message)
+    busiest = max(usages, key=lambda usage: usage.share, default=None)
+    if busiest is None or busiest.share <= threshold:
+        return None
+    name = busiest.resource
+    return node_reason(
+        node,
+        Code.BUSY,
+        f"Pods request {amount_text(name, busiest.requested)} of the node's "
+        f"{amount_text(name, busiest.available)} {name}, which is {busiest.share:.1%} "
+        f"and above the threshold of {threshold * 100:g}%.",
+    )

@@ -1,0 +1,52 @@
+"""What earlier runs and recorded scaling events say, brought up to this run."""
+
+from datetime import datetime
+
+from kube_sunset.model.memory import GroupMemory, Memory
+from kube_sunset.model.situation import Situation
+
+
+def is_foreign(situation: Situation) -> bool:
+    """Return whether the memory was made on another cluster."""
+    remembered = situation.memory.cluster_uid if situation.memory else ""
+    return bool(remembered and situation.cluster.uid and remembered != situation.cluster.uid)
+
+
+def recall(situation: Situation) -> Memory:
+    """Return the memory with this run's scaling events, and the last run's unneeded nodes."""
+    earlier = Memory() if situation.memory is None or is_foreign(situation) else situation.memory
+    nodes = situation.cluster.node_by_name
+    return Memory(
+        cluster_uid=situation.cluster.uid or earlier.cluster_uid,
+        unneeded_since={
+            name: since
+            for name, since in earlier.unneeded_since.items()
+            # EC2 reuses addresses, and so node names.
+            if name in nodes and (nodes[name].created or since) <= since
+        },
+        groups=_groups_now(situation, earlier),
+        observed_at=situation.now,
+    )
+
+
+def _groups_now(situation: Situation, earlier: Memory) -> dict[str, GroupMemory]:
+    def changed_at(recorded: datetime | None) -> datetime:
+        """An event since the last run dates a change of size. Otherwise it counts from now."""
+        if recorded and earlier.observed_at and recorded > earlier.observed_at:
+            return recorded
+        return situation.now
+
+    sizes = {name: group.desired_size or 0 for name, group in situation.cloud.groups.items()}
+    sizes |= {name: group.size for name, group in situation.groups.items()}
+    groups = {}
+    for name in sorted(sizes.keys() | earlier.groups.keys()):
+        size, known = sizes.get(name, 0), earlier.groups.get(name, GroupMemory())
+        # A group that the last run did not count had no nodes then. A first run sees no change.
+        before = known.size if known.size is not None else 0 if earlier.observed_at else size
+        update: dict[str, object] = {"size": size}
+        if size > before:
+            update["last_scale_up"] = changed_at(known.last_scale_up)
+        elif size < before:
+            update["last_scale_down"] = changed_at(known.last_scale_down)
+        groups[name] = known.model_copy(update=update)
+    return groups

@@ -1,0 +1,35 @@
+"""What the rules need to know of the cluster beyond the pod that they judge."""
+
+from collections import defaultdict
+from functools import cached_property
+
+from kube_sunset.model.pod import Pod
+from kube_sunset.model.selectors import Selector
+from kube_sunset.model.situation import Situation
+
+
+class Facts:
+    def __init__(self, situation: Situation) -> None:
+        self.cluster = situation.cluster
+        self.settings = situation.policy.drain
+        self.now = situation.now
+        self.unread_kinds = self.cluster.absent_kinds | self.cluster.forbidden_kinds
+
+    @cached_property
+    def users_by_claim(self) -> dict[str, list[Pod]]:
+        users = defaultdict(list)
+        for pod in self.cluster.pods:
+            if pod.claims and pod.node_name and not pod.deleted:
+                for name in set(pod.claims):
+                    users[f"{pod.namespace}/{name}"].append(pod)
+        return users
+
+    @cached_property
+    def shunned_across_namespaces(self) -> set[Selector]:
+        """The selectors of the anti-affinity terms that choose namespaces by their labels."""
+        return {
+            term.selector
+            for pod in self.cluster.pods
+            for term in pod.spec.anti_affinity
+            if term.selector and term.namespace_selector and term.namespace_selector.requirements
+        }

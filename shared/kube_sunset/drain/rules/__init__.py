@@ -1,0 +1,38 @@
+"""The drain rules, after Cluster Autoscaler's. Every rule that applies to a pod is run."""
+
+from collections.abc import Callable, Iterable
+
+from kube_sunset.drain.cohorts import Cohort
+from kube_sunset.drain.facts import Facts
+from kube_sunset.drain.fate import LEAVING, Fate
+from kube_sunset.drain.finding import Finding
+from kube_sunset.drain.rules import (
+    annotations,
+    availability,
+    controllers,
+    storage,
+    successors,
+    unread_kinds,
+)
+
+Rule = Callable[[Cohort, Facts], Iterable[Finding]]
+
+_EVICTED_OR_AWAITED = (*LEAVING, Fate.FINISHES)
+
+# Each rule with the pods that it applies to. The order is only that of the report.
+RULES: tuple[tuple[Rule, tuple[Fate, ...]], ...] = (
+    (controllers.controller_not_found, (*_EVICTED_OR_AWAITED, Fate.DAEMON)),
+    (controllers.too_few_replicas, _EVICTED_OR_AWAITED),
+    (controllers.not_replicated, (Fate.MOVES,)),
+    (annotations.on_completion, (Fate.FINISHES,)),
+    (annotations.not_safe_to_evict, (Fate.MOVES,)),
+    (annotations.do_not_disrupt, (*_EVICTED_OR_AWAITED, Fate.DAEMON, Fate.MIRROR)),
+    (availability.young_system_pod, (Fate.MOVES,)),
+    (availability.refused_by_budget, LEAVING),
+    (availability.only_ready_replica, LEAVING),
+    (storage.local_storage, (Fate.MOVES,)),
+    (storage.unavailable_volume, LEAVING),
+    (successors.not_modelled, LEAVING),
+    (successors.pinned_to_node, LEAVING),
+    (unread_kinds.forbidden_kind, (*LEAVING, Fate.DAEMON)),
+)

@@ -1,0 +1,49 @@
+"""Rules on whether it can be foreseen where a pod's successor goes."""
+
+from collections.abc import Iterator
+
+from kube_sunset.drain.cohorts import Cohort
+from kube_sunset.drain.facts import Facts
+from kube_sunset.drain.finding import Finding
+from kube_sunset.drain.rules.controllers import controller_ref
+from kube_sunset.model.pod import DEFAULT_SCHEDULER, PodSpec
+from kube_sunset.model.reasons import Code
+from kube_sunset.model.selectors import CORDON_TAINT, tolerated
+
+
+def not_modelled(cohort: Cohort, facts: Facts) -> Iterator[Finding]:
+    features: set[str] = set()
+    for spec in _specs(cohort):
+        features.update(spec.unmodelled)
+        if spec.scheduler_name != DEFAULT_SCHEDULER:
+            features.add(f"the scheduler {spec.scheduler_name}")
+        if spec.gated:
+            features.add("schedulingGates")
+    if features:
+        yield Finding(
+            Code.NOT_MODELLED, f"uses {' and '.join(sorted(features))}, which is not simulated"
+        )
+
+
+def pinned_to_node(cohort: Cohort, facts: Facts) -> Iterator[Finding]:
+    controller = cohort.controller
+    if controller and controller.template_node_name:
+        yield Finding(
+            Code.PINNED,
+            f"belongs to {controller.kind} {controller.name}, whose template sets "
+            f"nodeName to {controller.template_node_name}",
+            controller_ref(controller),
+        )
+    # A pod with no owner has no successor that could come back.
+    if cohort.pod.owner and any(tolerated(CORDON_TAINT, s.tolerations) for s in _specs(cohort)):
+        yield Finding(
+            Code.PINNED,
+            f"tolerates {CORDON_TAINT.key}, so its successor could return to the cordoned node",
+        )
+
+
+def _specs(cohort: Cohort) -> tuple[PodSpec, ...]:
+    """A successor is made from the template, and then changed by webhooks as the pod was."""
+    template = cohort.controller.template if cohort.controller else None
+    spec = cohort.pod.spec
+    return (spec,) if template is None or template is spec else (spec, template)

@@ -1,0 +1,80 @@
+"""Kinds that were not read. One that was refused holds a pod; one that a dump lacks warns."""
+
+from collections.abc import Iterable, Iterator
+
+from kube_sunset.drain.budgets import BUDGET_KIND
+from kube_sunset.drain.cohorts import Cohort
+from kube_sunset.drain.facts import Facts
+from kube_sunset.drain.fate import LEAVING, Fate
+from kube_sunset.drain.finding import Finding
+from kube_sunset.drain.rules.storage import CLAIM_KIND, VOLUME_KIND
+from kube_sunset.model.drain import is_checked
+from kube_sunset.model.reasons import Code, ObjectRef
+
+# What is taken for granted of a dump that has none of a kind.
+_ASSUMED = {
+    BUDGET_KIND: "no budget limits an eviction",
+    **dict.fromkeys(
+        ("ReplicaSet", "ReplicationController", "StatefulSet", "Job"),
+        "they exist and would recreate their pods unchanged",
+    ),
+    "DaemonSet": "they exist",
+    "CSINode": "nodes can attach any number of volumes",
+    "StorageClass": "a claim that is not bound yet has no class",
+    "Namespace": "a namespaceSelector can match a namespace only by its name",
+}
+
+
+def forbidden_kind(cohort: Cohort, facts: Facts) -> Iterator[Finding]:
+    for kind in sorted(_needed(cohort, facts, facts.cluster.forbidden_kinds)):
+        yield Finding(
+            Code.UNREADABLE,
+            f"cannot be judged, because the API server refused to list {kind} objects",
+            ObjectRef(kind="Kind", name=kind),
+        )
+
+
+def absence_warnings(cohorts: Iterable[Cohort], facts: Facts) -> list[str]:
+    absent = facts.cluster.absent_kinds.intersection(_ASSUMED)
+    missed: set[str] = set()
+    for cohort in cohorts:
+        if cohort.fate in LEAVING or cohort.fate is Fate.DAEMON:
+            missed |= _needed(cohort, facts, absent)
+    return [
+        f"The snapshot has no {kind} objects, so the plan assumes that {_ASSUMED[kind]}."
+        for kind in sorted(missed)
+    ]
+
+
+def _needed(cohort: Cohort, facts: Facts, kinds: frozenset[str]) -> frozenset[str]:
+    """Return those of `kinds` that the verdict on a pod depends on."""
+    if not kinds:
+        return kinds
+    pod = cohort.pod
+    needed = [cohort.built_in_kind]
+    if cohort.fate is Fate.DAEMON:
+        checked = facts.settings.skip_nodes_with_custom_controller_pods
+        return kinds.intersection(needed if checked else ())
+    if is_checked(pod):
+        needed.append(BUDGET_KIND)
+    if pod.claims or pod.spec.ephemeral_claims:
+        needed += CLAIM_KIND, VOLUME_KIND, "CSINode", "VolumeAttachment"
+        if _needs_new_volume(cohort, facts):
+            needed += "StorageClass", "CSIDriver", "CSIStorageCapacity"
+    if "Namespace" in kinds and _needs_namespace_labels(cohort, facts):
+        needed.append("Namespace")
+    return kinds.intersection(needed)
+
+
+def _needs_new_volume(cohort: Cohort, facts: Facts) -> bool:
+    pod = cohort.pod
+    claims = (facts.cluster.claim_by_key.get(f"{pod.namespace}/{name}") for name in pod.claims)
+    return bool(pod.spec.ephemeral_claims) or any(c and not c.volume_name for c in claims)
+
+
+def _needs_namespace_labels(cohort: Cohort, facts: Facts) -> bool:
+    pod = cohort.pod
+    return any(
+        term.namespace_selector and term.namespace_selector.requirements
+        for term in pod.spec.affinity + pod.spec.anti_affinity
+    ) or any(selector.matches(pod.labels) for selector in facts.shunned_across_namespaces)

@@ -1,0 +1,33 @@
+"""Katalyst's eviction queue: first in, first out, with each pod at most once."""
+
+from collections import OrderedDict
+from collections.abc import Iterable
+
+from kube_sunset.eviction.entry import Entry
+
+
+class EvictionQueue:
+    """It neither sorts nor validates. A negative limit releases everything at once."""
+
+    def __init__(self, limit: int) -> None:
+        self._limit = limit
+        self._entries: OrderedDict[str, Entry] = OrderedDict()
+
+    def add(self, entries: Iterable[Entry], *, override: bool = False) -> None:
+        """Append entries. A pod that is already queued keeps its place and its entry."""
+        if override:
+            self._entries.clear()
+        for entry in entries:
+            self._entries.setdefault(entry.pod.uid or entry.pod.key, entry)
+
+    def withdraw(self, entries: Iterable[Entry]) -> None:
+        for entry in entries:
+            self._entries.pop(entry.pod.uid or entry.pod.key, None)
+
+    def pop(self) -> list[Entry]:
+        waiting = len(self._entries)
+        count = waiting if self._limit < 0 else min(self._limit, waiting)
+        return [self._entries.popitem(last=False)[1] for _ in range(count)]
+
+    def entries(self) -> list[Entry]:
+        return list(self._entries.values())
