@@ -5,12 +5,12 @@ from pathlib import Path
 
 from tests.support.data import ROOT
 
-_FOLDERS = (ROOT / ".tools/conda/bin", ROOT / ".tools/sam/bin")
-CHROMIUM_NAMES = ("chromium", "chromium-browser")
+_FOLDERS = [ROOT / ".tools" / name / "bin" for name in ("conda", "sam", "uv")]
+_CHROMIUM_NAMES = ("chromium", "chromium-browser")
 
 
 def tool(name):
-    """Return the path of etcd, a kube-* server, kubectl, shellcheck or sam."""
+    """Return the path of etcd, a kube-* server, kubectl, shellcheck, sam or uv."""
     for folder in _FOLDERS:
         if (folder / name).exists():
             return folder / name
@@ -19,4 +19,4 @@ def tool(name):
 
 def chromium():
     """Return Playwright's `executable_path`: the Chromium on PATH, or None for its own."""
-    return next((Path(path) for name in CHROMIUM_NAMES if (path := shutil.which(name))), None)
+    return next((Path(path) for name in _CHROMIUM_NAMES if (path := shutil.which(name))), None)

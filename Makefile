@@ -1,0 +1,66 @@
+# Each target installs what it needs into .tools/ and .venv/. See docs/testing.md.
+
+PYTHON ?= python3
+UV_VERSION := 0.13.15
+SAM_VERSION := 1.170.0
+CONDA_PACKAGES := 'kubernetes-server 1.34.*' 'kubernetes-client 1.34.*' etcd shellcheck
+
+export UV_SYSTEM_CERTS ?= true
+export UV_PYTHON_PREFERENCE ?= system
+
+UV := .tools/uv/bin/uv
+UV_READY := .tools/uv/installed-$(UV_VERSION)
+SAM_READY := .tools/sam/installed-$(SAM_VERSION)
+CONDA_READY := .tools/conda/installed
+RUN := PATH="$(CURDIR)/.venv/bin:$(CURDIR)/.tools/conda/bin:$(CURDIR)/.tools/uv/bin:$(CURDIR)/.tools/sam/bin:$$PATH"
+
+.PHONY: demo demo-aws test lint bench tools dev-env chromium
+.NOTPARALLEL:
+
+demo: $(UV_READY)
+	@$(UV) sync --quiet --locked --no-dev --inexact
+	@.venv/bin/kube-sunset demo
+
+demo-aws: dev-env $(CONDA_READY) $(SAM_READY)
+	@$(RUN) .venv/bin/python -m tests.aws.demo
+
+# A control plane lasts for one test file, so two workers run at most two.
+test: lint tools
+	$(RUN) .venv/bin/pytest -n 2 --dist loadfile $(ARGS)
+
+lint: dev-env
+	.venv/bin/ruff check
+	.venv/bin/ruff format --check
+	.venv/bin/mypy
+	.venv/bin/lint-imports
+
+bench: dev-env $(CONDA_READY)
+	$(RUN) .venv/bin/python -m benchmarks $(ARGS)
+
+tools: dev-env $(CONDA_READY) $(SAM_READY) chromium
+
+dev-env: $(UV_READY)
+	$(UV) sync --quiet --locked
+
+chromium: dev-env
+	@if command -v chromium || command -v chromium-browser; then :; \
+	elif [ "$$(id -u)" = 0 ] && grep -qsx ID=debian /etc/os-release; then \
+		apt-get update -qq && \
+		DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-recommends chromium; \
+	else .venv/bin/playwright install chromium; fi
+
+$(UV_READY):
+	@echo "Installing uv and the project's dependencies. This happens once." >&2
+	@$(PYTHON) -m venv --clear .tools/uv
+	@.tools/uv/bin/python -m pip install --quiet --disable-pip-version-check uv==$(UV_VERSION)
+	@touch $@
+
+# The SAM CLI pins versions that conflict with ours, so it gets an environment of its own.
+$(SAM_READY): | dev-env
+	$(UV) venv --quiet --clear --python .venv .tools/sam
+	$(UV) pip install --quiet --python .tools/sam aws-sam-cli==$(SAM_VERSION)
+	@touch $@
+
+$(CONDA_READY): Makefile | dev-env
+	.venv/bin/python tools/conda_install.py .tools/conda $(CONDA_PACKAGES)
+	@touch $@
