@@ -1,0 +1,172 @@
+"""Builds a Cluster from objects that arrive one by one, from a dump or an API server."""
+
+import gc
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import msgspec
+from msgspec.structs import replace
+
+from kube_sunset.kube.kinds import KIND_BY_NAME, KINDS, Kind
+from kube_sunset.kube.objects.base import KubeObject
+from kube_sunset.kube.objects.pool import Pool
+from kube_sunset.kube.stripped import SnapshotWriter
+from kube_sunset.model.cluster import Cluster
+from kube_sunset.model.errors import BadInputError
+from kube_sunset.model.frozen import EMPTY
+from kube_sunset.model.node import Node
+from kube_sunset.model.pod import Pod
+from kube_sunset.model.units import counted
+
+MAX_OBJECTS = 3_000_000
+
+_CONTROLLER_KINDS = (
+    "CronJob",
+    "DaemonSet",
+    "Deployment",
+    "Job",
+    "ReplicaSet",
+    "ReplicationController",
+    "StatefulSet",
+)
+_DECODERS = {kind.name: msgspec.json.Decoder(kind.wire) for kind in KINDS}
+
+
+class _Name(msgspec.Struct):
+    name: Any = "with no name"
+    namespace: Any = ""
+
+
+class _Named(msgspec.Struct):
+    metadata: _Name = msgspec.field(default_factory=_Name)
+
+
+@contextmanager
+def collector_paused() -> Iterator[None]:
+    """Reading makes no cycles, and the collector would walk the growing model again and again."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
+class Assembly:
+    def __init__(
+        self, keep_annotations: Collection[str] = (), copy: SnapshotWriter | None = None
+    ) -> None:
+        # Kinds of which a whole list was seen, even an empty one, and those that were refused.
+        self.listed: set[str] = set()
+        self.forbidden: set[str] = set()
+        self._pool = Pool(frozenset(keep_annotations))
+        self._copy = copy
+        self._count = 0
+        # By kind, then by "namespace name": the resourceVersion and the record.
+        self._found: dict[str, dict[str, tuple[str, Any]]] = {kind.name: {} for kind in KINDS}
+
+    def add(self, kind: Kind, text: bytes | msgspec.Raw) -> None:
+        """Take in one object, given as JSON."""
+        self._count += 1
+        if self._count > MAX_OBJECTS:
+            raise BadInputError(f"there are more than {MAX_OBJECTS:,} objects, which is the limit")
+        try:
+            self._add(kind, _DECODERS[kind.name].decode(text))
+        except (msgspec.ValidationError, BadInputError, UnicodeError) as error:
+            raise BadInputError(f"{kind.name} {_name_in(text)}: {error}") from None
+
+    def forget(self, kind: Kind) -> None:
+        """Drop a list that cannot be finished."""
+        self._count -= len(self._found[kind.name])
+        self._found[kind.name].clear()
+
+    def _add(self, kind: Kind, item: KubeObject) -> None:
+        metadata = item.metadata
+        if not metadata.name:
+            raise BadInputError("metadata.name is missing")
+        metadata.namespace = (metadata.namespace or "default") if kind.namespaced else ""
+        item.kind = kind.name
+        if self._copy:
+            item.api_version = kind.api_version
+            item.strip(self._pool)
+            self._copy.write(item)
+        entry = (metadata.resource_version, item.record(self._pool))
+        # A space sorts before every character of a name, so these keys sort as pairs would.
+        found, key = self._found[kind.name], f"{metadata.namespace} {metadata.name}"
+        earlier = found.setdefault(key, entry)
+        if earlier is not entry:
+            if key == " kube-system" and kind.name == "Namespace" and earlier[1][1] != metadata.uid:
+                raise BadInputError("it has two UIDs, so the input mixes two clusters")
+            found[key] = _newer(earlier, entry)
+
+    def cluster(self) -> Cluster:
+        limits, namespaces = self._by_name("CSINode"), self._by_name("Namespace")
+        nodes = tuple(
+            replace(node, volume_limits=limits.get(node.name, EMPTY))
+            for node in self._records("Node")
+        )
+        pods = self._records("Pod")
+        controllers = [each for kind in _CONTROLLER_KINDS for each in self._records(kind)]
+        controllers.sort(key=lambda each: (each.namespace, each.name))
+        present = {name for name, found in self._found.items() if found} | self.listed
+        return Cluster(
+            nodes=nodes,
+            pods=pods,
+            controllers=tuple(controllers),
+            budgets=self._records("PodDisruptionBudget"),
+            services=self._records("Service"),
+            namespace_labels={name: labels for name, (labels, _) in namespaces.items()},
+            claims=self._records("PersistentVolumeClaim"),
+            volumes=self._records("PersistentVolume"),
+            storage_classes=self._records("StorageClass"),
+            storage_capacities=self._records("CSIStorageCapacity"),
+            capacity_drivers=frozenset(self._records("CSIDriver")),
+            attachments=self._records("VolumeAttachment"),
+            autoscalers=self._records("VerticalPodAutoscaler"),
+            limit_ranges=tuple(item for items in self._records("LimitRange") for item in items),
+            node_pools=self._records("NodePool"),
+            uid=namespaces.get("kube-system", (EMPTY, ""))[1],
+            absent_kinds=frozenset(KIND_BY_NAME.keys() - present - self.forbidden),
+            forbidden_kinds=frozenset(self.forbidden),
+            warnings=tuple(_doubts(nodes, pods)),
+        )
+
+    def _records(self, kind: str) -> tuple[Any, ...]:
+        found = self._found[kind]
+        return tuple([record for key in sorted(found) if (record := found[key][1]) is not None])
+
+    def _by_name(self, kind: str) -> dict[str, Any]:
+        found = self._found[kind]
+        return {key[1:]: found[key][1] for key in sorted(found)}
+
+
+def _newer(first: tuple[str, Any], second: tuple[str, Any]) -> tuple[str, Any]:
+    if first[1] != second[1] and (first[0] == second[0] or not (first[0] and second[0])):
+        raise BadInputError("it is given twice, differently, and neither is marked as the newer")
+    return max(first, second, key=lambda entry: (len(entry[0]), entry[0]))
+
+
+def _name_in(text: bytes | msgspec.Raw) -> str:
+    try:
+        metadata = msgspec.json.decode(text, type=_Named).metadata
+    except (msgspec.ValidationError, UnicodeError):
+        metadata = _Name()
+    return f"{metadata.namespace or ''}/{metadata.name}".removeprefix("/")[:320]
+
+
+def _doubts(nodes: tuple[Node, ...], pods: tuple[Pod, ...]) -> Iterator[str]:
+    known = {"", *(node.name for node in nodes)}
+    if strays := [pod for pod in pods if pod.node_name not in known]:
+        yield (
+            f"Not every pod's node was listed: {counted(len(strays), 'pod')} on unknown nodes, "
+            f"such as {strays[0].key} on {strays[0].node_name}."
+        )
+    # Only a real kubelet reports images, and a real node always runs some system pod.
+    only_namespace = pods and pods[0].namespace == pods[-1].namespace != "kube-system"
+    if only_namespace and any(node.images for node in nodes):
+        yield (
+            f"Every pod is in the namespace {pods[0].namespace}. If the dump was taken without -A, "
+            "nodes look emptier than they are and the plan is not safe."
+        )

@@ -1,0 +1,138 @@
+"""Works out the kind of each object in a file, and hands those that are used to the assembly."""
+
+import re
+from collections.abc import Iterator
+from io import BufferedIOBase
+from itertools import chain
+from typing import Any
+
+import msgspec
+
+from kube_sunset.kube.assembly import Assembly
+from kube_sunset.kube.dumps.files import text_blocks
+from kube_sunset.kube.dumps.json_parts import json_parts
+from kube_sunset.kube.dumps.part import Part, Piece
+from kube_sunset.kube.kinds import KIND_BY_NAME, Kind
+from kube_sunset.kube.stripped import SNAPSHOT_VERSION, Provenance
+from kube_sunset.model.errors import BadInputError
+
+_JSON_OBJECT = re.compile(rb'\s*\{\s*(?:["}]|$)')
+_JSON_ARRAY = re.compile(rb"\s*\[")
+_KUBECTL_TEXT = re.compile(rb"\s*(?:NAME(?:SPACE)? {2,}[A-Z]|Name: {2,})")
+_KUBECTL_COMPLAINT = re.compile(rb"\s*((?:error:|Error from server|No resources found).{0,200})")
+
+
+class _Header(msgspec.Struct, rename="camel", gc=False):
+    api_version: str | None = None
+    kind: str | None = None
+
+
+_decode_header = msgspec.json.Decoder(_Header).decode
+
+
+def used_kind(name: Any, api_version: Any) -> Kind | None:
+    """Longhorn has a Node and Knative a Service, so the group must agree too."""
+    kind = KIND_BY_NAME.get(name) if isinstance(name, str) else None
+    if kind and api_version and str(api_version).rpartition("/")[0] != kind.group:
+        return None
+    return kind
+
+
+class ListReader:
+    def __init__(self, assembly: Assembly) -> None:
+        self._assembly = assembly
+        # Items with no kind, from a list whose own kind comes after them.
+        self._waiting: list[msgspec.Raw] = []
+        self._first_pages: set[str] = set()
+
+    @property
+    def unfinished_kinds(self) -> list[str]:
+        """Kinds of which the last page is missing."""
+        return sorted(self._first_pages - self._assembly.listed)
+
+    def read(self, stream: BufferedIOBase) -> bool:
+        """Read one file, and say whether it had any Kubernetes object or list."""
+        try:
+            return any([self._take(*piece) for piece in _pieces(text_blocks(stream))])  # noqa: C419
+        except RecursionError:
+            raise BadInputError("it is nested hundreds deep, which is past the limit") from None
+        except UnicodeError:
+            raise BadInputError("the text is not UTF-8 or UTF-16") from None
+
+    def _take(self, part: Part, text: bytes | msgspec.Raw) -> bool:
+        name = part.kind if isinstance(part.kind, str) else ""
+        if name == "Status":
+            raise BadInputError(f"it holds the API server's refusal: {str(part.message)[:300]}")
+        if name == "Table":
+            raise BadInputError("it holds a table, and not the objects; ask for -o json")
+        if part.kube_sunset is not None:
+            self._take_provenance(part.kube_sunset)
+        if part.items is msgspec.UNSET and not name.endswith("List"):
+            if kind := used_kind(name, part.api_version):
+                self._assembly.add(kind, text)
+            return bool(name)
+        self._take_items(part, name)
+        return True
+
+    def _take_items(self, part: Part, list_name: str) -> None:
+        for item in part.items or ():
+            try:
+                header = _decode_header(item)
+            except msgspec.ValidationError as error:
+                raise BadInputError(f"an item is not a Kubernetes object: {error}") from None
+            if not header.kind:
+                self._waiting.append(item)
+            elif kind := used_kind(header.kind, header.api_version):
+                self._assembly.add(kind, item)
+            elif header.kind.endswith("List"):
+                self._take_nested(item)
+        item_name = list_name.removesuffix("List")
+        if part.more and not list_name:
+            return
+        waiting, self._waiting = self._waiting, []
+        if waiting and not item_name:
+            raise BadInputError("an item has no kind, and its list does not give one")
+        if kind := used_kind(item_name, part.api_version):
+            for item in waiting:
+                self._assembly.add(kind, item)
+            if not part.more:
+                is_page = isinstance(part.metadata, dict) and part.metadata.get("continue")
+                (self._first_pages if is_page else self._assembly.listed).add(kind.name)
+
+    def _take_nested(self, text: msgspec.Raw) -> None:
+        """`jq --slurp` makes a list of lists."""
+        waiting, self._waiting = self._waiting, []
+        for piece in json_parts([bytes(text)]):
+            self._take(*piece)
+        self._waiting = waiting
+
+    def _take_provenance(self, field: Any) -> None:
+        version = field.get("version") if isinstance(field, dict) else None
+        if isinstance(version, int) and version > SNAPSHOT_VERSION:
+            raise BadInputError(f"a newer kube-sunset wrote it (format {version}); upgrade")
+        try:
+            provenance = msgspec.convert(field, Provenance)
+        except msgspec.ValidationError as error:
+            raise BadInputError(f"its kubeSunset field is damaged: {error}") from None
+        self._assembly.listed.update(provenance.listed)
+        self._assembly.forbidden.update(provenance.forbidden)
+
+
+def _pieces(blocks: Iterator[bytes]) -> Iterator[Piece]:
+    head = b""
+    while len(head.strip()) < 256 and (block := next(blocks, None)) is not None:
+        head = head + block if head.strip() else block
+    if not head.strip():
+        raise BadInputError("it is empty")
+    if _KUBECTL_TEXT.match(head):
+        raise BadInputError("it is kubectl's table or description; run kubectl get with -o json")
+    if complaint := _KUBECTL_COMPLAINT.match(head):
+        said = complaint[1].decode(errors="replace").strip()
+        raise BadInputError(f"it holds kubectl's complaint, and no objects: {said}")
+    if _JSON_OBJECT.match(head):
+        return json_parts(chain([head], blocks))
+    if _JSON_ARRAY.match(head):
+        return json_parts(chain([b'{"items":', head], blocks, [b"}"]))
+    from kube_sunset.kube.dumps.yaml_parts import yaml_parts  # PyYAML is slow to import
+
+    return yaml_parts(chain([head], blocks))

@@ -1,0 +1,83 @@
+"""The one list of the kinds that are read."""
+
+from dataclasses import dataclass
+
+from kube_sunset.kube.objects import autoscaling, nodes, pods, storage, workloads
+from kube_sunset.kube.objects.base import KubeObject
+
+
+@dataclass(frozen=True)
+class Kind:
+    name: str
+    # The API group, which is empty for the core kinds. Every kind is read at version v1.
+    group: str
+    plural: str
+    wire: type[KubeObject]
+    namespaced: bool = True
+    # Defined by a CustomResourceDefinition, so that a cluster may not have it.
+    custom: bool = False
+
+    @property
+    def api_version(self) -> str:
+        return f"{self.group}/v1" if self.group else "v1"
+
+    @property
+    def path(self) -> str:
+        """Where the API server lists this kind, over all namespaces."""
+        return f"/{'apis' if self.group else 'api'}/{self.api_version}/{self.plural}"
+
+    @property
+    def resource(self) -> str:
+        """The name that kubectl cannot mistake for another group's."""
+        return f"{self.plural}.{self.group}" if self.group else self.plural
+
+
+_STORAGE = "storage.k8s.io"
+
+# Pods are listed before what they refer to, so that no new pod lacks its owner or claim.
+KINDS = (
+    Kind("Node", "", "nodes", nodes.Node, namespaced=False),
+    Kind("Pod", "", "pods", pods.Pod),
+    Kind("Namespace", "", "namespaces", nodes.Namespace, namespaced=False),
+    Kind("Service", "", "services", workloads.Service),
+    Kind("ReplicationController", "", "replicationcontrollers", workloads.ReplicationController),
+    Kind("LimitRange", "", "limitranges", autoscaling.LimitRange),
+    Kind("PersistentVolumeClaim", "", "persistentvolumeclaims", storage.Claim),
+    Kind("PersistentVolume", "", "persistentvolumes", storage.Volume, namespaced=False),
+    Kind("ReplicaSet", "apps", "replicasets", workloads.Controller),
+    Kind("Deployment", "apps", "deployments", workloads.ParentController),
+    Kind("StatefulSet", "apps", "statefulsets", workloads.Controller),
+    Kind("DaemonSet", "apps", "daemonsets", workloads.Controller),
+    Kind("Job", "batch", "jobs", workloads.Controller),
+    Kind("CronJob", "batch", "cronjobs", workloads.ParentController),
+    Kind("PodDisruptionBudget", "policy", "poddisruptionbudgets", workloads.Budget),
+    Kind("StorageClass", _STORAGE, "storageclasses", storage.StorageClass, namespaced=False),
+    Kind("CSINode", _STORAGE, "csinodes", nodes.CsiNode, namespaced=False),
+    Kind("CSIDriver", _STORAGE, "csidrivers", storage.CsiDriver, namespaced=False),
+    Kind("CSIStorageCapacity", _STORAGE, "csistoragecapacities", storage.StorageCapacity),
+    Kind("VolumeAttachment", _STORAGE, "volumeattachments", storage.Attachment, namespaced=False),
+    Kind(
+        "VerticalPodAutoscaler",
+        "autoscaling.k8s.io",
+        "verticalpodautoscalers",
+        autoscaling.VerticalAutoscaler,
+        custom=True,
+    ),
+    Kind(
+        "NodePool", "karpenter.sh", "nodepools", autoscaling.NodePool, namespaced=False, custom=True
+    ),
+)
+KIND_BY_NAME = {kind.name: kind for kind in KINDS}
+
+
+def kubectl_line() -> str:
+    """Return the command that prints a dump of every kind.
+
+    kubectl prints nothing if one kind is unknown, so an inner call names the installed custom ones.
+    """
+    built_in = ",".join(kind.plural for kind in KINDS if not kind.custom)
+    custom = " ".join(kind.resource for kind in KINDS if kind.custom)
+    names = "-o jsonpath='{range .items[*]},{.metadata.name}{end}'"
+    return (
+        f'kubectl get -A -o json "{built_in}$(kubectl get crd {custom} --ignore-not-found {names})"'
+    )

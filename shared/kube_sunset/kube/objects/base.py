@@ -1,0 +1,78 @@
+"""What all objects have: metadata, labels and an owner."""
+
+from datetime import datetime
+from sys import intern
+from typing import Annotated, Any
+
+import msgspec
+
+from kube_sunset.kube.objects.pool import Pool
+from kube_sunset.model.frozen import EMPTY, FrozenMap, Labels
+from kube_sunset.model.pod import Owner
+
+Int32 = Annotated[int, msgspec.Meta(ge=-(2**31), lt=2**31)]
+Count = Annotated[int, msgspec.Meta(ge=0, lt=2**31)]
+Int64 = Annotated[int, msgspec.Meta(ge=-(2**63), le=2**63 - 1)]
+Time = Annotated[datetime, msgspec.Meta(tz=True)]
+Strings = dict[str, str]
+
+
+class Wire(msgspec.Struct, rename="camel", omit_defaults=True, gc=False):
+    """A part of an object. One with no fields stands for a part whose presence alone counts."""
+
+
+class OwnerReference(Wire):
+    kind: str
+    name: str
+    api_version: str = ""
+    uid: str = ""
+    controller: bool | None = None
+
+
+class Metadata(Wire):
+    name: str = ""
+    namespace: str = ""
+    uid: str = ""
+    resource_version: str = ""
+    generation: Int64 = 0
+    creation_timestamp: Time | None = None
+    deletion_timestamp: Time | None = None
+    labels: Strings | None = None
+    annotations: Strings | None = None
+    owner_references: list[OwnerReference] | None = None
+
+
+class KubeObject(Wire):
+    api_version: str = ""
+    kind: str = ""
+    metadata: Metadata = msgspec.field(default_factory=Metadata)
+
+    def record(self, pool: Pool) -> Any:
+        """Return what the model keeps of this object, or None. It may take the object apart."""
+        raise NotImplementedError
+
+    def strip(self, pool: Pool) -> None:
+        """Drop the entries of lists and maps that `record` would pass over."""
+        self.metadata.labels = self.metadata.annotations = self.metadata.owner_references = None
+
+
+def labels_of(labels: Strings | None, pool: Pool) -> Labels:
+    return pool.convert(_labels, labels) if labels else EMPTY
+
+
+def annotations_of(metadata: Metadata, pool: Pool) -> Labels:
+    if not metadata.annotations:
+        return EMPTY
+    return labels_of(pool.wanted_annotations(metadata.annotations), pool)
+
+
+def owner_of(metadata: Metadata, pool: Pool) -> Owner | None:
+    for owner in metadata.owner_references or ():
+        if owner.controller:
+            version = intern(owner.api_version or "apps/v1")
+            return pool.share(Owner(intern(owner.kind), owner.name, version, owner.uid))
+    return None
+
+
+def _labels(labels: Strings, pool: Pool) -> Labels:
+    return FrozenMap({intern(key): intern(labels[key]) for key in sorted(labels)})

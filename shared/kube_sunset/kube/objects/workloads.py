@@ -1,0 +1,202 @@
+"""Controllers, disruption budgets and services."""
+
+from sys import intern
+
+from kube_sunset.kube.objects.base import (
+    Count,
+    Int32,
+    Int64,
+    KubeObject,
+    Strings,
+    Time,
+    Wire,
+    labels_of,
+    owner_of,
+)
+from kube_sunset.kube.objects.placement import Toleration
+from kube_sunset.kube.objects.pod_spec import PodSpec
+from kube_sunset.kube.objects.pool import Pool
+from kube_sunset.kube.objects.selectors import LabelSelector, selector_of
+from kube_sunset.model import workloads
+
+
+def _tolerating(state: str, effect: str = "NoSchedule") -> Toleration:
+    return Toleration(f"node.kubernetes.io/{state}", "Exists", effect=effect)
+
+
+# What the DaemonSet controller adds to every pod that it makes.
+_DAEMON_TOLERATIONS = (
+    _tolerating("not-ready", "NoExecute"),
+    _tolerating("unreachable", "NoExecute"),
+    *map(_tolerating, ("disk-pressure", "memory-pressure", "pid-pressure", "unschedulable")),
+)
+
+
+class TemplateMetadata(Wire):
+    labels: Strings | None = None
+
+
+class Template(Wire):
+    metadata: TemplateMetadata | None = None
+    spec: PodSpec | None = None
+
+
+class ControllerStatus(Wire):
+    replicas: Count = 0
+    number_ready: Count = 0
+    update_revision: str = ""
+
+
+class ScaleSpec(Wire):
+    replicas: Count | None = None
+    selector: LabelSelector | None = None
+
+
+class TemplateSpec(ScaleSpec):
+    template: Template | None = None
+
+
+class Controller(KubeObject):
+    """A ReplicaSet, StatefulSet, DaemonSet or Job."""
+
+    spec: TemplateSpec | None = None
+    status: ControllerStatus | None = None
+
+    def record(self, pool: Pool) -> workloads.Controller:
+        return _controller(self, self.spec or TemplateSpec(), self.status, pool)
+
+    def strip(self, pool: Pool) -> None:
+        self.metadata.labels = self.metadata.annotations = None
+        if self.spec and _is_old_revision(self, self.spec, self.status):
+            self.spec.template = None
+        if self.spec and self.spec.template and self.spec.template.spec:
+            self.spec.template.spec.strip()
+
+
+class ParentController(KubeObject):
+    """A Deployment or CronJob, whose template reaches pods only through another controller."""
+
+    spec: ScaleSpec | None = None
+
+    def record(self, pool: Pool) -> workloads.Controller:
+        spec = self.spec or ScaleSpec()
+        return _controller(self, TemplateSpec(spec.replicas, spec.selector), None, pool)
+
+    def strip(self, pool: Pool) -> None:
+        self.metadata.labels = self.metadata.annotations = None
+
+
+class ReplicationSpec(Wire):
+    replicas: Count | None = None
+    selector: Strings | None = None
+    template: Template | None = None
+
+
+class ReplicationController(KubeObject):
+    spec: ReplicationSpec | None = None
+
+    def record(self, pool: Pool) -> workloads.Controller:
+        spec = self.spec or ReplicationSpec()
+        metadata = spec.template.metadata if spec.template else None
+        labels = spec.selector or (metadata.labels if metadata else None)
+        selector = LabelSelector(labels) if labels else None
+        return _controller(self, TemplateSpec(spec.replicas, selector, spec.template), None, pool)
+
+    def strip(self, pool: Pool) -> None:
+        self.metadata.labels = self.metadata.annotations = None
+        if self.spec and self.spec.template and self.spec.template.spec:
+            self.spec.template.spec.strip()
+
+
+def _is_old_revision(owner: KubeObject, spec: ScaleSpec, status: ControllerStatus | None) -> bool:
+    """A Deployment keeps ten of these by default, and none has a pod."""
+    return owner.kind == "ReplicaSet" and spec.replicas == 0 and not (status and status.replicas)
+
+
+def _controller(
+    owner: KubeObject, spec: TemplateSpec, status: ControllerStatus | None, pool: Pool
+) -> workloads.Controller:
+    metadata = owner.metadata
+    template = (None if _is_old_revision(owner, spec, status) else spec.template) or Template()
+    replicas: int | None = 1 if spec.replicas is None else spec.replicas
+    if owner.kind in ("Job", "CronJob"):
+        replicas = None
+    elif owner.kind == "DaemonSet":
+        replicas = status.number_ready if status else 0
+        if template.spec:
+            _add_daemon_tolerations(template.spec)
+    node_name = template.spec.node_name if template.spec else None
+    return workloads.Controller(
+        kind=owner.kind,
+        namespace=intern(metadata.namespace),
+        name=metadata.name,
+        uid=metadata.uid,
+        owner=owner_of(metadata, pool),
+        replicas=replicas,
+        selector=selector_of(spec.selector, pool),
+        template=template.spec.record(pool) if template.spec else None,
+        template_labels=labels_of(template.metadata.labels if template.metadata else None, pool),
+        template_node_name=node_name or "",
+        update_revision=status.update_revision if status else "",
+        deleting=metadata.deletion_timestamp is not None,
+    )
+
+
+def _add_daemon_tolerations(spec: PodSpec) -> None:
+    added = [*_DAEMON_TOLERATIONS]
+    if spec.host_network:
+        added.append(_tolerating("network-unavailable"))
+    own = spec.tolerations or []
+    spec.tolerations = own + [toleration for toleration in added if toleration not in own]
+
+
+class BudgetSpec(Wire):
+    selector: LabelSelector | None = None
+    min_available: Count | str | None = None
+    max_unavailable: Count | str | None = None
+    unhealthy_pod_eviction_policy: str | None = None
+
+
+class BudgetStatus(Wire):
+    observed_generation: Int64 = 0
+    disruptions_allowed: Int32 = 0
+    current_healthy: Int32 = 0
+    desired_healthy: Int32 = 0
+    expected_pods: Int32 = 0
+    disrupted_pods: dict[str, Time | None] | None = None
+
+
+class Budget(KubeObject):
+    spec: BudgetSpec | None = None
+    status: BudgetStatus | None = None
+
+    def record(self, pool: Pool) -> workloads.Budget:
+        spec, status = self.spec or BudgetSpec(), self.status or BudgetStatus()
+        return workloads.Budget(
+            namespace=intern(self.metadata.namespace),
+            name=self.metadata.name,
+            selector=selector_of(spec.selector, pool),
+            disruptions_allowed=status.disruptions_allowed,
+            current_healthy=status.current_healthy,
+            desired_healthy=status.desired_healthy,
+            expected_pods=status.expected_pods,
+            disrupted_pods=len(status.disrupted_pods or ()),
+            stale=self.status is None or status.observed_generation < self.metadata.generation,
+            always_allow_unhealthy=spec.unhealthy_pod_eviction_policy == "AlwaysAllow",
+            min_available=spec.min_available,
+            max_unavailable=spec.max_unavailable,
+        )
+
+
+class ServiceSpec(Wire):
+    selector: Strings | None = None
+
+
+class Service(KubeObject):
+    spec: ServiceSpec | None = None
+
+    def record(self, pool: Pool) -> workloads.Service | None:
+        if not (self.spec and self.spec.selector):
+            return None
+        selector = labels_of(self.spec.selector, pool)
+        return workloads.Service(intern(self.metadata.namespace), self.metadata.name, selector)

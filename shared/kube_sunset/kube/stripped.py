@@ -1,0 +1,51 @@
+"""The snapshot that kube-sunset writes: a List of stripped objects, and what was asked for."""
+
+from collections.abc import Collection
+from typing import BinaryIO
+
+import msgspec
+
+SNAPSHOT_VERSION = 1
+
+_encode = msgspec.json.Encoder().encode
+
+
+class Provenance(msgspec.Struct):
+    """The List's `kubeSunset` field. It tells an empty list from a refused one."""
+
+    version: int
+    listed: list[str] = []
+    forbidden: list[str] = []
+
+
+class SnapshotWriter:
+    """Writes one object a line, as they come."""
+
+    def __init__(self, output: BinaryIO) -> None:
+        self._output = output
+        self._separator = b"\n"
+        self._held: list[bytes] | None = None
+        output.write(b'{"apiVersion":"v1","kind":"List","items":[')
+
+    def write(self, item: object) -> None:
+        if self._held is None:
+            self._put(_encode(item))
+        else:
+            self._held.append(_encode(item))
+
+    def hold(self) -> None:
+        """Keep objects back until `release`, dropping any that are being kept back now."""
+        self._held = []
+
+    def release(self) -> None:
+        held, self._held = self._held, None
+        for text in held or ():
+            self._put(text)
+
+    def finish(self, listed: Collection[str], forbidden: Collection[str]) -> None:
+        provenance = Provenance(SNAPSHOT_VERSION, sorted(listed), sorted(forbidden))
+        self._output.write(b'\n],"kubeSunset":' + _encode(provenance) + b"}\n")
+
+    def _put(self, text: bytes) -> None:
+        self._output.write(self._separator + text)
+        self._separator = b",\n"
