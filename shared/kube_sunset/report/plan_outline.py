@@ -15,7 +15,6 @@ _REASONS = 8
 # Up to this many nodes that stay are all listed. Of more, only the first few are.
 _ALL_NODES = 100
 _FIRST_NODES = 15
-_VERDICT_ORDER = ("blocked", "waiting", "keep")
 
 
 def plan_outline(plan: Plan, limit: Limit) -> Iterator[Block]:
@@ -23,7 +22,7 @@ def plan_outline(plan: Plan, limit: Limit) -> Iterator[Block]:
     if plan.steps:
         yield from _steps(plan.steps, limit)
     if staying := [node for node in plan.nodes if node.verdict != "retire"]:
-        yield from _staying(staying, limit)
+        yield from _staying(wording.stuck_first(staying), limit)
     yield from blocker_outline(plan.blockers, limit)
     if len(plan.curve) > 1:
         yield Heading("Saving against evictions (--max-evictions)")
@@ -131,7 +130,6 @@ def _operations(step: Step) -> Iterator[str]:
 
 
 def _staying(nodes: list[NodeVerdict], limit: Limit) -> Iterator[Block]:
-    nodes.sort(key=lambda n: (_VERDICT_ORDER.index(n.verdict), -(n.hourly_price or 0), n.name))
     yield Heading(f"Why {counted(len(nodes), 'node')} {'stays' if len(nodes) == 1 else 'stay'}")
     count = _ALL_NODES
     if len(nodes) > _ALL_NODES:

@@ -14,6 +14,7 @@ ASSURANCES = {
     "proven": "holds for every eviction order and every choice of the scheduler",
     "simulated": "held in the given order under many tie-breaks",
 }
+_VERDICTS = ("blocked", "waiting", "keep", "retire")
 
 
 class Held(NamedTuple):
@@ -40,6 +41,10 @@ def actions(plan: Plan) -> str:
         f"Retire {retired:,} of {counted(len(plan.nodes), 'node')}{adding} and evict "
         f"{counted(evicted, 'pod')}, in {counted(len(plan.steps), 'step')}."
     )
+
+
+def nodes_after(plan: Plan) -> int:
+    return len(plan.nodes) + sum(len(step.add) - len(step.retire) for step in plan.steps)
 
 
 def caveats(plan: Plan) -> list[str]:
@@ -75,6 +80,16 @@ def additions(added: Iterable[Addition]) -> str:
     return ", ".join(f"{count} x {name}" for name, count in sorted(counts.items()))
 
 
+def step_actions(step: Step) -> str:
+    done = [
+        f"adds {additions(step.add)}" if step.add else "",
+        f"cordons {counted(len(step.cordon), 'node')}" if step.cordon else "",
+        f"evicts {counted(len(step.evict), 'pod')}" if step.evict else "",
+        f"retires {counted(len(step.retire), 'node')}" if step.retire else "",
+    ]
+    return f"This step {'; '.join(filter(None, done))}."
+
+
 def step_notes(step: Step) -> list[str]:
     gone = ["Delete the nodes of earlier steps first."] if step.needs_retired_gone else []
     return [*gone, *step.notes]
@@ -87,6 +102,11 @@ def blocker_price(blocker: Blocker) -> str:
 
 def patch_command(cause: Cause) -> str:
     return shlex.join(("kubectl", *cause.patch)) if cause.patch else ""
+
+
+def stuck_first(nodes: Iterable[NodeVerdict]) -> list[NodeVerdict]:
+    """Order nodes by what a reader can do about them, then dearest first."""
+    return sorted(nodes, key=lambda n: (_VERDICTS.index(n.verdict), -(n.hourly_price or 0), n.name))
 
 
 def held_by_code(nodes: Sequence[NodeVerdict]) -> list[Held]:

@@ -1,0 +1,115 @@
+"""Plans written by hand, so that the outputs are tested apart from the search."""
+
+from kube_sunset.model import plan as model
+from kube_sunset.model.cluster import Cluster
+from kube_sunset.model.frozen import FrozenMap
+from kube_sunset.model.node import Node
+from kube_sunset.model.pod import Container, Owner, Pod, PodSpec
+from kube_sunset.model.reasons import Code, ObjectRef, Reason
+from tests.support.data import NOW
+
+HOSTILE = (
+    '=1+1 </script><img src=x onerror="window.ran=1"> [bold red]x[/] [a](http://x.example) '
+    "| *y* $(id) @team \x1b[2J\x9b\u202e\r\n# end"
+)
+_ROOM = FrozenMap({"cpu": 4000, "memory": 16 * 2**30})
+
+
+def sample(quartets=2, pods_per_node=3, text=""):
+    """Return a plan and its cluster, with `text` at the start of every name and message.
+
+    Of each four nodes, at $1 an hour, `gone-N` is swapped for `new-N` at $0.25 in step N + 1,
+    while `held-N` is blocked, `late-N` waits and `kept-N` is needed.
+    """
+    requests = FrozenMap({"cpu": 3000 // pods_per_node, "memory": 1000 * 2**33 // pods_per_node})
+    spec = PodSpec(containers=(Container("app", milli_requests=requests),))
+    verdicts, pods, steps, blockers = [], [], [], []
+    for index in range(quartets):
+        place = {"node_group": f"{text}pool-{index % 2}", "zone": f"{text}zone-{index % 3}"}
+        for role, code in (
+            ("gone", None),
+            ("held", Code.BUDGET),
+            ("kept", Code.ROOM_NEEDED),
+            ("late", Code.UNNEEDED_CLOCK),
+        ):
+            name = f"{text}{role}-{index}"
+            owner = Owner("ReplicaSet", "web")
+            pods += [
+                Pod("shop", f"{name}-{n}", spec, name, owner=owner) for n in range(pods_per_node)
+            ]
+            message = f"{text}Why {role}-{index} stays."
+            verdicts.append(
+                model.NodeVerdict(
+                    name=name,
+                    verdict=code.verdict if code else "retire",
+                    hourly_price=1.0,
+                    instance_type=f"{text}m5.xlarge",
+                    reasons=[Reason(code=code, message=message, pod=pods[-1].key)] if code else [],
+                    due=NOW if role == "late" else None,
+                    **place,
+                )
+            )
+        steps.append(_swap(index, text, place, pods[-4 * pods_per_node :][:pods_per_node]))
+        blockers.append(_blocker(index, text))
+    plan = model.Plan(
+        cost=model.Cost(
+            hourly_before=4.0 * quartets,
+            hourly_after=3.25 * quartets,
+            hourly_lower_bound=3.0 * quartets,
+            monthly_saving=547.5 * quartets,
+            peak_extra_nodes=1,
+            peak_extra_hourly=0.25,
+            basis=f"{text}list prices for us-east-1 of 2026-07-20",
+        ),
+        steps=steps,
+        nodes=verdicts,
+        blockers=blockers,
+        warnings=[f"{text}No minimum is known."],
+        curve=[
+            model.CurvePoint(evictions=n * pods_per_node, monthly_saving=547.5 * n)
+            for n in (1, quartets)
+        ],
+        conditional_savings=[
+            model.ConditionalSaving(kind="arm64", monthly_saving=99, condition=f"{text}If it runs.")
+        ],
+        cluster=model.ClusterRef(name=f"{text}prod", region="us-east-1"),
+        generated_at=NOW,
+    )
+    return plan, Cluster(tuple(Node(each.name, _ROOM) for each in verdicts), tuple(pods))
+
+
+def _swap(index, text, place, pods):
+    old, new = f"{text}gone-{index}", f"new-{index}"
+    addition = model.Addition(
+        name=new, instance_type="c6a.xlarge", hourly_price=0.25, allocatable=_ROOM, **place
+    )
+    evictions = [
+        model.Eviction(namespace="shop", name=pod.name, node=old, to=new, outage=pod is pods[0])
+        for pod in pods
+    ]
+    return model.Step(
+        add=[addition],
+        cordon=[old],
+        evict=evictions,
+        retire=[old],
+        hourly_saving=0.75,
+        assurance="simulated" if index else "proven",
+        notes=[f"{text}The order departs from the usual one."],
+    )
+
+
+def _blocker(index, text):
+    name = f"{text}budget-{index}"
+    cause = model.Cause(
+        id=name,
+        kind="budget",
+        object=ObjectRef(kind="PodDisruptionBudget", name=name, namespace="shop"),
+        workload=ObjectRef(kind="Deployment", name=f"{text}web", namespace="shop"),
+        message=f"{name} allows no disruption.",
+        fix=f"{text}Allow one.",
+        patch=["patch", "pdb", name, "-p", '{"spec": {"maxUnavailable": 1}}'],
+        risk=f"{text}One replica may be down.",
+    )
+    saving = {0: 730.0, 1: 90.0}.get(index)
+    nodes = [f"{text}held-{index}"]
+    return model.Blocker(id=name, causes=[cause], nodes=nodes, monthly_saving=saving)

@@ -1,0 +1,152 @@
+"""The page, in a real browser."""
+
+import re
+
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+from kube_sunset.model.plan import Cost
+from kube_sunset.report.html import render_html
+from kube_sunset.report.text import printable
+from tests.report.sample_plans import HOSTILE, sample
+from tests.support.tools import chromium
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=chromium())
+
+
+@pytest.fixture
+def show(browser, tmp_path):
+    """Opens a plan, and fails the test if the page logs an error or asks for anything else."""
+    file, contexts, problems = tmp_path / "plan.html", [], []
+
+    def open_page(plan, cluster, **options):
+        file.write_bytes(render_html(plan, cluster).encode())
+        contexts.append(browser.new_context(offline=True, **options))
+        page = contexts[-1].new_page()
+        page.on("pageerror", problems.append)
+        page.on("console", lambda message: problems.append(message.text))
+        page.on("request", lambda request: request.url == file.as_uri() or problems.append(request))
+        page.goto(file.as_uri())
+        return page
+
+    yield open_page
+    for context in contexts:
+        context.close()
+    assert problems == []
+
+
+def box(page, side, name):
+    return page.locator(f'.side.{side} .box[title^="{name},"]')
+
+
+def column(page, table, number):
+    return page.locator(f"#{table} tbody tr td:nth-child({number})")
+
+
+def test_opens_with_the_three_bills_and_reads_without_a_script(show):
+    page = show(*sample(), java_script_enabled=False)
+    assert page.locator("h1").inner_text() == "Save $1,095 a month (19% of the bill)."
+    assert page.locator("#bill strong").all_inner_texts() == ["$5,840", "$4,745", "$4,380"]
+    assert "Why held-1 stays." in page.locator("#nodes").inner_text()
+
+
+def test_steps_move_pods_from_box_to_box(show):
+    page = show(*sample())
+    expect(page.locator(".side.now .box")).to_have_count(8)
+    expect(box(page, "now", "gone-1").locator("span").first.locator(".leaves")).to_have_count(3)
+    expect(box(page, "now", "held-0").locator(".holds")).to_have_count(2)
+    expect(box(page, "after", "new-1").locator("span").first.locator(".arrived")).to_have_count(3)
+    expect(box(page, "after", "new-1")).to_have_attribute("title", re.compile("75% of CPU and 50%"))
+    expect(page.locator(".side.after .retired")).to_have_count(2)
+
+    page.get_by_role("button", name="Previous").click()
+    expect(page.locator("#caption")).to_contain_text("Step 1 of 2: 8 nodes, $5,292 a month.")
+    expect(box(page, "after", "new-1")).to_be_hidden()
+    expect(box(page, "after", "gone-1").locator(".leaves")).to_have_count(6)
+    expect(box(page, "after", "gone-0").locator("i")).to_have_count(0)
+
+
+def test_works_by_keyboard(show):
+    page = show(*sample())
+    for _ in ("the warnings", "Previous", "the slider"):
+        page.keyboard.press("Tab")
+    page.keyboard.press("Home")
+    expect(page.locator("#caption")).to_contain_text("Step 0 of 2")
+    for key in ("End", "Tab", "Tab", "ArrowRight", "ArrowRight", "ArrowRight", "Enter"):
+        page.keyboard.press(key)
+    expect(page.get_by_role("dialog", name="gone-0")).to_contain_text(
+        "shop/gone-0-2 1000m, 2731Mi; moves in step 1, likely to new-0"
+    )
+    for key in ("Escape", "ArrowDown", "ArrowRight", "Enter"):
+        page.keyboard.press(key)
+    expect(page.get_by_role("dialog", name="new-0")).to_contain_text("came from gone-0 in step 1")
+
+
+def test_blockers_and_nodes_sort_and_search(show):
+    page = show(*sample(quartets=3))
+    savings = page.locator("#blockers").get_by_role("button", name="Saves a month")
+    savings.click()
+    expect(column(page, "blockers", 1)).to_have_text(["$730", "$90", "not priced"])
+    savings.press("Enter")
+    expect(column(page, "blockers", 1)).to_have_text(["not priced", "$90", "$730"])
+    page.get_by_label("Search the blockers").fill("budget-1")
+    expect(column(page, "blockers", 1)).to_have_text(["$90"])
+
+    page.get_by_label("Search the nodes").fill("POOL-1 stays")
+    page.locator("#nodes").get_by_role("button", name="Node").click()
+    expect(column(page, "nodes", 1)).to_have_text(["held-1", "kept-1", "late-1"])
+    page.get_by_label("Search the nodes").fill("no such node")
+    expect(page.locator("#nodes")).to_contain_text("Nothing matches.")
+
+
+@pytest.mark.parametrize("text", ["", "ip-10-100-200-250.ap-southeast-2.compute.internal"])
+def test_fits_a_phone(show, text):
+    page = show(*sample(text=text), viewport={"width": 360, "height": 700})
+    assert page.evaluate("document.documentElement.scrollWidth") == 360
+
+
+def test_dark_mode_is_dark_and_print_is_light_and_whole(show):
+    page = show(*sample(quartets=10), color_scheme="dark")
+    expect(page.locator("body")).to_have_css("background-color", "rgb(17, 21, 28)")
+    expect(column(page, "nodes", 1)).to_have_count(20)
+    page.emulate_media(media="print")
+    expect(page.locator("body")).to_have_css("background-color", "rgb(255, 255, 255)")
+    expect(page.locator("#step")).to_be_hidden()
+    count_rows = "window.printed = document.querySelectorAll('#nodes tbody tr').length"
+    page.evaluate(f"addEventListener('beforeprint', () => {{ {count_rows} }})")
+    page.pdf()
+    assert page.evaluate("window.printed") == 40
+
+
+def test_hostile_text_stays_text(show):
+    page = show(*sample(text=HOSTILE))
+    page.locator("#nodes td button").first.click()
+    expect(page.locator("#detail-name")).to_have_text(f"{printable(HOSTILE)}held-0")
+    expect(page.locator("#detail-body")).to_contain_text(f"{printable(HOSTILE)}Why held-0 stays.")
+    assert page.locator("img").count() == 0
+    assert page.locator("script").count() == 2
+    assert page.evaluate("window.ran") is None
+    assert "\u202e" not in page.locator("body").text_content()
+
+
+def test_an_empty_unpriced_hypothetical_plan(show):
+    plan, cluster = sample()
+    changes = {"steps": (), "cost": Cost(hourly_before=0, hourly_after=0), "hypothetical": True}
+    page = show(plan.model_copy(update=changes), cluster)
+    expect(page.get_by_role("note")).to_contain_text("HYPOTHETICAL")
+    expect(page.locator("#stepper")).to_be_hidden()
+    expect(page.locator(".side.now .box")).to_have_count(8)
+
+
+def test_five_thousand_nodes(show):
+    page = show(*sample(quartets=1250, pods_per_node=2))
+    assert page.evaluate("document.querySelectorAll('.side.now .box').length") == 5000
+    assert page.evaluate("document.documentElement.scrollHeight") < 8000
+    page.fill("#nodes input", "kept-1249")
+    assert page.inner_text("#nodes tbody button") == "kept-1249"
+    page.fill("#step", "100")
+    assert page.evaluate("document.querySelectorAll('.side .retired').length") == 100
