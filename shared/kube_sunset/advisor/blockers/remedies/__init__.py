@@ -1,0 +1,1 @@
+"""One module for each family of causes: how it reads, and the cluster without it."""

@@ -1,0 +1,169 @@
+"""Find the placement rules that hold a node, by draining it in the simulation.
+
+A rule holds a node if every other pod on it finds a place, and the rule's own pod would too.
+"""
+
+from collections import defaultdict
+from collections.abc import Collection
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from kube_sunset.advisor.blockers.remedies.requests import OversizedCpu, OversizedMemory
+from kube_sunset.advisor.blockers.remedies.spreading import AntiAffinity, HardSpread, spreads_hard
+from kube_sunset.advisor.blockers.remedies.volumes import VolumeZone, claim_subject, tied_volume
+from kube_sunset.advisor.blockers.remedy import Remedy
+from kube_sunset.advisor.blockers.subjects import Inventory
+from kube_sunset.model.pod import Pod, PodAffinityTerm
+from kube_sunset.model.requests import CPU, MEMORY, requested
+from kube_sunset.scheduler.simulation import Simulation
+
+# Pods tried in one run, which bounds the time that a huge cluster takes.
+_MOST_TRIALS = 400
+# A request is oversized if it takes this share of its node, and would fit at a tenth or more.
+_OVERSIZED_SHARE = 0.5
+_LEAST_PERCENT = 10
+
+
+class DrainTrials:
+    """Changes the simulation. The caller undoes whatever it does not want to keep."""
+
+    def __init__(self, inventory: Inventory, after: Simulation, retired: Collection[str]) -> None:
+        self._inventory = inventory
+        self._cluster = inventory.situation.cluster
+        self._simulation = after
+        self._retired = retired
+        self._trials_left = _MOST_TRIALS
+
+    def causes(self, node_name: str) -> frozenset[Remedy]:
+        """Return the rules that hold a node, or none if its room is simply needed."""
+        mark = self._simulation.mark()
+        try:
+            return self._drain(node_name)[0]
+        finally:
+            self._simulation.undo(mark)
+
+    def retire_despite_causes(self, node_name: str) -> frozenset[Remedy]:
+        """Like `causes`, but the moves stand, so that two nodes cannot claim the same room."""
+        simulation, mark = self._simulation, self._simulation.mark()
+        remedies, moves = self._drain(node_name)
+        if not remedies or any(destination < 0 for _, destination in moves):
+            simulation.undo(mark)
+            return remedies
+        simulation.delete(simulation.node_index[node_name])
+        for pod, destination in moves:
+            self._arrivals[destination].append(pod)
+        return remedies
+
+    def _drain(self, node_name: str) -> tuple[frozenset[Remedy], list[tuple[Pod, int]]]:
+        if self._trials_left <= 0:
+            return frozenset(), []
+        simulation, node = self._simulation, self._simulation.node_index[node_name]
+        pods = [pod for pod in self._cluster.pods_by_node[node_name] if not pod.dies_with_node]
+        pods += self._arrivals[node]
+        pods.sort(key=lambda pod: [-requested(pod.spec).get(name, 0) for name in (CPU, MEMORY)])
+        simulation.cordon(node)
+        remedies: set[Remedy] = set()
+        moves = []
+        for pod in pods:
+            self._trials_left -= 1
+            position = simulation.pod_index[pod.key]
+            simulation.lift(position)
+            hosts = simulation.feasible(position) & simulation.usable
+            hosts[node] = False
+            if not hosts.any():
+                if not (found := self._causes_of(pod, node)):
+                    return frozenset(), []
+                remedies.update(found)
+                hosts = self._others(node) & self._has_room(position).all(axis=0)
+            moves.append((pod, self._place_tightly(position, hosts)))
+        return frozenset(remedies), moves
+
+    def _place_tightly(self, pod: int, hosts: NDArray[np.bool_]) -> int:
+        if not hosts.any():
+            return -1
+        simulation, candidates = self._simulation, np.flatnonzero(hosts)
+        free_cpu = simulation.allocatable[0, candidates] - simulation.used[0, candidates]
+        node = int(candidates[free_cpu.argmin()])
+        simulation.place(pod, node)
+        return node
+
+    def _causes_of(self, pod: Pod, node: int) -> list[Remedy]:
+        """These rules come after the resource filter, so a node that they exclude has room."""
+        excluded = self._simulation.explain(self._simulation.pod_index[pod.key]).by_plugin
+        workload = self._inventory.workload_of(pod)
+        if excluded.get("InterPodAffinity"):
+            keeping_apart = [pod] if pod.spec.anti_affinity else self._repelling(pod)
+            if keeping_apart:
+                return [AntiAffinity(self._inventory.workload_of(each)) for each in keeping_apart]
+        if excluded.get("PodTopologySpread") and spreads_hard(pod.spec):
+            return [HardSpread(workload)]
+        if excluded.get("VolumeBinding") or excluded.get("VolumeZone"):
+            claims = [claim_subject(pod.namespace, name) for name in pod.claims]
+            if tied := [claim for claim in claims if tied_volume(self._cluster, claim)]:
+                return [VolumeZone(claim, workload) for claim in tied]
+        return self._oversized(pod, node)
+
+    def _oversized(self, pod: Pod, node: int) -> list[Remedy]:
+        """Return the smallest cut of one request with which the pod fits somewhere."""
+        simulation, position = self._simulation, self._simulation.pod_index[pod.key]
+        request, has_room = simulation.request(position), self._has_room(position)
+        allowed = simulation.static_mask(position) & self._others(node)
+        cuts = []
+        for kind in (OversizedCpu, OversizedMemory):
+            row = simulation.resources.index(kind.prefix)
+            hosts = allowed & np.delete(has_room, row, axis=0).all(axis=0)
+            if (
+                not hosts.any()
+                or request[row] < _OVERSIZED_SHARE * simulation.allocatable[row, node]
+            ):
+                continue
+            free = int((simulation.allocatable[row] - simulation.used[row])[hosts].max())
+            cut = kind(self._inventory.workload_of(pod), 20 * free // max(int(request[row]), 1) * 5)
+            if _LEAST_PERCENT <= cut.percent < 100 and cut.brings_within(pod.spec, free):
+                cuts.append(cut)
+        return [max(cuts, key=lambda cut: cut.percent)] if cuts else []
+
+    def _has_room(self, pod: int) -> NDArray[np.bool_]:
+        simulation, request = self._simulation, self._simulation.request(pod)[:, np.newaxis]
+        return (request == 0) | (request <= simulation.allocatable - simulation.used)
+
+    def _others(self, node: int) -> NDArray[np.bool_]:
+        others = self._simulation.open & self._simulation.usable
+        others[node] = False
+        return others
+
+    def _repelling(self, pod: Pod) -> list[Pod]:
+        """Return one pod of each workload whose anti-affinity matches this pod."""
+        cluster = self._cluster
+
+        def matches(term: PodAffinityTerm, own_namespace: str) -> bool:
+            if term.selector is None or not term.selector.matches(pod.labels):
+                return False
+            if term.namespace_selector is None:
+                return pod.namespace in (term.namespaces or (own_namespace,))
+            labels = cluster.namespace_labels.get(pod.namespace, {})
+            return pod.namespace in term.namespaces or term.namespace_selector.matches(labels)
+
+        self._trials_left -= len(self._anti_affine) // 100
+        return [
+            other
+            for other in self._anti_affine
+            if any(matches(term, other.namespace) for term in other.spec.anti_affinity)
+        ]
+
+    @cached_property
+    def _anti_affine(self) -> list[Pod]:
+        workloads = self._inventory.workloads.values()
+        return [pods[0] for pods in workloads if pods[0].spec.anti_affinity]
+
+    @cached_property
+    def _arrivals(self) -> dict[int, list[Pod]]:
+        """The pods that have been moved, by the node that they are on now."""
+        simulation, arrivals = self._simulation, defaultdict(list)
+        for name in self._retired:
+            for pod in self._cluster.pods_by_node[name]:
+                if not pod.dies_with_node:
+                    arrivals[simulation.node_of(simulation.pod_index[pod.key])].append(pod)
+        return arrivals

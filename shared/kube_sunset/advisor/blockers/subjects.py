@@ -1,0 +1,96 @@
+"""The objects that a fix changes, and the IDs that name them."""
+
+import hashlib
+from collections import defaultdict
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import groupby
+from operator import attrgetter
+from typing import NamedTuple
+
+from msgspec import structs
+
+from kube_sunset.model.pod import Owner, Pod, PodSpec
+from kube_sunset.model.reasons import ObjectRef
+from kube_sunset.model.situation import Situation
+from kube_sunset.model.workloads import Budget, Controller
+
+
+class Subject(NamedTuple):
+    kind: str
+    namespace: str
+    name: str
+
+    @property
+    def digest(self) -> str:
+        """Short, safe in a shell, and the same for as long as the object keeps its name."""
+        text = "/".join(self).encode(errors="backslashreplace")
+        return hashlib.blake2s(text, digest_size=4).hexdigest()
+
+    @property
+    def ref(self) -> ObjectRef:
+        return ObjectRef(kind=self.kind, namespace=self.namespace or None, name=self.name)
+
+
+def budget_subject(budget: Budget) -> Subject:
+    return Subject("PodDisruptionBudget", budget.namespace, budget.name)
+
+
+@dataclass
+class Inventory:
+    """A situation's objects by subject. A pod with no owner is its own workload."""
+
+    situation: Situation
+
+    @cached_property
+    def budgets(self) -> dict[Subject, Budget]:
+        return {budget_subject(budget): budget for budget in self.situation.cluster.budgets}
+
+    @cached_property
+    def workloads(self) -> dict[Subject, list[Pod]]:
+        by_owner: dict[tuple[str, Owner | str], list[Pod]] = defaultdict(list)
+        for pod in self.situation.cluster.pods:
+            by_owner[pod.namespace, pod.owner or pod.name].append(pod)
+        found: dict[Subject, list[Pod]] = defaultdict(list)
+        for pods in by_owner.values():
+            found[self.workload_of(pods[0])] += pods
+        return dict(found)
+
+    @cached_property
+    def pods_by_namespace(self) -> dict[str, list[Pod]]:
+        grouped = groupby(self.situation.cluster.pods, attrgetter("namespace"))
+        return {namespace: list(pods) for namespace, pods in grouped}
+
+    def workload_of(self, pod: Pod) -> Subject:
+        owner = self.situation.cluster.workload_of(pod)
+        if owner is None:
+            return Subject("Pod", pod.namespace, pod.name)
+        return Subject(owner.kind, pod.namespace, owner.name)
+
+    def with_pods(self, workload: Subject, change: Callable[[Pod], Pod]) -> Situation:
+        """Return the situation with each of a workload's pods changed."""
+        changed = {id(pod): change(pod) for pod in self.workloads[workload]}
+        cluster = self.situation.cluster
+        pods = tuple(changed.get(id(pod), pod) for pod in cluster.pods)
+        return replace(self.situation, cluster=replace(cluster, pods=pods))
+
+    def with_template(self, workload: Subject, change: Callable[[PodSpec], PodSpec]) -> Situation:
+        """Return the situation after a rollout in which every pod kept its node."""
+        pods = self.workloads[workload]
+        specs = {spec: change(spec) for spec in {pod.spec for pod in pods}}
+        owners = {workload} | {
+            Subject(pod.owner.kind, pod.namespace, pod.owner.name) for pod in pods if pod.owner
+        }
+
+        def rolled_out(controller: Controller) -> Controller:
+            subject = Subject(controller.kind, controller.namespace, controller.name)
+            if controller.template is None or subject not in owners:
+                return controller
+            return structs.replace(controller, template=change(controller.template))
+
+        situation = self.with_pods(
+            workload, lambda pod: structs.replace(pod, spec=specs[pod.spec], statuses=())
+        )
+        controllers = tuple(map(rolled_out, situation.cluster.controllers))
+        return replace(situation, cluster=replace(situation.cluster, controllers=controllers))
