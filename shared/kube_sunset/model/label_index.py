@@ -41,3 +41,11 @@ class LabelIndex:
                     lists[0] if len(lists) == 1 else sorted(i for each in lists for i in each)
                 )
         return [position for position in shortest if selector.matches(self._labels[position])]
+
+    def having(self, namespace: str, labels: Labels) -> list[int]:
+        """Return the positions of the entries that have all of these labels, at least one."""
+        lists = [self._with_label.get((namespace, *label), []) for label in labels.items()]
+        if len(lists) == 1:
+            return lists[0]
+        wanted = labels.items()
+        return [each for each in min(lists, key=len) if wanted <= self._labels[each].items()]

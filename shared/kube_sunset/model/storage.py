@@ -33,6 +33,7 @@ class Volume(Record, frozen=True):
     # `namespace/name` of the claim that it is bound to or reserved for.
     claim: str = ""
     volume_mode: str = "Filesystem"
+    deleting: bool = False
 
 
 class StorageClass(Record, frozen=True):

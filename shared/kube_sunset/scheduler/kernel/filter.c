@@ -1,0 +1,145 @@
+/* Which nodes a pod may go to. */
+#include "kernel.h"
+
+/* The most matching pods that a domain may hold and still take this one. */
+static i32 spread_limit(World *w, const Rule *rule, i64 first_touched) {
+    i32 occupied = (i32)(w->touched_count - first_touched), least = INT32_MAX;
+    for (i64 t = first_touched; t < w->touched_count; t++)
+        if (w->tallies[w->touched[t]] < least) least = w->tallies[w->touched[t]];
+    i32 domains = count_domains(w, &w->scopes[rule->scope]);
+    bool has_empty_domain = occupied < domains || domains < rule->extra || !occupied;
+    return rule->amount + (has_empty_domain ? 0 : least);
+}
+
+/* Fill w->checks, one for each of the pod's filter rules, and return how many there are. */
+static i32 prepare_checks(World *w, i32 pod, i32 least_priority) {
+    const Class *class = class_of(w, pod);
+    const Rule *rules = w->rules + class->filters;
+    i32 count = class->scores - class->filters;
+    bool has_peers = false;
+    for (i32 i = 0; i < count; i++) {
+        i64 first_touched = w->touched_count;
+        Check *check = &w->checks[i];
+        i32 *counts = tally(w, &rules[i], i, pod, least_priority);
+        *check = (Check){w->domain + rules[i].key * w->room, counts, 0, INT32_MAX, false};
+        if (rules[i].kind == AVOID) check->most = 0;
+        if (rules[i].kind == SPREAD) check->most = spread_limit(w, &rules[i], first_touched);
+        if (rules[i].kind == JOIN) has_peers |= w->touched_count > first_touched;
+        check->needs_key = rules[i].kind == SPREAD || rules[i].kind == JOIN;
+    }
+    /* The first pod of a set that attracts itself may go anywhere. */
+    for (i32 i = 0; i < count; i++)
+        if (rules[i].kind == JOIN) w->checks[i].least = has_peers || !rules[i].amount;
+    return count;
+}
+
+static inline bool passes(const Check *check, i32 node) {
+    i32 domain = check->domain[node];
+    if (domain == NO_DOMAIN) return !check->needs_key;
+    return check->least <= check->tally[domain] && check->tally[domain] <= check->most;
+}
+
+static inline bool passes_all(const World *w, i32 checks, i32 node) {
+    for (i32 i = 0; i < checks; i++)
+        if (!passes(&w->checks[i], node)) return false;
+    return true;
+}
+
+/* How much more of a resource the pod takes there: an attached volume needs no second slot. */
+static i64 needs(const World *w, i32 pod, i64 resource, i32 node) {
+    const Class *class = class_of(w, pod);
+    i64 amount = asks(w, pod)[resource];
+    for (i32 i = 0; i < class->scores - class->filters; i++) {
+        const Rule *rule = &w->rules[class->filters + i];
+        amount -= rule->kind == SHARED_VOLUME && rule->amount == resource && w->checks[i].tally[node];
+    }
+    return amount;
+}
+
+static inline bool has_other_resources(const World *w, i32 pod, const i64 *wants, i32 node) {
+    for (i64 r = PODS; r < w->resources; r++) {
+        i64 free = w->free[r * w->room + node];
+        if (!wants[r] || wants[r] <= free) continue;
+        i64 amount = needs(w, pod, r, node);
+        if (amount && amount > free) return false;
+    }
+    return true;
+}
+
+/* `nodes` may be w->found itself if `start` is 0. */
+static i32 scan(World *w, i32 pod, const i32 *nodes, i32 count, i32 start, i32 enough) {
+    const i64 *wants = asks(w, pod), *free_cpu = w->free, *free_memory = w->free + w->room;
+    /* A node that is overcommitted on a resource still takes a pod that asks for none. */
+    i64 cpu = wants[CPU] ? wants[CPU] : INT64_MIN;
+    i64 memory = wants[MEMORY] ? wants[MEMORY] : INT64_MIN;
+    const u8 *mask = w->masks + class_of(w, pod)->mask * w->profiles;
+    i32 checks = prepare_checks(w, pod, INT32_MIN), found = 0, visited = 0, at = start;
+    for (; visited < count && found < enough; visited++) {
+        i32 node = nodes[at];
+        if (++at == count) at = 0;
+        if ((cpu > free_cpu[node]) | (memory > free_memory[node])) continue;
+        if (mask[w->profile[node]] && has_other_resources(w, pod, wants, node)
+            && passes_all(w, checks, node))
+            w->found[found++] = node;
+    }
+    clear_tallies(w);
+    w->cursor += visited;
+    w->work += 30 + visited + 3 * found;
+    return found;
+}
+
+/* Seat or unseat the pods nominated to a node that this pod may not displace. */
+static bool seat_nominees(World *w, i32 pod, bool seat) {
+    bool any = false;
+    for (i64 i = 0; i < w->nominee_count; i++) {
+        i32 nominee = w->nominees[i];
+        if (nominee == pod || w->replaced[nominee]) continue;
+        if (class_of(w, nominee)->priority < class_of(w, pod)->priority) continue;
+        if (seat) put_pod(w, nominee, w->pods[nominee].nominated, false);
+        else lift_pod(w, nominee);
+        any = true;
+    }
+    return any;
+}
+
+/* Put up to `enough` feasible nodes in w->found, looking from position `start` of `nodes`. */
+i32 find_feasible(World *w, i32 pod, const i32 *nodes, i32 count, i32 start, i32 enough) {
+    if (!w->nominee_count) return scan(w, pod, nodes, count, start, enough);
+    i32 found = scan(w, pod, nodes, count, start, count);
+    if (!seat_nominees(w, pod, true)) return found < enough ? found : enough;
+    found = scan(w, pod, w->found, found, 0, enough);
+    seat_nominees(w, pod, false);
+    return found;
+}
+
+/* Whether some node might take the pod once its lower-priority pods were removed. */
+bool preemption_would_help(World *w, i32 pod) {
+    const Class *class = class_of(w, pod);
+    const u8 *mask = w->masks + class->mask * w->profiles;
+    i32 checks = prepare_checks(w, pod, class->priority);
+    bool helps = false;
+    for (i32 node = 0; node < w->node_count && !helps; node++)
+        helps = w->state[node] == OPEN && mask[w->profile[node]] && passes_all(w, checks, node);
+    clear_tallies(w);
+    return helps;
+}
+
+/* For each filter rule and node, whether the node passes. */
+EXPORT void judge_rules(World *w, i32 pod, u8 *passed) {
+    seat_nominees(w, pod, true);
+    i32 checks = prepare_checks(w, pod, INT32_MIN);
+    for (i32 i = 0; i < checks; i++)
+        for (i32 node = 0; node < w->node_count; node++)
+            passed[i * w->node_count + node] = passes(&w->checks[i], node);
+    clear_tallies(w);
+    seat_nominees(w, pod, false);
+}
+
+/* Every node that passes every filter, in w->found. */
+EXPORT i32 filter_all(World *w, i32 pod) {
+    bool tolerant = class_of(w, pod)->flags & TOLERATES_CORDON;
+    i32 count = 0;
+    for (i32 node = 0; node < w->node_count; node++)
+        if (w->state[node] == OPEN || (tolerant && w->state[node] != GONE)) w->found[count++] = node;
+    return find_feasible(w, pod, w->found, count, 0, count);
+}

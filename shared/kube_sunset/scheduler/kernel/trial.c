@@ -1,0 +1,128 @@
+/* Running a script of operations as kube-scheduler would, with its ties left to chance. */
+#include <stdlib.h>
+
+#include "kernel.h"
+
+/* Half of the runs use exact scores. The others add up to one or two points to each. */
+Luck luck_of(u64 seed) {
+    static const i32 noises[] = {0, 2, 0, 1};
+    return (Luck){mix(seed), noises[seed % 4], seed / 4 % 2 == seed % 2};
+}
+
+/* How many feasible nodes the scheduler finds before it stops looking. */
+static i32 sample_size(const World *w) {
+    i64 percent = 50 - w->live_count / 125;
+    i64 size = w->live_count * (percent < 5 ? 5 : percent) / 100;
+    return (i32)(size < 100 ? 100 : size);
+}
+
+/* The scheduler's order of nodes depends on when it first saw them, so any order is possible. */
+static void list_open(World *w, Luck luck) {
+    bool sampled = w->live_count > 100;
+    w->open_count = w->open_stale = 0;
+    for (i32 node = 0; node < w->node_count; node++) {
+        if (w->state[node] != OPEN || !w->usable[node]) continue;
+        i64 last = w->open_count++;
+        i64 at = sampled ? (i64)(mix(luck.seed + node) % (u64)(last + 1)) : last;
+        w->open[last] = w->open[at];
+        w->open[at] = node;
+    }
+    w->work += 2 * w->node_count;
+}
+
+static i32 find_sample(World *w, i32 pod, Luck luck) {
+    if (class_of(w, pod)->flags & TOLERATES_CORDON) {
+        i32 count = filter_all(w, pod), usable = 0;
+        for (i32 i = 0; i < count; i++)
+            if (w->usable[w->found[i]]) w->found[usable++] = w->found[i];
+        return usable;
+    }
+    if (w->open_stale) list_open(w, luck);
+    if (!w->open_count) return 0;
+    i32 start = (i32)(w->cursor % w->open_count);
+    return find_feasible(w, pod, w->open, (i32)w->open_count, start, sample_size(w));
+}
+
+/* Chance depends on the pod and the node alone, so that two scripts meet the same luck. */
+static i32 choose_node(World *w, i32 pod, Luck luck) {
+    i32 nominated = w->pods[pod].nominated;
+    if (nominated != NOWHERE && w->state[nominated] == OPEN && find_feasible(w, pod, &nominated, 1, 0, 1))
+        return nominated;
+    i32 count = find_sample(w, pod, luck);
+    if (count < 2) return count ? w->found[0] : NOWHERE;
+    score_found(w, pod, count);
+    i64 top = 0;
+    for (i32 i = 0; i < count; i++) top = w->totals[i] > top ? w->totals[i] : top;
+    u64 best = 0, draw = mix(luck.seed ^ (u64)pod << 32);
+    i32 winner = NOWHERE;
+    for (i32 i = 0; i < count; i++) {
+        if (w->totals[i] + luck.noise < top) continue;
+        u64 chance = mix(draw + w->found[i]);
+        u64 rank = (w->totals[i] + (chance >> 32) % (luck.noise + 1)) << 32 | (uint32_t)chance;
+        if (rank >= best) best = rank, winner = w->found[i];
+    }
+    return winner;
+}
+
+/* A ReplicaSet's new pod may be scheduled while the old one is still terminating, or after. */
+static i32 evict(World *w, i32 pod, Luck luck) {
+    i32 flags = class_of(w, pod)->flags, node = NOWHERE;
+    bool preempts = false;
+    if ((flags & OVERLAPS) && w->where[pod] != NOWHERE && mix(luck.seed - pod) % 2) {
+        node = choose_node(w, pod, luck);
+        preempts = node == NOWHERE && (flags & MAY_PREEMPT) && preemption_would_help(w, pod);
+    }
+    lift_pod(w, pod);
+    if (node == NOWHERE && !preempts) node = choose_node(w, pod, luck);
+    if (node != NOWHERE && w->state[node] == CORDONED) node = NOWHERE;
+    put_pod(w, pod, node, true);
+    return node;
+}
+
+/* Pods that fitted nowhere take any room that opens up, ahead of those that it was meant for. */
+static void retry_waiting(World *w, Luck luck) {
+    for (i64 i = 0; i < w->waiting_count; i++) {
+        i32 pod = w->waiting[i];
+        if (w->where[pod] != NOWHERE) continue;
+        i32 node = choose_node(w, pod, luck);
+        if (node != NOWHERE) put_pod(w, pod, node, true);
+    }
+}
+
+/* Note in `landed` where each operation's pod went. Return how many found no place, stopping
+ * once that exceeds `tolerance`. */
+i32 run_script(World *w, const Op *ops, i32 count, Luck luck, i32 *landed, i32 tolerance) {
+    i32 stranded = 0;
+    w->cursor = (i64)(luck.seed % 100003);
+    w->open_stale = true;
+    for (i32 i = 0; i < count && stranded <= tolerance; i++) {
+        i32 kind = ops[i].kind, subject = landed[i] = ops[i].subject;
+        if (kind == OP_CORDON) set_state(w, subject, CORDONED);
+        if (kind == OP_ADD) landed[i] = add_node(w, subject);
+        if (kind == OP_DELETE || (kind == OP_RETIRE && !luck.lingers)) set_state(w, subject, GONE);
+        if (kind == OP_EVICT) stranded += (landed[i] = evict(w, subject, luck)) == NOWHERE;
+        bool ends_run = i + 1 == count || ops[i + 1].kind != kind;
+        if (kind == OP_EVICT ? class_of(w, subject)->flags & WAKES_WAITING : ends_run)
+            retry_waiting(w, luck);
+    }
+    return stranded;
+}
+
+/* Run the script once for each seed from `seed` on, until `patience` runs have failed. Row t of
+ * `landed` is for run t; its last row takes all later runs. The world is left as it was. */
+EXPORT i32 run_trials(World *w, const Op *ops, i32 count, u64 seed, i32 trials, i32 patience,
+                      i32 *landed, i32 rows, i32 *strandings, i32 *trials_run) {
+    Saved *start = save_state(w);
+    i32 failures = 0, trial = 0;
+    for (; trial < trials && failures < patience; trial++) {
+        i32 *row = landed + (i64)(trial < rows ? trial : rows - 1) * count;
+        if (run_script(w, ops, count, luck_of(seed + trial), row, count)) {
+            failures++;
+            for (i32 i = 0; i < count; i++) strandings[i] += row[i] == NOWHERE;
+        }
+        restore_state(w, start);
+    }
+    free(start);
+    *trials_run = trial;
+    return failures;
+}
