@@ -11,7 +11,7 @@ import tempfile
 from pathlib import Path
 
 PACKAGE = Path(__file__).resolve().parent.parent / "shared" / "kube_sunset"
-LIBRARY = PACKAGE / "scheduler" / "kernel" / "native.so"
+LIBRARY = PACKAGE / "scheduler" / "kernel" / "libkernel.so"
 
 
 def compile_kernel(library: Path) -> None:

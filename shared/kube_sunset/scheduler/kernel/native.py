@@ -55,7 +55,7 @@ class World(Struct):
     )
 
 
-_library = ctypes.CDLL(str(Path(__file__).with_name("native.so")))
+_library = ctypes.CDLL(str(Path(__file__).with_name("libkernel.so")))
 _TYPES: dict[str, Any] = {
     "world": ctypes.POINTER(World),
     "i32": c_int32,
