@@ -77,10 +77,19 @@ class Assembly:
         except (msgspec.ValidationError, BadInputError, UnicodeError) as error:
             raise BadInputError(f"{kind.name} {_name_in(text)}: {error}") from None
 
-    def forget(self, kind: Kind) -> None:
-        """Drop a list that cannot be finished."""
-        self._count -= len(self._found[kind.name])
-        self._found[kind.name].clear()
+    def begin_list(self) -> None:
+        if self._copy:
+            self._copy.hold()
+
+    def end_list(self, kind: Kind, *, complete: bool) -> None:
+        """Keep what was added since `begin_list`, or drop it if the list could not be finished."""
+        if complete:
+            self.listed.add(kind.name)
+        else:
+            self._count -= len(self._found[kind.name])
+            self._found[kind.name].clear()
+        if self._copy:
+            self._copy.release(keep=complete)
 
     def _add(self, kind: Kind, item: KubeObject) -> None:
         metadata = item.metadata
@@ -130,7 +139,7 @@ class Assembly:
             uid=namespaces.get("kube-system", (EMPTY, ""))[1],
             absent_kinds=frozenset(KIND_BY_NAME.keys() - present - self.forbidden),
             forbidden_kinds=frozenset(self.forbidden),
-            warnings=tuple(_doubts(nodes, pods)),
+            warnings=(*map(_refusal, sorted(self.forbidden)), *_doubts(nodes, pods)),
         )
 
     def _records(self, kind: str) -> tuple[Any, ...]:
@@ -154,6 +163,13 @@ def _name_in(text: bytes | msgspec.Raw) -> str:
     except (msgspec.ValidationError, UnicodeError):
         metadata = _Name()
     return f"{metadata.namespace or ''}/{metadata.name}".removeprefix("/")[:320]
+
+
+def _refusal(kind: str) -> str:
+    return (
+        f"The API server refused to list {KIND_BY_NAME[kind].resource} (403), so whatever depends "
+        "on them is held. Grant `list` on them to plan in full."
+    )
 
 
 def _doubts(nodes: tuple[Node, ...], pods: tuple[Pod, ...]) -> Iterator[str]:

@@ -1,11 +1,14 @@
 """The snapshot that kube-sunset writes: a List of stripped objects, and what was asked for."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from typing import BinaryIO
 
 import msgspec
 
 SNAPSHOT_VERSION = 1
+
+_START = b'{"apiVersion":"v1","kind":"List","items":['
+_END = b'],"kubeSunset":'
 
 _encode = msgspec.json.Encoder().encode
 
@@ -25,7 +28,7 @@ class SnapshotWriter:
         self._output = output
         self._separator = b"\n"
         self._held: list[bytes] | None = None
-        output.write(b'{"apiVersion":"v1","kind":"List","items":[')
+        output.write(_START)
 
     def write(self, item: object) -> None:
         if self._held is None:
@@ -34,18 +37,30 @@ class SnapshotWriter:
             self._held.append(_encode(item))
 
     def hold(self) -> None:
-        """Keep objects back until `release`, dropping any that are being kept back now."""
+        """Keep objects back until `release`, since what is written cannot be taken back."""
         self._held = []
 
-    def release(self) -> None:
+    def release(self, *, keep: bool) -> None:
         held, self._held = self._held, None
-        for text in held or ():
+        for text in held if held and keep else ():
             self._put(text)
 
     def finish(self, listed: Collection[str], forbidden: Collection[str]) -> None:
         provenance = Provenance(SNAPSHOT_VERSION, sorted(listed), sorted(forbidden))
-        self._output.write(b'\n],"kubeSunset":' + _encode(provenance) + b"}\n")
+        self._output.write(b"\n" + _END + _encode(provenance) + b"}\n")
 
     def _put(self, text: bytes) -> None:
         self._output.write(self._separator + text)
         self._separator = b",\n"
+
+
+def written_objects(snapshot: BinaryIO) -> Iterator[bytes]:
+    """Return the JSON of each object in what a SnapshotWriter wrote."""
+    snapshot.seek(0)
+    return (line.rstrip(b",\n") for line in snapshot if not line.startswith((_START, _END)))
+
+
+def read_provenance(snapshot: BinaryIO) -> Provenance:
+    snapshot.seek(0)
+    last = next(line for line in snapshot if line.startswith(_END))
+    return msgspec.json.decode(last.removeprefix(_END).removesuffix(b"}\n"), type=Provenance)

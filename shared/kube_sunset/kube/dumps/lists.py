@@ -115,7 +115,7 @@ class ListReader:
         except msgspec.ValidationError as error:
             raise BadInputError(f"its kubeSunset field is damaged: {error}") from None
         self._assembly.listed.update(provenance.listed)
-        self._assembly.forbidden.update(provenance.forbidden)
+        self._assembly.forbidden.update(KIND_BY_NAME.keys() & provenance.forbidden)
 
 
 def _pieces(blocks: Iterator[bytes]) -> Iterator[Piece]:

@@ -165,6 +165,7 @@ class Volume(KubeObject):
             access_modes=pool.share(tuple(spec.access_modes or ())),
             size=storage_bytes((spec.capacity or {}).get("storage")),
             phase=(self.status and self.status.phase) or ("Bound" if claim else "Available"),
+            deleting=metadata.deletion_timestamp is not None,
             claim=f"{claim.namespace}/{claim.name}" if claim else "",
             volume_mode=intern(spec.volume_mode or "Filesystem"),
         )

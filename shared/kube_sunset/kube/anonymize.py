@@ -1,0 +1,192 @@
+"""Replaces the names in a stripped snapshot, so that it plans as before and can be shared.
+
+Every text is replaced unless it is listed here as public. Aliases sort as the names did, because
+the seeded search depends on that order.
+"""
+
+import re
+from collections.abc import Collection, Iterator
+from typing import Any, BinaryIO
+
+import msgspec
+
+from kube_sunset.kube.stripped import SnapshotWriter, read_provenance, written_objects
+from kube_sunset.model import node
+
+_PUBLIC_FIELDS = frozenset(
+    {
+        *("accessModes", "changeRequirement", "controlledValues", "effect", "kind", "medium"),
+        *("kubeletVersion", "maxUnavailable", "minAvailable", "mode", "nodeAffinityPolicy"),
+        *("nodeTaintsPolicy", "operator", "osImage", "phase", "preemptionPolicy", "protocol"),
+        *("reason", "resourceVersion", "restartPolicy", "status", "type", "updateMode"),
+        *("unhealthyPodEvictionPolicy", "volumeBindingMode", "volumeMode", "whenUnsatisfiable"),
+        *("creationTimestamp", "deletionTimestamp", "finishedAt", "lastTransitionTime"),
+        *("startedAt", "startTime", "capacity", "maximumVolumeSize"),
+    }
+)
+_LABEL_MAPS = ("labels", "matchLabels", "nodeSelector", "selector")
+_KEY_FIELDS = (
+    *("topologyKey", "matchLabelKeys", "mismatchLabelKeys", "controlledResources", "resources"),
+    *("attacher", "driver", "provisioner"),
+)
+_QUANTITY_MAPS = (
+    *("allocatable", "allocatedResources", "capacity", "default", "limits", "lowerBound", "max"),
+    *("maxAllowed", "min", "minAllowed", "overhead", "requests", "target", "upperBound"),
+)
+_PUBLIC_NAMES = frozenset(
+    {"", "*", "0.0.0.0", "kube-system", "default-scheduler"}
+    | {"system-cluster-critical", "system-node-critical"}
+)
+_PUBLIC_KEY = re.compile(
+    r"(?!node-(?:role|restriction)\.)(?:[a-z0-9-]+\.)*"
+    r"(?:kubernetes\.io|k8s\.io|amazonaws\.com|aws\.com|k8s\.aws|karpenter\.sh|kubewharf\.io"
+    r"|nvidia\.com|amd\.com|habana\.ai|microsoft\.com|cilium\.io|eksctl\.io)(?:/[\w.-]+)?"
+    r"|node-role\.kubernetes\.io/(?:control-plane|master)"
+    r"|cpu|memory|pods|count|storage|ephemeral-storage|(?:hugepages|attachable-volumes)-[\w-]+"
+    r"|metadata\.name|pod-template-hash|controller-revision-hash|vpaObservedContainers"
+    r"|CriticalAddonsOnly|ToBeDeletedByClusterAutoscaler|DeletionCandidateOfClusterAutoscaler|"
+)
+# Public keys whose values describe a machine, and name nothing of the user's.
+_MACHINE_KEY = re.compile(
+    r".*/(?:zone|zone-id|region|arch|os|windows-build|capacityType|capacity-type|compute-type"
+    r"|accelerator|instance-(?!id).*|gpu\..*)"
+)
+# Grouping tells the labels that differ from node to node by these endings.
+_KEY_ENDING = re.compile(r"/(?:hostname|zone|zone-id|instance-id|node)$")
+_PUBLIC_ANNOTATION = re.compile(r"true|false|api|file|http|[a-z]+_cores|(?:[\d.]+[nuµm]?[smh])+")
+_LIST_ANNOTATIONS = ("safe-to-evict-local-volumes", "vpaObservedContainers")
+_PUBLIC_API = re.compile(r"(?:apps/|batch/|policy/|karpenter\.sh/|[a-z.]+\.k8s\.io/)?v\d\w*|")
+_INSTANCE = re.compile(r"(aws:///[a-z0-9-]*/)?(i-[0-9a-z]+)")
+
+
+def anonymize(stripped: BinaryIO, output: BinaryIO, keep_annotations: Collection[str] = ()) -> None:
+    """Copy a snapshot that a SnapshotWriter wrote, and which can be read more than once."""
+    masker = _Masker(frozenset(keep_annotations))
+    for item in _objects(stripped):
+        masker.study(item)
+    masker.choose_aliases()
+    writer = SnapshotWriter(output)
+    for item in _objects(stripped):
+        writer.write(masker.masked(item))
+    provenance = read_provenance(stripped)
+    writer.finish(provenance.listed, provenance.forbidden)
+
+
+def _objects(stripped: BinaryIO) -> Iterator[dict[str, Any]]:
+    return map(msgspec.json.decode, written_objects(stripped))
+
+
+class _Masker:
+    """Walks the objects twice: to collect every private text, and then to replace it."""
+
+    def __init__(self, kept_annotations: frozenset[str]) -> None:
+        self._kept_annotations = kept_annotations
+        self._aliases: dict[str, str] = {}
+        self._numeric_keys: set[str] = set()
+        self._machine_values: set[str] = set()
+        self._ephemeral_claims: dict[str, tuple[str, str]] = {}
+
+    def study(self, item: dict[str, Any]) -> None:
+        self.masked(item)
+        metadata = item["metadata"]
+        if item["kind"] == "Node":
+            labels = metadata.get("labels", {})
+            self._machine_values |= {labels.get(key, "") for key in (node.ZONE, node.INSTANCE_TYPE)}
+        if item["kind"] == "Pod":
+            for volume in item["spec"].get("volumes", ()):
+                if "ephemeral" in volume:
+                    names = metadata["name"], volume.get("name", "")
+                    self._ephemeral_claims["-".join(names)] = names
+
+    def choose_aliases(self) -> None:
+        """The prefixes sort around the two names that rules read: `fargate…` and `kube-system`."""
+        width = len(str(len(self._aliases)))
+        for number, text in enumerate(sorted(self._aliases)):
+            prefix = "anon" if text < "fargate" else "hidden" if text < "kube-system" else "masked"
+            prefix = "fargate" if text.startswith("fargate") else prefix
+            self._aliases[text] = f"{prefix}-{number:0{width}}"
+        for claim, names in self._ephemeral_claims.items():
+            self._aliases[claim] = "-".join(map(self._name, names))
+
+    def masked(self, item: dict[str, Any]) -> dict[str, Any]:
+        result = self._fields(item)
+        if item["kind"] == "CSIDriver":
+            result["metadata"]["name"] = self._key(item["metadata"]["name"])
+        return result
+
+    def _fields(self, fields: dict[str, Any]) -> dict[str, Any]:
+        result = {name: self._value(name, value) for name, value in fields.items()}
+        if "key" in fields:  # a taint, a toleration or an expression
+            key = fields["key"]
+            if fields.get("operator") in ("Gt", "Lt"):
+                self._numeric_keys.add(key)
+            result["key"] = self._key(key)
+            if "value" in fields:
+                result["value"] = self._label_value(key, fields["value"])
+            if "values" in fields:
+                result["values"] = [self._label_value(key, value) for value in fields["values"]]
+        return result
+
+    def _value(self, field: str, value: Any) -> Any:
+        if isinstance(value, str):
+            return self._text(field, value)
+        if field == "drivers":
+            return [driver | {"name": self._key(driver["name"])} for driver in value]
+        if isinstance(value, list):
+            return [self._value(field, each) for each in value]
+        if not isinstance(value, dict):
+            return value
+        is_flat = not any(isinstance(each, dict | list) for each in value.values())
+        if field in _LABEL_MAPS and is_flat:
+            return {self._key(key): self._label_value(key, text) for key, text in value.items()}
+        if field in _QUANTITY_MAPS and is_flat and "type" not in value:
+            return {self._key(resource): amount for resource, amount in value.items()}
+        if field == "annotations":
+            return dict(self._annotation(key, text) for key, text in value.items())
+        if field == "disruptedPods":
+            return {self._name(pod): time for pod, time in value.items()}
+        return self._fields(value)
+
+    def _text(self, field: str, text: str) -> str:
+        if field in _PUBLIC_FIELDS or (field == "apiVersion" and _PUBLIC_API.fullmatch(text)):
+            return text
+        if field == "apiVersion":
+            return f"{self._name(text)}/v1"
+        if field in _KEY_FIELDS:
+            return self._key(text)
+        if field in ("image", "reference", "names") and text:
+            # The scheduler reads a pod's image that has no tag as `:latest`.
+            untagged = field != "names" and text.rfind(":") <= text.rfind("/")
+            return f"{self._name(text + ':latest' * untagged)}:1"
+        if field == "providerID" and text:
+            if match := _INSTANCE.fullmatch(text):
+                return f"{match[1] or ''}i-{self._name(match[2]).rpartition('-')[2]:0>17}"
+            scheme = "eks-hybrid" if text.startswith("eks-hybrid:") else "other"
+            return f"{scheme}:///{self._name(text)}"
+        return self._name(text.rpartition("/")[2] if field == "volumeID" else text)
+
+    def _name(self, text: str) -> str:
+        return text if text in _PUBLIC_NAMES else self._aliases.setdefault(text, "")
+
+    def _key(self, key: str) -> str:
+        if _PUBLIC_KEY.fullmatch(key):
+            return key
+        ending = _KEY_ENDING.search(key)
+        return self._name(key) + (ending[0] if ending else "/key" if "/" in key else "")
+
+    def _label_value(self, key: str, value: str) -> str:
+        if _PUBLIC_KEY.fullmatch(key):
+            is_public = bool(_MACHINE_KEY.fullmatch(key))
+        else:
+            is_public = value in self._machine_values
+        is_compared = key in self._numeric_keys and re.fullmatch(r"[+-]?[0-9]+", value)
+        return value if is_public or is_compared else self._name(value)
+
+    def _annotation(self, key: str, value: str) -> tuple[str, str]:
+        if key in self._kept_annotations:
+            return key, value
+        if key.endswith(_LIST_ANNOTATIONS):
+            value = re.sub(r"[^, ]+", lambda name: self._name(name[0]), value)
+        elif key.startswith("volume.") or not _PUBLIC_ANNOTATION.fullmatch(value):
+            value = self._name(value)
+        return self._key(key), value

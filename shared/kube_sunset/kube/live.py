@@ -1,0 +1,90 @@
+"""Lists a live cluster, a page at a time."""
+
+from collections.abc import Collection
+from typing import BinaryIO
+
+import msgspec
+
+from kube_sunset.kube.assembly import Assembly, collector_paused
+from kube_sunset.kube.client import Connection, server_message
+from kube_sunset.kube.kinds import KINDS, Kind
+from kube_sunset.kube.stripped import SnapshotWriter
+from kube_sunset.model.cluster import Cluster
+from kube_sunset.model.errors import BadInputError, UnreachableError
+
+PAGE_SIZE = 1000
+
+_LIST_TRIES = 3
+_ESSENTIAL = ("Node", "Pod")
+
+
+class _ListMetadata(msgspec.Struct):
+    token: str | None = msgspec.field(default=None, name="continue")
+
+
+class _Page(msgspec.Struct):
+    items: list[msgspec.Raw] | None
+    metadata: _ListMetadata = msgspec.field(default_factory=_ListMetadata)
+
+
+def read_live(
+    connection: Connection,
+    copy_to: BinaryIO | None = None,
+    *,
+    keep_annotations: Collection[str] = (),
+) -> Cluster:
+    """Read every kind. `copy_to` receives the stripped snapshot, which reads back the same."""
+    copy = None if copy_to is None else SnapshotWriter(copy_to)
+    assembly = Assembly(keep_annotations, copy)
+    with collector_paused():
+        for kind in KINDS:
+            _list(connection, kind, assembly)
+        cluster = assembly.cluster()
+    if not cluster.nodes:
+        raise BadInputError(f"{connection.endpoint}: there are no nodes in the cluster")
+    if not cluster.pods:
+        raise BadInputError(
+            f"{connection.endpoint}: there are nodes but no pods, so every node would look empty"
+        )
+    if copy:
+        copy.finish(assembly.listed, assembly.forbidden)
+    return cluster
+
+
+def _list(connection: Connection, kind: Kind, assembly: Assembly) -> None:
+    # Pages after a 410 would be of a later moment, so only a new start gives one consistent list.
+    for _ in range(_LIST_TRIES):
+        assembly.begin_list()
+        status, content = _read_pages(connection, kind, assembly)
+        assembly.end_list(kind, complete=status == 200)
+        if status != 410:
+            break
+    if status == 403 and kind.name not in _ESSENTIAL:
+        assembly.forbidden.add(kind.name)
+    elif status != 200 and not (status == 404 and kind.custom):
+        raise UnreachableError(
+            f"{connection.endpoint} did not list {kind.resource} ({status}): "
+            f"{server_message(content)}"
+        )
+
+
+def _read_pages(connection: Connection, kind: Kind, assembly: Assembly) -> tuple[int, bytes]:
+    """Return the last reply. A page may be short or empty: only a missing token ends the list."""
+    query: dict[str, str | int] = {"limit": PAGE_SIZE}
+    while True:
+        status, content = connection.request("GET", kind.path, query)
+        if status != 200:
+            return status, content
+        try:
+            page = msgspec.json.decode(content, type=_Page)
+        except (msgspec.DecodeError, RecursionError, UnicodeError) as error:
+            raise UnreachableError(
+                f"{connection.endpoint} sent something other than a list of {kind.plural}: {error}"
+            ) from None
+        for item in page.items or ():
+            assembly.add(kind, item)
+        if not page.metadata.token:
+            return status, content
+        if page.metadata.token == query.get("continue"):
+            raise UnreachableError(f"{connection.endpoint} repeats one page of {kind.plural}")
+        query["continue"] = page.metadata.token
