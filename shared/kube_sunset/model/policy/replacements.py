@@ -20,7 +20,9 @@ class ReplacementSettings(Section):
     )
     deny_families: tuple[_Name, ...] = Field(default=(), description="Never add these families.")
     allow_sizes: tuple[_Name, ...] = Field(
-        default=(), description="Add only these sizes, such as `2xlarge`. Empty: any."
+        default=(),
+        description="Add only these sizes, such as `2xlarge`. Empty: up to 96 vCPUs, or the "
+        "group's largest.",
     )
     deny_sizes: tuple[_Name, ...] = Field(default=(), description="Never add these sizes.")
     allow_generations: tuple[_Generation, ...] = Field(

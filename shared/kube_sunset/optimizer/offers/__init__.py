@@ -10,6 +10,7 @@ from kube_sunset.model.node import Node
 from kube_sunset.model.offers import Offer, Offers
 from kube_sunset.model.situation import Situation
 from kube_sunset.model.units import counted
+from kube_sunset.optimizer.offers.dominance import Shape, is_dominated, typical_cpu
 from kube_sunset.optimizer.offers.permitted import permitted_types, unmatched_settings
 from kube_sunset.optimizer.offers.selections import (
     keys_that_repel,
@@ -82,6 +83,7 @@ def _is_reserved(node: Node) -> bool:
 class _Market:
     def __init__(self, situation: Situation, drain: DrainReport) -> None:
         self._situation = situation
+        self._drain = drain
         self._daemons = Daemons(situation.cluster)
         requirements = node_requirements(situation.cluster, drain)
         self._type_tests = [each for each in sorted(requirements) if depends_on_type(each.key)]
@@ -107,15 +109,16 @@ class _Market:
                 f"NodePool {group.name} was not read: check that it allows any type that is added."
             )
         kinds = {entry.name: self._kind(template, entry) for entry in types}
+        pod_cpu = typical_cpu(self._drain.leaving[node.name] for node in group.nodes)
         for zone in filter(None, group.zones):
             free = group.cloud.free_addresses.get(zone) if group.cloud else None
-            kept: dict[object, list[tuple[int, ...]]] = {}
+            kept: dict[object, list[Shape]] = {}
             lacks_addresses = False
             for entry in self._by_price(template, types, zone):
                 is_own = entry.name in template.own_types
                 shape = self._shape(entry.name)
                 rivals = kept.setdefault(kinds[entry.name], [])
-                if not is_own and (shape is None or _is_dominated(shape, rivals)):
+                if not is_own and (shape is None or is_dominated(shape, rivals, pod_cpu)):
                     continue
                 offer = template.offer(entry.name, zone)
                 if offer is None or offer.unknown_labels & self._repelling:
@@ -153,11 +156,6 @@ class _Market:
         ]
         priced.sort(key=lambda each: (-each[0], *each[1:]), reverse=True)
         return [self._situation.catalog.types[each[-1]] for each in priced]
-
-
-def _is_dominated(shape: tuple[int, ...], cheaper: Sequence[tuple[int, ...]]) -> bool:
-    cpu, memory, pods = shape
-    return any(cpu <= c and memory <= m and pods <= p for c, m, p in reversed(cheaper))
 
 
 def _is_within(offer: Offer, room: dict[str, int]) -> bool:

@@ -9,6 +9,8 @@ from kube_sunset.model.policy.replacements import ReplacementSettings
 
 # The oldest generation that AWS calls current, in the categories that suit any workload.
 _CURRENT_FROM = {"c": 5, "m": 5, "r": 5, "t": 3}
+# Larger nodes cost no less for each core, and take more down when they fail.
+_MOST_VCPUS = 96
 
 
 def permitted_types(
@@ -69,6 +71,7 @@ class _OwnHardware:
         names = [parse_instance_name(name) for name in self.types]
         self._arches = {*arches, *(entry.arch for entry in entries)} - {None, ""}
         self._families = {name.family for name in names}
+        self._most_vcpus = max([_MOST_VCPUS, *(entry.vcpu or 0 for entry in entries)])
         self._burstable = any(map(_is_burstable, entries))
         self._flex = any(name.is_flex for name in names)
         self._metal = any(name.is_metal for name in names)
@@ -84,6 +87,8 @@ class _OwnHardware:
         if name.is_metal and not (
             self._metal or settings.allow_metal or name.size in settings.allow_sizes
         ):
+            return False
+        if (entry.vcpu or 0) > self._most_vcpus and not settings.allow_sizes:
             return False
         if name.family in self._families:
             return True

@@ -1,0 +1,183 @@
+import pytest
+
+from kube_sunset.model.requests import requested
+from kube_sunset.model.selectors import Taint
+from kube_sunset.scheduler.new_node import model_offer
+from tests.replacements.builders import ZONE_A, bundled, karpenter_node
+from tests.support.objects import (
+    GROUP,
+    INSTANCE_TYPE,
+    csi_node,
+    node,
+    pod,
+    situation,
+    taint,
+    workload,
+)
+
+MIB = 2**20
+
+
+def offer(items, instance_type="m6a.xlarge", zone=ZONE_A, read=situation):
+    found = read([*items, *workload("web", ["a"])])
+    return model_offer(found, found.group_by_node["a"], instance_type, zone)
+
+
+def shape(found):
+    room = found.node.allocatable
+    return room["cpu"], room["memory"] // MIB, room["pods"]
+
+
+def daemon_set(name, nodes, **spec):
+    return workload(name, nodes, kind="DaemonSet", **spec)
+
+
+def daemon_cpu(found):
+    return {each.name: requested(each.spec)["cpu"] for each in found.daemons}
+
+
+def test_a_live_type_has_the_least_of_its_nodes_and_no_more_than_the_catalogue():
+    nodes = [node("a", cpu="3500m", pods=110), node("b", memory="14000Mi", pods=110)]
+    assert shape(offer(nodes, "m5.xlarge")) == (3500, 14000, 58)
+
+
+def test_a_new_type_has_what_the_catalogue_states():
+    assert shape(offer([node("a")], "c6a.large")) == (1930, 3258, 29)
+
+
+@pytest.mark.parametrize(
+    ("instance_type", "expected"),
+    [
+        ("m5.large", (1930, 7577 - 574 - 100, 29)),
+        ("m5.4xlarge", (15890, 60620 - (255 + 11 * 234) - 100, 110)),
+        ("m5.24xlarge", (95690, 363724 - (255 + 11 * 737) - 100, 250)),
+    ],
+)
+def test_the_rules_of_the_node_image_apply_where_nothing_is_stated(instance_type, expected):
+    live = node("a", cpu="4", memory="15Gi")
+    assert shape(offer([live], instance_type, read=bundled)) == expected
+
+
+def test_what_the_kubelets_keep_beyond_the_rules_is_kept_on_a_new_type():
+    live = node("a", pods=29)
+    live["status"]["allocatable"] |= {"cpu": "3000m", "memory": f"{16384 - 993 - 1000}Mi"}
+    cpu, memory, pods = shape(offer([live], "m5.large", read=bundled))
+    assert (cpu, memory, pods) == (1930 - 920, 6903 - 1000, 14)
+
+
+def test_disk_and_volume_limit_are_the_lowest_in_the_group_and_said_to_be_assumed():
+    small_disk = node("b", allocatable={"ephemeral-storage": "20Gi"})
+    found = offer([node("a"), small_disk, csi_node("a", 24), csi_node("b", 26)])
+    assert found.node.allocatable["ephemeral-storage"] == 20 * 2**30
+    assert found.node.volume_limits == {"ebs.csi.aws.com": 24}
+    assert "assumed" in found.notes[0]
+
+
+def test_gpus_follow_the_size_and_other_devices_are_not_counted_on():
+    devices = {"nvidia.com/gpu": "1", "vpc.amazonaws.com/pod-eni": "9"}
+    labels = {"k8s.amazonaws.com/accelerator": "t4", "nvidia.com/gpu.count": "1"}
+    live = node("a", instance_type="g4dn.xlarge", allocatable=devices, labels=labels)
+    found = offer([live], "g4dn.12xlarge", read=bundled).node
+    assert found.allocatable["nvidia.com/gpu"] == 4
+    assert "vpc.amazonaws.com/pod-eni" not in found.allocatable
+    assert found.labels["k8s.amazonaws.com/accelerator"] == "t4"
+    assert found.labels["nvidia.com/gpu.count"] == "4"
+
+
+def test_labels_are_those_of_the_group_the_zone_and_the_type():
+    def in_zone(name, letter, **labels):
+        zone = f"us-east-1{letter}"
+        labels |= {
+            "team": "shop",
+            "beta.kubernetes.io/instance-type": "m5.xlarge",
+            "machine": "m5.xlarge",
+            "topology.ebs.csi.aws.com/zone": zone,
+            "topology.k8s.aws/zone-id": f"use1-az{ord(letter) - 96}",
+        }
+        return node(name, zone=zone, labels=labels)
+
+    nodes = [in_zone("a", "a", debug="on"), in_zone("b", "b")]
+    found = offer(nodes, zone="us-east-1b")
+    labels = found.node.labels
+    assert labels["team"] == "shop"
+    assert labels[INSTANCE_TYPE] == labels["beta.kubernetes.io/instance-type"] == "m6a.xlarge"
+    assert labels["topology.ebs.csi.aws.com/zone"] == found.node.zone == "us-east-1b"
+    assert labels["topology.k8s.aws/zone-id"] == "use1-az2"
+    assert labels["kubernetes.io/hostname"] not in ("a", "b")
+    assert found.unknown_labels == {"debug", "machine"}
+    assert offer(nodes, zone="us-east-1c") is None
+
+
+@pytest.mark.parametrize("prefix", ["karpenter.k8s.aws", "eks.amazonaws.com"])
+def test_a_pool_takes_any_type_and_its_instance_labels_are_rewritten(prefix):
+    facts = {"family": "m5", "cpu": "4", "cpu-manufacturer": "intel", "network-bandwidth": "1250"}
+    labels = {f"{prefix}/instance-{fact}": value for fact, value in facts.items()}
+    found = offer([karpenter_node("a", labels=labels)], "c6a.large")
+    assert found.new_group is None
+    assert [found.node.labels.get(key) for key in labels] == ["c6a", "2", "amd", None]
+
+
+def test_a_new_type_in_a_managed_group_is_a_new_group():
+    assert offer([node("a")], "m5.xlarge").new_group is None
+    found = offer([node("a")])
+    assert found.group == "general"
+    assert found.new_group == found.node.labels[GROUP] == "general-m6a-xlarge"
+
+
+@pytest.mark.parametrize("other", ["general-m6a-xlarge", "x" * 63])
+def test_a_new_groups_name_is_free_and_fits_a_label(other):
+    nodes = [node("a", group=other if len(other) == 63 else "general"), node("b", group=other)]
+    name = offer(nodes).new_group
+    assert name != other
+    assert len(name) <= 63
+
+
+def test_only_lasting_taints_are_inherited():
+    transient = [
+        taint("ToBeDeletedByClusterAutoscaler", "1"),
+        taint("karpenter.sh/disrupted"),
+        taint("ebs.csi.aws.com/agent-not-ready", effect="NoExecute"),
+    ]
+    live = node("a", taints=[taint("dedicated", "db"), *transient], unschedulable=True)
+    found = offer([live]).node
+    assert found.taints == (Taint("dedicated", "db"),)
+    assert not found.unschedulable
+
+
+def test_daemon_sets_start_where_their_templates_let_them():
+    everywhere = [{"operator": "Exists"}]
+    items = [
+        node("a", taints=[taint("dedicated")]),
+        *daemon_set("logs", ["a"], cpu="200m", tolerations=everywhere),
+        *daemon_set("intolerant", [], cpu="1"),
+        *daemon_set("amd", [], tolerations=everywhere, nodeSelector={INSTANCE_TYPE: "m6a.xlarge"}),
+        *daemon_set(
+            "old", ["a"], tolerations=everywhere, nodeSelector={INSTANCE_TYPE: "m5.xlarge"}
+        ),
+    ]
+    assert daemon_cpu(offer(items)) == {"amd": 100, "logs": 200}
+
+
+def test_live_daemons_count_without_their_set_or_when_they_ask_for_more():
+    raised_set, _ = daemon_set("raised", ["a"], cpu="100m")
+    items = [
+        node("a"),
+        raised_set,
+        *daemon_set("raised", ["a"], cpu="350m")[1:],
+        *daemon_set("orphan", ["a"], cpu="70m")[1:],
+        pod("proxy-a", "a", cpu="40m", annotations={"kubernetes.io/config.mirror": "x"}),
+    ]
+    assert daemon_cpu(offer(items)) == {"raised": 350, "orphan": 70, "proxy": 40}
+
+
+def test_a_daemon_set_that_selects_the_old_name_is_counted_with_a_note():
+    found = offer([node("a"), *daemon_set("agent", ["a"], nodeSelector={GROUP: "general"})])
+    assert daemon_cpu(found) == {"agent": 100}
+    assert any("default/agent" in note for note in found.notes)
+
+
+def test_there_is_no_offer_without_a_price_or_room_for_the_daemons():
+    items = [node("a"), *daemon_set("agent", ["a"], cpu="2")]
+    assert offer(items, "m6a.xlarge") is not None
+    assert offer(items, "m6a.large") is None
+    assert offer(items, "m99.large") is None
