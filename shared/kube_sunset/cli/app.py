@@ -18,6 +18,7 @@ _COMMANDS = (
     component_commands.rightsize,
     component_commands.expand,
     setup_commands.config,
+    setup_commands.snapshot,
 )
 
 # Rich's help takes longer to import than everything else that `--help` needs.

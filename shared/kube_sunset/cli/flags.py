@@ -53,6 +53,10 @@ Kubeconfig = Annotated[
 ContextName = Annotated[
     str | None, Option("--context", metavar="NAME", help="The kubeconfig context to use.")
 ]
+ConfigFile = Annotated[
+    Path | None,
+    Option("--config", metavar="FILE", help="Settings in TOML. `kube-sunset config` prints them."),
+]
 ReportFormat = Annotated[
     Literal["table", "wide", "json"],
     Option("--output", "-o", help="`wide` is the table with nothing left out."),
@@ -90,10 +94,7 @@ class Inputs:
 class Settings:
     """The config file, and the flags that override it. Those after `preset` are its `[plan]`."""
 
-    config: Annotated[
-        Path | None,
-        Option(metavar="FILE", help="Settings in TOML; `kube-sunset config` prints them all."),
-    ] = None
+    config: ConfigFile = None
     preset: Annotated[
         Literal["default", "cluster-autoscaler"] | None,
         Option(help="`cluster-autoscaler` shows what Cluster Autoscaler's defaults would do."),

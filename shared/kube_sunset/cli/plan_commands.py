@@ -56,7 +56,7 @@ def plan(
 
 
 def demo(settings: Settings, output: PlanFormat = "table") -> None:
-    """Plan a generated sample cluster. It needs no cluster and no AWS."""
+    """Plan a generated sample cluster, with no cluster and no AWS."""
     plan(Inputs(snapshot=[str(_SAMPLE)], now=_SAMPLE_TIME), settings, Stops(), output)
 
 

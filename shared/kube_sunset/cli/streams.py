@@ -21,11 +21,11 @@ _LOG_INTERVAL_SECONDS = 5
 _WARNINGS = 20
 
 
-def write(text: str) -> None:
+def write(content: str | bytes) -> None:
     """Write UTF-8 whatever the locale, so that the bytes are the same everywhere."""
     try:
         # An unbuffered stdout may take only part of a write, and say nothing.
-        unwritten = memoryview(text.encode())
+        unwritten = memoryview(content.encode() if isinstance(content, str) else content)
         while unwritten:
             unwritten = unwritten[sys.stdout.buffer.write(unwritten) :]
         sys.stdout.buffer.flush()

@@ -11,6 +11,7 @@ from kube_sunset.kube.snapshot import read_cluster
 from kube_sunset.model.cloud import CloudFacts
 from kube_sunset.model.cluster import Cluster
 from kube_sunset.model.errors import BadInputError
+from kube_sunset.model.policy import Policy
 from kube_sunset.model.situation import Situation
 from kube_sunset.service.catalog_file import read_catalog
 from kube_sunset.service.config_file import read_policy
@@ -33,16 +34,22 @@ def load_situation(
     now: datetime | None = None,
     seed: int = 0,
 ) -> Situation:
+    policy = read_policy(config, settings)
     # The cluster comes last, so that a mistake in a small file is reported at once.
     return Situation(
         now=_checked_time(now) if now else datetime.now(UTC).replace(microsecond=0),
         seed=_checked_seed(seed),
-        policy=read_policy(config, dict(settings or {})),
+        policy=policy,
         catalog=read_catalog(catalog),
         cloud=_read_cloud_facts(cloud_facts) if cloud_facts else CloudFacts(),
         memory=read_state(state) if state else None,
-        cluster=read_cluster(snapshots) if snapshots else _read_live(kubeconfig, context),
+        cluster=_read_cluster(snapshots, kubeconfig, context, annotations_read(policy)),
     )
+
+
+def annotations_read(policy: Policy) -> set[str]:
+    """Return the annotations that the reader must keep because the settings name them."""
+    return {key for pairs in policy.eviction.qos_annotations.values() for key in pairs}
 
 
 def _checked_time(now: datetime) -> datetime:
@@ -59,11 +66,15 @@ def _checked_seed(seed: int) -> int:
     return seed
 
 
-def _read_live(kubeconfig: Path | None, context: str | None) -> Cluster:
+def _read_cluster(
+    snapshots: Sequence[str], kubeconfig: Path | None, context: str | None, annotations: set[str]
+) -> Cluster:
+    if snapshots:
+        return read_cluster(snapshots, keep_annotations=annotations)
     from kube_sunset.kube.client import connect
     from kube_sunset.kube.live import read_live
 
-    return read_live(connect(kubeconfig, context))
+    return read_live(connect(kubeconfig, context), keep_annotations=annotations)
 
 
 def _read_cloud_facts(path: Path) -> CloudFacts:
