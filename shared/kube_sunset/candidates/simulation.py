@@ -31,11 +31,8 @@ def find_unneeded(
     situation: Situation, drain: DrainReport, selection: Selection, simulation: Simulation
 ) -> Unneeded:
     """Leaves the simulation as it was."""
-    start = simulation.mark()
-    try:
+    with simulation.tentatively():
         return _Search(situation, drain, selection, simulation).run(selection.ordered)
-    finally:
-        simulation.undo(start)
 
 
 class _Search:
@@ -121,12 +118,12 @@ class _Search:
 
     def _no_place(self, pod: Pod, position: int) -> Reason:
         if self._simulation.feasible(position).any():
-            why = "It fits only on nodes that are not ready or are going away."
+            why = "those with room are not ready, or are going away."
         else:
             why = str(self._simulation.explain(position))
         return Reason(
             code=Code.NO_PLACE,
-            message=f"Pod {pod.key} has no other place. {why}",
+            message=f"Pod {pod.key} fits on no other node: {why}",
             object=ObjectRef(kind="Pod", namespace=pod.namespace, name=pod.name),
             pod=pod.key,
         )

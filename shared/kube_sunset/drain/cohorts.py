@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from kube_sunset.drain.budgets import match_budgets
 from kube_sunset.drain.fate import Fate, fate_of
-from kube_sunset.model.pod import Pod
+from kube_sunset.model.pod import Pod, PodSpec
 from kube_sunset.model.protection import DO_NOT_DISRUPT
 from kube_sunset.model.situation import Situation
 from kube_sunset.model.workloads import Budget, Controller
@@ -24,6 +24,8 @@ class Cohort:
     # The owner's kind, if it is one of Kubernetes' own.
     built_in_kind: str | None
     controller: Controller | None
+    # The controller's, or else the pod's own spec.
+    template: PodSpec
     only_replica: bool
 
 
@@ -43,9 +45,10 @@ def find_cohorts(situation: Situation) -> list[Cohort]:
         pod = pods[0]
         kind = _built_in_kind(pod)
         controller = cluster.controller(pod.namespace, pod.owner) if kind else None
+        template = controller.template if controller and controller.template else pod.spec
         only_replica = len(pods) == 1 and _serves(pod) and ready[workload] == 1
         fate = fate_of(pod, situation.now, cutoff)
-        cohorts.append(Cohort(pod, pods, fate, budgets, kind, controller, only_replica))
+        cohorts.append(Cohort(pod, pods, fate, budgets, kind, controller, template, only_replica))
     return cohorts
 
 

@@ -25,6 +25,17 @@ class Facts:
         return users
 
     @cached_property
+    def scarce_storage_classes(self) -> dict[str | None, str]:
+        """The classes whose volumes can run out, by the name in a claim. None is the default."""
+        limited = {"", "kubernetes.io/no-provisioner", *self.cluster.capacity_drivers}
+        return {
+            name: each.name
+            for each in self.cluster.storage_classes
+            if each.provisioner in limited
+            for name in ((each.name, None) if each.is_default else (each.name,))
+        }
+
+    @cached_property
     def shunned_across_namespaces(self) -> set[Selector]:
         """The selectors of the anti-affinity terms that choose namespaces by their labels."""
         return {

@@ -32,6 +32,7 @@ RULES: tuple[tuple[Rule, tuple[Fate, ...]], ...] = (
     (availability.only_ready_replica, LEAVING),
     (storage.local_storage, (Fate.MOVES,)),
     (storage.unavailable_volume, LEAVING),
+    (storage.scarce_ephemeral_volume, LEAVING),
     (successors.not_modelled, LEAVING),
     (successors.pinned_to_node, LEAVING),
     (unread_kinds.forbidden_kind, (*LEAVING, Fate.DAEMON)),

@@ -34,6 +34,17 @@ def unavailable_volume(cohort: Cohort, facts: Facts) -> Iterator[Finding]:
             yield Finding(Code.VOLUME, f"uses {claim}, {fault}", claim)
 
 
+def scarce_ephemeral_volume(cohort: Cohort, facts: Facts) -> Iterator[Finding]:
+    """Each successor gets a new volume, and the simulation does not count those off a supply."""
+    for claim in cohort.pod.spec.ephemeral_claims:
+        if scarce := facts.scarce_storage_classes.get(claim.storage_class):
+            yield Finding(
+                Code.NOT_MODELLED,
+                f"has the ephemeral volume {claim.name} of StorageClass {scarce}, "
+                "whose limited supply is not simulated",
+            )
+
+
 def _fault(key: str, facts: Facts) -> str | None:
     """A kind that could not be listed has a rule of its own."""
     cluster = facts.cluster
@@ -47,6 +58,8 @@ def _fault(key: str, facts: Facts) -> str | None:
     volume = cluster.volume_by_name.get(claim.volume_name)
     if claim.volume_name and volume is None and VOLUME_KIND not in cluster.forbidden_kinds:
         return f"whose {VOLUME_KIND} {claim.volume_name} was not found"
+    if volume and volume.deleting:
+        return f"whose {VOLUME_KIND} {volume.name} is being deleted"
     users = len(facts.users_by_claim.get(key, ()))
     if users > 1 and _MANY_NODES.isdisjoint((volume or claim).access_modes):
         return f"which {users} pods share and only one node can mount (ReadWriteOnce)"

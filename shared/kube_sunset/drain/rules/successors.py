@@ -1,6 +1,7 @@
 """Rules on whether it can be foreseen where a pod's successor goes."""
 
 from collections.abc import Iterator
+from functools import lru_cache
 
 from kube_sunset.drain.cohorts import Cohort
 from kube_sunset.drain.facts import Facts
@@ -12,17 +13,8 @@ from kube_sunset.model.selectors import CORDON_TAINT, tolerated
 
 
 def not_modelled(cohort: Cohort, facts: Facts) -> Iterator[Finding]:
-    features: set[str] = set()
-    for spec in _specs(cohort):
-        features.update(spec.unmodelled)
-        if spec.scheduler_name != DEFAULT_SCHEDULER:
-            features.add(f"the scheduler {spec.scheduler_name}")
-        if spec.gated:
-            features.add("schedulingGates")
-    if features:
-        yield Finding(
-            Code.NOT_MODELLED, f"uses {' and '.join(sorted(features))}, which is not simulated"
-        )
+    if features := _unmodelled(cohort.pod.spec, cohort.template):
+        yield Finding(Code.NOT_MODELLED, f"uses {' and '.join(features)}, which is not simulated")
 
 
 def pinned_to_node(cohort: Cohort, facts: Facts) -> Iterator[Finding]:
@@ -35,15 +27,26 @@ def pinned_to_node(cohort: Cohort, facts: Facts) -> Iterator[Finding]:
             controller_ref(controller),
         )
     # A pod with no owner has no successor that could come back.
-    if cohort.pod.owner and any(tolerated(CORDON_TAINT, s.tolerations) for s in _specs(cohort)):
+    if cohort.pod.owner and _ignores_cordon(cohort.pod.spec, cohort.template):
         yield Finding(
             Code.PINNED,
             f"tolerates {CORDON_TAINT.key}, so its successor could return to the cordoned node",
         )
 
 
-def _specs(cohort: Cohort) -> tuple[PodSpec, ...]:
-    """A successor is made from the template, and then changed by webhooks as the pod was."""
-    template = cohort.controller.template if cohort.controller else None
-    spec = cohort.pod.spec
-    return (spec,) if template is None or template is spec else (spec, template)
+# A successor is made from the template and then changed by webhooks as the pod was, so both count.
+@lru_cache(maxsize=1 << 16)
+def _unmodelled(*specs: PodSpec) -> tuple[str, ...]:
+    features: set[str] = set()
+    for spec in specs:
+        features.update(spec.unmodelled)
+        if spec.scheduler_name != DEFAULT_SCHEDULER:
+            features.add(f"the scheduler {spec.scheduler_name}")
+        if spec.gated:
+            features.add("schedulingGates")
+    return tuple(sorted(features))
+
+
+@lru_cache(maxsize=1 << 16)
+def _ignores_cordon(*specs: PodSpec) -> bool:
+    return any(tolerated(CORDON_TAINT, spec.tolerations) for spec in specs)
