@@ -119,7 +119,7 @@ def test_a_tie_goes_to_the_lower_price_and_then_the_name():
 @pytest.mark.parametrize(
     ("bad", "pricing", "reason"),
     [
-        (Option("g", "t", None, 0.1, ("a",), THREE), PRICING, "look like is unknown"),
+        (Option("g", "t", None, 0.1, ("a",), THREE), PRICING, "shape is unknown"),
         (option("g", 4, None, 1), PRICING, "price of g.type is unknown"),
         (option("g", 4, 0.0, 1), PRICING, "price of g.type is unknown"),
         (option("g", 0, 0.1, 1), PRICING, "no cpu capacity"),

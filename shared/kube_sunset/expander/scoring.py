@@ -86,12 +86,12 @@ def _score(
     option: Option, pricing: PodPricing, unfitness_of: Callable[[Node], float]
 ) -> ExpansionOption:
     template, count = option.template, len(option.zones)
-    if template is None:
-        raise _UnscorableError("What its nodes would look like is unknown.")
-    if template.capacity.get(CPU, 0) <= 0:
-        raise _UnscorableError("Its nodes have no cpu capacity.")
     if option.node_price is None or option.node_price <= 0:
         raise _UnscorableError(f"The price of {option.instance_type} is unknown.")
+    if template is None:
+        raise _UnscorableError("The type's shape is unknown, or too small for the DaemonSets.")
+    if template.capacity.get(CPU, 0) <= 0:
+        raise _UnscorableError("Its nodes have no cpu capacity.")
     if count < 1:
         raise _UnscorableError("No Pending pod would run on a new node of it.")
     pod_price = math.fsum(_pod_price(pod, pricing) for pod in option.pods)

@@ -4,6 +4,7 @@ from datetime import timedelta
 
 from pydantic import Field
 
+from kube_sunset.model.duration import Duration
 from kube_sunset.model.policy.section import Section
 
 
@@ -23,11 +24,11 @@ class RightsizingSettings(Section):
         ge=0,
         description="The least relative change of memory. If set, each resource is judged alone.",
     )
-    lifetime_threshold: timedelta = Field(
+    lifetime_threshold: Duration = Field(
         default=timedelta(hours=12),
         description="How long a pod within its recommended range runs before it is changed.",
     )
-    quick_oom_threshold: timedelta = Field(
+    quick_oom_threshold: Duration = Field(
         default=timedelta(minutes=10),
         description="A container killed for memory sooner than this makes its pod due at once.",
     )

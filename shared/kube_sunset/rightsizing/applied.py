@@ -1,0 +1,81 @@
+"""The cluster as it would be once every recommendation has been applied."""
+
+import dataclasses
+from collections.abc import Mapping
+
+import numpy as np
+from msgspec.structs import replace
+
+from kube_sunset.model.cluster import Cluster
+from kube_sunset.model.pod import Pod, PodSpec
+from kube_sunset.model.workloads import Controller
+from kube_sunset.rightsizing.fit import grows
+from kube_sunset.scheduler.simulation import Simulation
+
+
+def with_specs(cluster: Cluster, specs: Mapping[str, PodSpec]) -> tuple[Cluster, int]:
+    """Return the resized cluster, and how many of its pods are left Pending for want of room."""
+    changed = {
+        key: replace(cluster.pod_by_key[key], spec=spec, statuses=(), resizing=())
+        for key, spec in specs.items()
+    }
+    resized = dataclasses.replace(
+        cluster,
+        pods=tuple(changed.get(pod.key, pod) for pod in cluster.pods),
+        controllers=_with_templates(cluster, changed),
+        autoscalers=(),
+    )
+    grown = [
+        pod
+        for key, pod in sorted(changed.items())
+        if not pod.dies_with_node and grows(cluster.pod_by_key[key], pod.spec)
+    ]
+    moves = _rehouse(resized, grown) if grown else {}
+    pods = tuple(moves.get(pod.key, pod) for pod in resized.pods)
+    return dataclasses.replace(resized, pods=pods), sum(not p.node_name for p in moves.values())
+
+
+def _with_templates(cluster: Cluster, changed: Mapping[str, Pod]) -> tuple[Controller, ...]:
+    """Successors come from the template, so it must not take them back to the old size."""
+    requests = {
+        (pod.owner.kind, pod.namespace, pod.owner.name, container.name): container.milli_requests
+        for pod in changed.values()
+        if pod.owner
+        for container in pod.spec.containers
+    }
+    owners = {key[:3] for key in requests}
+
+    def resize(controller: Controller) -> Controller:
+        owner = (controller.kind, controller.namespace, controller.name)
+        if controller.template is None or owner not in owners:
+            return controller
+        containers = tuple(
+            replace(each, milli_requests=requests.get((*owner, each.name), each.milli_requests))
+            for each in controller.template.containers
+        )
+        return replace(controller, template=replace(controller.template, containers=containers))
+
+    return tuple(map(resize, cluster.controllers))
+
+
+def _rehouse(cluster: Cluster, grown: list[Pod]) -> dict[str, Pod]:
+    """Schedule again the pods that have outgrown their node, and return them by key."""
+    simulation = Simulation(cluster)
+    homeless = []
+    for pod in grown:
+        node = cluster.node_by_name.get(pod.node_name)
+        if node and not node.is_fargate:
+            position, home = simulation.pod_index[pod.key], simulation.node_index[node.name]
+            over = simulation.free[:, home] < 0
+            if (over & (simulation.request(position) > 0)).any():
+                simulation.lift(position)
+                homeless.append((position, pod))
+    moves = {}
+    for position, pod in homeless:
+        scores = np.where(simulation.usable, simulation.scores(position), -1)
+        if scores[best := int(scores.argmax())] >= 0:
+            simulation.place(position, best)
+            moves[pod.key] = replace(pod, node_name=simulation.node_name(best))
+        else:
+            moves[pod.key] = replace(pod, node_name="", phase="Pending", ready=False)
+    return moves

@@ -1,0 +1,54 @@
+"""What each node costs, and how much of it no pod has requested."""
+
+from collections.abc import Collection
+
+from kube_sunset.model.node import Node
+from kube_sunset.model.node_table import NodeAmounts, NodeRow, NodeTable
+from kube_sunset.model.requests import CPU, MEMORY, held
+from kube_sunset.model.situation import Situation
+from kube_sunset.model.units import counted
+
+
+def cost_table(situation: Situation, retired: Collection[str]) -> NodeTable:
+    rows = [_row(situation, node, node.name in retired) for node in situation.cluster.nodes]
+    rows.sort(key=lambda row: (-row.wasted.memory_bytes, row.name))
+    return NodeTable(
+        status="YELLOW" if retired else "GREEN", nodes=tuple(rows), warnings=_warnings(situation)
+    )
+
+
+def _row(situation: Situation, node: Node, sunset: bool) -> NodeRow:
+    requests = [held(pod) for pod in situation.cluster.pods_by_node[node.name]]
+    cpu, memory = (node.allocatable.get(name, 0) for name in (CPU, MEMORY))
+    used_cpu, used_memory = (sum(each.get(name, 0) for each in requests) for name in (CPU, MEMORY))
+    group = situation.group_by_node.get(node.name)
+    price = situation.price_by_node[node.name]
+    return NodeRow(
+        name=node.name,
+        node_group=group.name if group else None,
+        instance_type=situation.instance_type(node),
+        instance_id=node.instance_id,
+        zone=node.zone or None,
+        hourly_price=price,
+        daily_price=None if price is None else round(price * 24, 9),
+        allocatable=NodeAmounts(cpu_m=cpu, memory_bytes=memory),
+        requested=NodeAmounts(cpu_m=used_cpu, memory_bytes=used_memory),
+        wasted=NodeAmounts(cpu_m=cpu - used_cpu, memory_bytes=memory - used_memory),
+        sunset=sunset,
+    )
+
+
+def _warnings(situation: Situation) -> tuple[str, ...]:
+    nodes = [node for node in situation.cluster.nodes if not (node.is_fargate or node.is_hybrid)]
+    warnings = []
+    if nameless := [node for node in nodes if node.instance_id is None]:
+        warnings.append(
+            f"The providerID of {counted(len(nameless), 'node')} names no EC2 instance, "
+            f"such as {nameless[0].provider_id!r} on {nameless[0].name}."
+        )
+    if unpriced := [node for node in nodes if situation.price_by_node[node.name] is None]:
+        types = sorted({situation.instance_type(node) or "no instance type" for node in unpriced})
+        warnings.append(
+            f"The price of {counted(len(unpriced), 'node')} is unknown: {', '.join(types)}."
+        )
+    return tuple(warnings)
