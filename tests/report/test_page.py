@@ -146,6 +146,8 @@ def test_five_thousand_nodes(show):
     page = show(*sample(quartets=1250, pods_per_node=2))
     assert page.evaluate("document.querySelectorAll('.side.now .box').length") == 5000
     assert page.evaluate("document.documentElement.scrollHeight") < 8000
+    drawn = page.evaluate("getComputedStyle(document.querySelector('.side .box')).backgroundImage")
+    assert "rgb(200, 50, 74) 38%, rgb(127, 163, 220) 0px, rgb(127, 163, 220) 75%" in drawn
     page.fill("#nodes input", "kept-1249")
     assert page.inner_text("#nodes tbody button") == "kept-1249"
     page.fill("#step", "100")

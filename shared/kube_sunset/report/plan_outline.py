@@ -96,7 +96,7 @@ def _steps(steps: Sequence[Step], limit: Limit) -> Iterator[Block]:
                 step.assurance,
                 f"{len(step.evict):,}",
                 wording.additions(step.add) or "-",
-                limit.names(step.retire, 1 if len(step.retire) > 2 else 2) or "-",
+                Limit().names(step.retire, 1 if len(step.retire) > 2 else 2) or "-",
             )
             for number, step in shown
         ],

@@ -36,15 +36,6 @@ function podsAt(node, step) {
     .sort((a, b) => BOTTOM_UP.indexOf(a.look) - BOTTOM_UP.indexOf(b.look));
 }
 
-function merged(present) {
-  const sizes = new Map();
-  for (const { look, size } of present) {
-    const [cpu, memory] = sizes.get(look) ?? [0, 0];
-    sizes.set(look, [cpu + size[0], memory + size[1]]);
-  }
-  return [...sizes].map(([look, size]) => ({ look, size }));
-}
-
 function percent(node, bands, resource) {
   const sum = bands.reduce((total, band) => total + band.size[resource], 0);
   return node.room[resource] ? (100 * sum) / node.room[resource] : 0;
@@ -59,6 +50,16 @@ function column(node, bands, resource) {
   return stack;
 }
 
+// One element for a node, where one for each pod would take seconds to lay out.
+function gradient(node, present, resource) {
+  let top = 0;
+  const stops = BOTTOM_UP.flatMap((look) => {
+    const share = percent(node, present.filter((each) => each.look === look), resource);
+    return share ? `var(--${look}) 0 ${Math.round((top += share))}%` : [];
+  });
+  return `linear-gradient(to top, ${[...stops, "transparent 0 100%"]})`;
+}
+
 function fullness(node, present) {
   const [cpu, memory] = [0, 1].map((resource) => percent(node, present, resource).toFixed(0));
   return `${cpu}% of CPU and ${memory}% of memory requested`;
@@ -71,11 +72,12 @@ function paint(box, step) {
   if (box.look === look) return;
   box.look = look;
   const present = podsAt(node, step);
-  const bands = compact ? merged(present) : present;
   box.className = `box ${state}`;
   box.hidden = state === "absent";
   box.title = `${node.name}, ${node.type}, ${state === "retired" ? state : fullness(node, present)}`;
-  box.replaceChildren(...(bands.length ? [0, 1].map((each) => column(node, bands, each)) : []));
+  const resources = present.length ? [0, 1] : [];
+  if (compact) box.style.backgroundImage = resources.map((each) => gradient(node, present, each));
+  else box.replaceChildren(...resources.map((each) => column(node, present, each)));
 }
 
 function grouped(items, key) {
@@ -90,6 +92,7 @@ const counters = [];
 
 function side(name, members) {
   const cell = element("div", `side ${name}`);
+  cell.style.setProperty("--nodes", members.length);
   for (const node of members.filter((each) => name === "after" || !each.added)) {
     const box = Object.assign(element("button"), { node, side: name, tabIndex: -1 });
     const scale = Math.min(1.8, Math.max(0.5, Math.sqrt(node.room[0] / medianCpu)));
