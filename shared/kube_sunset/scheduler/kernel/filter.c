@@ -88,28 +88,41 @@ static i32 scan(World *w, i32 pod, const i32 *nodes, i32 count, i32 start, i32 e
     return found;
 }
 
-/* Seat or unseat the pods nominated to a node that this pod may not displace. */
-static bool seat_nominees(World *w, i32 pod, bool seat) {
+/* Seat or unseat the pods nominated to `node` that this pod may not displace. They count only
+ * while that node is judged, so they never lift the least count of a spread constraint for others. */
+static bool seat_nominees(World *w, i32 pod, i32 node, bool seat) {
     bool any = false;
     for (i64 i = 0; i < w->nominee_count; i++) {
         i32 nominee = w->nominees[i];
-        if (nominee == pod || w->replaced[nominee]) continue;
+        if (w->pods[nominee].nominated != node || nominee == pod || w->replaced[nominee]) continue;
         if (class_of(w, nominee)->priority < class_of(w, pod)->priority) continue;
-        if (seat) put_pod(w, nominee, w->pods[nominee].nominated, false);
+        if (seat) put_pod(w, nominee, node, false);
         else lift_pod(w, nominee);
         any = true;
     }
+    w->work += w->nominee_count / 4;
     return any;
+}
+
+static bool fits_beside_nominees(World *w, i32 pod, i32 node) {
+    if (!seat_nominees(w, pod, node, true)) return true;
+    /* A scan writes to both of these. */
+    i32 first = w->found[0];
+    i64 cursor = w->cursor;
+    bool fits = scan(w, pod, &node, 1, 0, 1);
+    w->found[0] = first;
+    w->cursor = cursor;
+    seat_nominees(w, pod, node, false);
+    return fits;
 }
 
 /* Put up to `enough` feasible nodes in w->found, looking from position `start` of `nodes`. */
 i32 find_feasible(World *w, i32 pod, const i32 *nodes, i32 count, i32 start, i32 enough) {
     if (!w->nominee_count) return scan(w, pod, nodes, count, start, enough);
-    i32 found = scan(w, pod, nodes, count, start, count);
-    if (!seat_nominees(w, pod, true)) return found < enough ? found : enough;
-    found = scan(w, pod, w->found, found, 0, enough);
-    seat_nominees(w, pod, false);
-    return found;
+    i32 found = scan(w, pod, nodes, count, start, enough + (i32)w->nominee_count), kept = 0;
+    for (i32 i = 0; i < found && kept < enough; i++)
+        if (fits_beside_nominees(w, pod, w->found[i])) w->found[kept++] = w->found[i];
+    return kept;
 }
 
 /* Whether some node might take the pod once its lower-priority pods were removed. */
@@ -124,15 +137,21 @@ bool preemption_would_help(World *w, i32 pod) {
     return helps;
 }
 
-/* For each filter rule and node, whether the node passes. */
+/* For each filter rule and node, whether the node passes, with and without its nominees. */
 EXPORT void judge_rules(World *w, i32 pod, u8 *passed) {
-    seat_nominees(w, pod, true);
     i32 checks = prepare_checks(w, pod, INT32_MIN);
     for (i32 i = 0; i < checks; i++)
         for (i32 node = 0; node < w->node_count; node++)
             passed[i * w->node_count + node] = passes(&w->checks[i], node);
     clear_tallies(w);
-    seat_nominees(w, pod, false);
+    for (i64 n = 0; n < w->nominee_count; n++) {
+        i32 node = w->pods[w->nominees[n]].nominated;
+        if (!seat_nominees(w, pod, node, true)) continue;
+        prepare_checks(w, pod, INT32_MIN);
+        for (i32 i = 0; i < checks; i++) passed[i * w->node_count + node] &= passes(&w->checks[i], node);
+        clear_tallies(w);
+        seat_nominees(w, pod, node, false);
+    }
 }
 
 /* Every node that passes every filter, in w->found. */
