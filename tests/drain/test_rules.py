@@ -10,6 +10,7 @@ from tests.support.objects import (
     budget,
     claim,
     node,
+    owner_reference,
     pod,
     resource,
     situation,
@@ -278,6 +279,13 @@ def test_the_only_ready_replica_is_flagged_and_can_be_forbidden():
     assert codes(items) == []
     (reason,) = assess(items, allow_outages=False).holds["a"]
     assert (reason.code, str(reason.object)) == (Code.ONLY_REPLICA, "Deployment default/web")
+
+
+def test_the_workloads_of_one_operator_are_not_each_other_s_replicas():
+    items = workload("web", ["a"], kind="Deployment") + workload("db", ["b"], kind="StatefulSet")
+    for controller in (items[0], items[3]):
+        controller["metadata"]["ownerReferences"] = [owner_reference(ROLLOUT)]
+    assert assess(items).only_replicas == {"default/web-0", "default/db-0"}
 
 
 def test_replicas_are_counted_across_the_replica_sets_of_a_rollout():

@@ -1,4 +1,4 @@
-from itertools import groupby
+from itertools import groupby, pairwise
 
 import pytest
 from hypothesis import given, settings
@@ -80,7 +80,7 @@ def test_each_key_is_a_comparison(key, earlier, later, tied):
 
 def test_scopes_compare_as_force_memory_cpu_and_the_rest():
     entries = [Entry(pod(), scope=scope) for scope in ("force", "memory", "cpu", "soft", "disk")]
-    pairs = zip(entries, entries[1:], strict=False)
+    pairs = pairwise(entries)
     assert [ranking.compare(ranking.by_scope, *pair, DEFAULTS) for pair in pairs] == [-1, -1, -1, 0]
 
 

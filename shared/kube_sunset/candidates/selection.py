@@ -56,7 +56,7 @@ def select_candidates(situation: Situation, drain: DrainReport) -> Selection:
         sorting.Sorter(
             sorting.empty_first(drain),
             sorting.previous_first(memory.unneeded_since),
-            sorting.most_wasteful_first({node.name: meter.wasted_memory(node) for node in nodes}),
+            sorting.most_wasteful_first(meter.wasted_memory()),
             sorting.by_name,
         ),
         _local_cool_down(situation, memory),

@@ -30,9 +30,14 @@ class Meter:
         self._expendable = expendable
         self._by_spec: dict[int, Resources] = {}
 
-    def wasted_memory(self, node: Node) -> int:
-        requested = sum([self._requests(pod).get(MEMORY, 0) for pod in self._pods(node)])
-        return node.allocatable.get(MEMORY, 0) - requested
+    def wasted_memory(self) -> dict[str, int]:
+        """Return, by node name, the bytes that no pod has requested."""
+        cluster = self._situation.cluster
+        wasted = {node.name: node.allocatable.get(MEMORY, 0) for node in cluster.nodes}
+        for pod in self._visible(cluster.pods):
+            if pod.node_name in wasted:
+                wasted[pod.node_name] -= self._requests(pod).get(MEMORY, 0)
+        return wasted
 
     def usages(self, node: Node, settings: ScaleDownSettings) -> list[Usage]:
         """Return the usages that judge a node: of its GPUs, or else of its cpu and memory."""
@@ -40,7 +45,7 @@ class Meter:
         if gpu and not node.allocatable.get(gpu):
             return []
         counted, ignored = [], []
-        for pod in self._pods(node):
+        for pod in self._visible(self._situation.cluster.pods_by_node[node.name]):
             if (settings.ignore_daemonsets_utilization and pod.is_daemon) or (
                 settings.ignore_mirror_pods_utilization and pod.is_mirror
             ):
@@ -57,8 +62,7 @@ class Meter:
             for name in ((gpu,) if gpu else (CPU, MEMORY))
         ]
 
-    def _pods(self, node: Node) -> Collection[Pod]:
-        pods = self._situation.cluster.pods_by_node[node.name]
+    def _visible(self, pods: Collection[Pod]) -> Collection[Pod]:
         return (
             [pod for pod in pods if pod.key not in self._expendable] if self._expendable else pods
         )

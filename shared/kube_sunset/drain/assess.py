@@ -30,10 +30,10 @@ def assess_drain(situation: Situation) -> DrainReport:
     for pod, finding in unaffordable_losses(leaving, facts, held_nodes):
         holds[pod.node_name].append(finding.about(pod))
 
-    leaves = {id(pod) for cohort in leaving for pod in cohort.pods}
+    staying = {id(pod) for each in cohorts if each.fate not in LEAVING for pod in each.pods}
     return DrainReport(
         leaving={
-            name: tuple([pod for pod in pods if id(pod) in leaves])
+            name: tuple([pod for pod in pods if id(pod) not in staying])
             for name, pods in cluster.pods_by_node.items()
         },
         holds={

@@ -1,11 +1,11 @@
 """Pods that the rules cannot tell apart, so that each rule runs once for all of them."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from dataclasses import dataclass
 
 from kube_sunset.drain.budgets import match_budgets
-from kube_sunset.drain.fate import Fate, fate_of
-from kube_sunset.model.pod import Pod, PodSpec
+from kube_sunset.drain.fate import REPLICA_KINDS, Fate, fate_of
+from kube_sunset.model.pod import Owner, Pod, PodSpec
 from kube_sunset.model.protection import DO_NOT_DISRUPT
 from kube_sunset.model.situation import Situation
 from kube_sunset.model.workloads import Budget, Controller
@@ -26,29 +26,33 @@ class Cohort:
     controller: Controller | None
     # The controller's, or else the pod's own spec.
     template: PodSpec
-    only_replica: bool
+    # What the pods are replicas of: their owner, or the owner of their ReplicaSet.
+    workload: Owner | None
+    only_replica: bool = False
 
 
 def find_cohorts(situation: Situation) -> list[Cohort]:
-    cluster = situation.cluster
+    cluster, now = situation.cluster, situation.now
     cutoff = situation.policy.drain.expendable_pods_priority_cutoff
     alike = _group(situation)
-    firsts = [pods[0] for pods in alike]
-    workloads = [(pod.namespace, cluster.workload_of(pod) or pod.name) for pod in firsts]
-    ready: Counter[object] = Counter()
-    for workload, pods in zip(workloads, alike, strict=True):
-        if _serves(pods[0]):
-            ready[workload] += len(pods)
+    matched = match_budgets([pods[0] for pods in alike], cluster.budgets)
     cohorts = []
-    matched = match_budgets(firsts, cluster.budgets)
-    for pods, workload, budgets in zip(alike, workloads, matched, strict=True):
+    # By workload, its cohort of Ready pods, or None if it has several.
+    serving: dict[object, Cohort | None] = {}
+    for pods, budgets in zip(alike, matched, strict=True):
         pod = pods[0]
-        kind = _built_in_kind(pod)
+        kind, template, workload = _built_in_kind(pod), pod.spec, pod.owner
         controller = cluster.controller(pod.namespace, pod.owner) if kind else None
-        template = controller.template if controller and controller.template else pod.spec
-        only_replica = len(pods) == 1 and _serves(pod) and ready[workload] == 1
-        fate = fate_of(pod, situation.now, cutoff)
-        cohorts.append(Cohort(pod, pods, fate, budgets, kind, controller, template, only_replica))
+        if controller:
+            template = controller.template or template
+            workload = (controller.owner or workload) if kind in REPLICA_KINDS else workload
+        fate = fate_of(pod, now, cutoff)
+        cohorts.append(Cohort(pod, pods, fate, budgets, kind, controller, template, workload))
+        if pod.ready and pod.node_name and not pod.deleted:
+            key = (pod.namespace, workload or pod.name)
+            serving[key] = None if key in serving else cohorts[-1]
+    for cohort in filter(None, serving.values()):
+        cohort.only_replica = len(cohort.pods) == 1
     return cohorts
 
 
@@ -74,10 +78,6 @@ def _group(situation: Situation) -> list[list[Pod]]:
         )
         alike[key].append(pod)
     return list(alike.values())
-
-
-def _serves(pod: Pod) -> bool:
-    return pod.ready and pod.deleted is None and bool(pod.node_name)
 
 
 def _built_in_kind(pod: Pod) -> str | None:

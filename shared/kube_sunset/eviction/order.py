@@ -50,34 +50,35 @@ def batch_numbers(
     """
     queue = make_queue(settings.batch_limit)
     numbers: list[int] = []
-    number = 0
-    while (first := len(numbers)) < len(pods):
-        number += 1
-        if is_protected(pods[first], settings):
-            released = 1
-        else:
-            queue.add(_admitted(pods, first, settings, budgets), override=True)
-            released = len(queue.pop())
-        numbers += [number] * released
+    for entries in _companies(pods, settings, budgets):
+        queue.add(entries)
+        while batch := queue.pop():
+            numbers += [numbers[-1] + 1 if numbers else 1] * len(batch)
     return numbers
 
 
-def _admitted(
-    pods: Sequence[Pod],
-    first: int,
-    settings: EvictionSettings,
-    budgets: Mapping[str, Sequence[Budget]],
-) -> Iterator[Entry]:
-    """Yield the pod at `first`, and those after it that may be down at the same time."""
+def _companies(
+    pods: Iterable[Pod], settings: EvictionSettings, budgets: Mapping[str, Sequence[Budget]]
+) -> Iterator[list[Entry]]:
+    """Cut the pods wherever the queue must be emptied before the next one may join it."""
     limit = settings.batch_limit
+    entries: list[Entry] = []
+    # By budget, what the last batch of `entries` takes from it.
     taken: dict[str, int] = {}
-    for position in range(first, len(pods) if limit < 0 else min(first + limit, len(pods))):
-        pod, joins = pods[position], position > first
-        if joins and is_protected(pod, settings):
-            return
+    alone = False
+    for pod in pods:
+        if limit > 0 and len(entries) % limit == 0:
+            taken.clear()
+        cut, alone = alone, not is_valid(pod, settings)
+        paying = []
         for budget in budgets.get(pod.key, ()):
             if spends(pod, budget):
-                count = taken[budget.key] = taken.get(budget.key, 0) + 1
-                if joins and count > budget.disruptions_allowed:
-                    return
-        yield Entry(pod)
+                paying.append(key := budget.key)
+                cut = cut or taken.get(key, 0) >= budget.disruptions_allowed
+        if entries and (cut or alone):
+            yield entries
+            entries, taken = [], {}
+        entries.append(Entry(pod))
+        for key in paying:
+            taken[key] = taken.get(key, 0) + 1
+    yield entries

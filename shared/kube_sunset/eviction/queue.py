@@ -25,9 +25,10 @@ class EvictionQueue:
             self._entries.pop(entry.pod.uid or entry.pod.key, None)
 
     def pop(self) -> list[Entry]:
-        waiting = len(self._entries)
-        count = waiting if self._limit < 0 else min(self._limit, waiting)
-        return [self._entries.popitem(last=False)[1] for _ in range(count)]
+        batch: list[Entry] = []
+        while self._entries and len(batch) != self._limit:
+            batch.append(self._entries.popitem(last=False)[1])
+        return batch
 
     def entries(self) -> list[Entry]:
         return list(self._entries.values())

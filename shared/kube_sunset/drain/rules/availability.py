@@ -33,8 +33,7 @@ def refused_by_budget(cohort: Cohort, facts: Facts) -> Iterator[Finding]:
 
 def only_ready_replica(cohort: Cohort, facts: Facts) -> Iterator[Finding]:
     if cohort.only_replica and not facts.settings.allow_outages:
-        pod = cohort.pod
-        owner = facts.cluster.workload_of(pod)
+        pod, owner = cohort.pod, cohort.workload
         workload = (
             ObjectRef(kind=owner.kind, namespace=pod.namespace, name=owner.name) if owner else None
         )
