@@ -82,11 +82,8 @@ def find_holds(inventory: Inventory, nodes: Sequence[NodeVerdict], after: Simula
         found = trials.retire_despite_causes(node.name)
         return found or at_maximum.get(node.node_group or "", frozenset())
 
-    mark = after.mark()
-    try:
+    with after.tentatively():
         needed = _grouped(kept, causes_of_kept, forbidden=False)
-    finally:
-        after.undo(mark)
     return sorted(forbidden + needed, key=lambda hold: hold.rank)
 
 

@@ -6,17 +6,20 @@ A rule holds a node if every other pod on it finds a place, and the rule's own p
 from collections import defaultdict
 from collections.abc import Collection
 from functools import cached_property
+from itertools import chain, combinations
 
 import numpy as np
-from numpy.typing import NDArray
 
 from kube_sunset.advisor.blockers.remedies.requests import OversizedCpu, OversizedMemory
 from kube_sunset.advisor.blockers.remedies.spreading import AntiAffinity, HardSpread, spreads_hard
 from kube_sunset.advisor.blockers.remedies.volumes import VolumeZone, claim_subject, tied_volume
 from kube_sunset.advisor.blockers.remedy import Remedy
 from kube_sunset.advisor.blockers.subjects import Inventory
+from kube_sunset.model.frozen import EMPTY
 from kube_sunset.model.pod import Pod, PodAffinityTerm
 from kube_sunset.model.requests import CPU, MEMORY, requested
+from kube_sunset.scheduler.kernel.native import Mask
+from kube_sunset.scheduler.rejections import _plugin_refusals
 from kube_sunset.scheduler.simulation import Simulation
 
 # Pods tried in one run, which bounds the time that a huge cluster takes.
@@ -24,6 +27,9 @@ _MOST_TRIALS = 400
 # A request is oversized if it takes this share of its node, and would fit at a tenth or more.
 _OVERSIZED_SHARE = 0.5
 _LEAST_PERCENT = 10
+# The filters that one kind of fix lifts.
+_SPREAD, _AFFINITY = ("PodTopologySpread",), ("InterPodAffinity",)
+_RULES = (_SPREAD, _AFFINITY, ("VolumeBinding", "VolumeZone"))
 
 
 class DrainTrials:
@@ -38,11 +44,8 @@ class DrainTrials:
 
     def causes(self, node_name: str) -> frozenset[Remedy]:
         """Return the rules that hold a node, or none if its room is simply needed."""
-        mark = self._simulation.mark()
-        try:
+        with self._simulation.tentatively():
             return self._drain(node_name)[0]
-        finally:
-            self._simulation.undo(mark)
 
     def retire_despite_causes(self, node_name: str) -> frozenset[Remedy]:
         """Like `causes`, but the moves stand, so that two nodes cannot claim the same room."""
@@ -70,69 +73,73 @@ class DrainTrials:
             self._trials_left -= 1
             position = simulation.pod_index[pod.key]
             simulation.lift(position)
-            hosts = simulation.feasible(position) & simulation.usable
-            hosts[node] = False
+            hosts = simulation.feasible(position) & simulation.usable & simulation.schedulable
             if not hosts.any():
-                if not (found := self._causes_of(pod, node)):
+                found, hosts = self._causes_of(pod, node)
+                if not found:
                     return frozenset(), []
                 remedies.update(found)
-                hosts = self._others(node) & self._has_room(position).all(axis=0)
             moves.append((pod, self._place_tightly(position, hosts)))
         return frozenset(remedies), moves
 
-    def _place_tightly(self, pod: int, hosts: NDArray[np.bool_]) -> int:
+    def _place_tightly(self, pod: int, hosts: Mask) -> int:
         if not hosts.any():
             return -1
-        simulation, candidates = self._simulation, np.flatnonzero(hosts)
-        free_cpu = simulation.allocatable[0, candidates] - simulation.used[0, candidates]
-        node = int(candidates[free_cpu.argmin()])
-        simulation.place(pod, node)
+        candidates = np.flatnonzero(hosts)
+        node = int(candidates[self._simulation.free[0, candidates].argmin()])
+        self._simulation.place(pod, node)
         return node
 
-    def _causes_of(self, pod: Pod, node: int) -> list[Remedy]:
-        """These rules come after the resource filter, so a node that they exclude has room."""
-        excluded = self._simulation.explain(self._simulation.pod_index[pod.key]).by_plugin
-        workload = self._inventory.workload_of(pod)
-        if excluded.get("InterPodAffinity"):
-            keeping_apart = [pod] if pod.spec.anti_affinity else self._repelling(pod)
-            if keeping_apart:
-                return [AntiAffinity(self._inventory.workload_of(each)) for each in keeping_apart]
-        if excluded.get("PodTopologySpread") and spreads_hard(pod.spec):
-            return [HardSpread(workload)]
-        if excluded.get("VolumeBinding") or excluded.get("VolumeZone"):
-            claims = [claim_subject(pod.namespace, name) for name in pod.claims]
-            if tied := [claim for claim in claims if tied_volume(self._cluster, claim)]:
-                return [VolumeZone(claim, workload) for claim in tied]
-        return self._oversized(pod, node)
-
-    def _oversized(self, pod: Pod, node: int) -> list[Remedy]:
-        """Return the smallest cut of one request with which the pod fits somewhere."""
+    def _causes_of(self, pod: Pod, node: int) -> tuple[list[Remedy], Mask]:
+        """Return the fewest fixes that give a pod a place, and the nodes that then take it."""
         simulation, position = self._simulation, self._simulation.pod_index[pod.key]
-        request, has_room = simulation.request(position), self._has_room(position)
-        allowed = simulation.static_mask(position) & self._others(node)
-        cuts = []
+        request = simulation.request(position)[:, np.newaxis]
+        has_room = (request == 0) | (request <= simulation.free)
+        refusals = _plugin_refusals(simulation, position)
+
+        def passing(ignored: Collection[str]) -> Mask:
+            refused = [mask for plugin, mask in refusals.items() if plugin not in ignored]
+            allowed: Mask = simulation.schedulable & simulation.usable & ~np.any(refused, axis=0)
+            return allowed
+
+        roomy = has_room.all(axis=0)
+        rules = [rule for rule in _RULES if any((refusals[each] & roomy).any() for each in rule)]
+        for count in range(1, len(rules) + 1):
+            for lifted in combinations(rules, count):
+                hosts = roomy & passing([*chain.from_iterable(lifted)])
+                if hosts.any() and all(fixes := [self._fixes(pod, rule) for rule in lifted]):
+                    return [*chain.from_iterable(fixes)], hosts
+        return self._cuts(pod, node, passing(()), has_room), np.zeros_like(roomy)
+
+    def _fixes(self, pod: Pod, rule: tuple[str, ...]) -> list[Remedy]:
+        workload = self._inventory.workload_of(pod)
+        if rule == _SPREAD:
+            return [HardSpread(workload)] if spreads_hard(pod.spec) else []
+        if rule == _AFFINITY:
+            keeping_apart = [pod] if pod.spec.anti_affinity else self._repelling(pod)
+            return [AntiAffinity(self._inventory.workload_of(each)) for each in keeping_apart]
+        claims = (claim_subject(pod.namespace, name) for name in pod.claims)
+        return [VolumeZone(each, workload) for each in claims if tied_volume(self._cluster, each)]
+
+    def _cuts(self, pod: Pod, node: int, allowed: Mask, has_room: Mask) -> list[Remedy]:
+        """Return the smallest cut of one oversized request with which the pod fits somewhere."""
+        simulation, cuts = self._simulation, []
         for kind in (OversizedCpu, OversizedMemory):
-            row = simulation.resources.index(kind.prefix)
+            row, asked = (
+                simulation.resources.index(kind.prefix),
+                requested(pod.spec).get(kind.prefix),
+            )
             hosts = allowed & np.delete(has_room, row, axis=0).all(axis=0)
             if (
-                not hosts.any()
-                or request[row] < _OVERSIZED_SHARE * simulation.allocatable[row, node]
+                asked
+                and asked >= _OVERSIZED_SHARE * simulation.allocatable[row, node]
+                and hosts.any()
             ):
-                continue
-            free = int((simulation.allocatable[row] - simulation.used[row])[hosts].max())
-            cut = kind(self._inventory.workload_of(pod), 20 * free // max(int(request[row]), 1) * 5)
-            if _LEAST_PERCENT <= cut.percent < 100 and cut.brings_within(pod.spec, free):
-                cuts.append(cut)
+                free = int(simulation.free[row, hosts].max())
+                cut = kind(self._inventory.workload_of(pod), 20 * free // asked * 5)
+                if _LEAST_PERCENT <= cut.percent < 100 and cut.brings_within(pod.spec, free):
+                    cuts.append(cut)
         return [max(cuts, key=lambda cut: cut.percent)] if cuts else []
-
-    def _has_room(self, pod: int) -> NDArray[np.bool_]:
-        simulation, request = self._simulation, self._simulation.request(pod)[:, np.newaxis]
-        return (request == 0) | (request <= simulation.allocatable - simulation.used)
-
-    def _others(self, node: int) -> NDArray[np.bool_]:
-        others = self._simulation.open & self._simulation.usable
-        others[node] = False
-        return others
 
     def _repelling(self, pod: Pod) -> list[Pod]:
         """Return one pod of each workload whose anti-affinity matches this pod."""
@@ -143,7 +150,7 @@ class DrainTrials:
                 return False
             if term.namespace_selector is None:
                 return pod.namespace in (term.namespaces or (own_namespace,))
-            labels = cluster.namespace_labels.get(pod.namespace, {})
+            labels = cluster.namespace_labels.get(pod.namespace, EMPTY)
             return pod.namespace in term.namespaces or term.namespace_selector.matches(labels)
 
         self._trials_left -= len(self._anti_affine) // 100

@@ -1,0 +1,109 @@
+"""Lays out the runbook. Whatever comes from the cluster is a quoted argument, never a comment."""
+
+from collections.abc import Iterable, Iterator
+from importlib.resources import files
+from textwrap import indent
+
+from kube_sunset.model.plan import Eviction, Plan, Step
+from kube_sunset.report import wording
+from kube_sunset.report.runbook.adding import additions
+from kube_sunset.report.runbook.hazards import autoscaler_warnings, step_warnings
+from kube_sunset.report.runbook.removing import Instruction, removals
+from kube_sunset.report.runbook.shell import message, operand, quoted
+from kube_sunset.report.text import monthly
+
+_HEADER = """\
+#!/usr/bin/env bash
+# A kube-sunset runbook. Read it, then run it with kubectl's current context and your AWS profile:
+#
+#   bash runbook.sh [FIRST_STEP]
+#
+# It asks before each step, and waits up to $TIMEOUT seconds (900) for each pod or node. The plan
+# holds only for the cluster as it was read: `kube-sunset apply` checks it again before each step,
+# and this script does not. To back out, uncordon the nodes that are still there. To resume, give
+# the step to start from; a step that is run twice adds its nodes twice.
+#
+# Names are in single quotes so that nothing in them is expanded, and a plan may not need every
+# function.
+# shellcheck disable=SC1003,SC1111,SC1112,SC2016,SC2088,SC2317,SC2329
+"""
+
+
+def render_runbook(plan: Plan) -> str:
+    if plan.hypothetical:
+        refusal = message(wording.caveats(plan)[0])
+        return f"{_HEADER}\nprintf '%s\\n' {refusal} >&2\nexit 2\n"
+    functions = files(__package__).joinpath("functions.sh").read_text(encoding="utf-8")
+    return "\n".join([_HEADER, functions, *_opening(plan), *_steps(plan), ""])
+
+
+def _opening(plan: Plan) -> Iterator[str]:
+    yield f"say {message(wording.headline(plan))}"
+    if not plan.steps:
+        return
+    for text in (wording.actions(plan), *wording.side_effects(plan)):
+        yield f"say {message(text)}"
+    for warning in autoscaler_warnings(plan):
+        yield f"warn {message(warning)}"
+    if plan.cluster.uid:
+        yield f"check_cluster {quoted(plan.cluster.uid)}"
+    adding = additions(plan).values()
+    if any("${CLUSTER_NAME:?}" in command for each in adding for command in each.commands):
+        yield ': "${CLUSTER_NAME:?set it to the name of the EKS cluster}"'
+
+
+def _steps(plan: Plan) -> Iterator[str]:
+    adding, removing = additions(plan), removals(plan)
+    lingering: list[str] = []
+    for number, (step, warnings) in enumerate(zip(plan.steps, step_warnings(plan), strict=True), 1):
+        lines = [f"say {message(note)}" for note in step.notes]
+        for warning in warnings:
+            lines.append(f"warn {message(warning.text)}")
+            lines += (f"say {message(each)}" for each in _on_one_line(warning.commands))
+        if step.add and plan.cluster.autoscalers:
+            lines.append("warn 'An autoscaler that is not paused may remove the new node again.'")
+        lines.append(f"confirm 'Run step {number}?'")
+        if step.needs_retired_gone:
+            lines += (f"await 'a retired node to go' is_gone {quoted(name)}" for name in lingering)
+            lingering = []
+        lines += _adding(step, adding)
+        lines += (f"kubectl cordon {operand(name)}" for name in step.cordon)
+        lines += map(_evicting, step.evict)
+        for name in step.retire:
+            lines += _removing(name, removing[name])
+        lingering += step.retire
+        title = f"{wording.step_actions(step)} It saves {monthly(step.hourly_saving)} a month."
+        yield f"\nif step {number} {message(title)}; then\n{_block(lines)}\nfi"
+    if plan.steps:
+        yield "\nsay 'The plan is done.'"
+
+
+def _adding(step: Step, instructions: dict[str, Instruction]) -> Iterator[str]:
+    for addition in step.add:
+        kind = f"{quoted(addition.instance_type)} {quoted(addition.zone)}"
+        yield f"note_nodes {kind}"
+        yield f"say {message(instructions[addition.name].text)}"
+        yield from instructions[addition.name].commands
+        yield f"await 'the new node' has_joined {kind}"
+    for addition in step.add:
+        yield from instructions[addition.name].afterwards
+
+
+def _evicting(eviction: Eviction) -> str:
+    names = " ".join(map(quoted, (eviction.namespace, eviction.name, eviction.node)))
+    remark = " # a short outage: its workload's only Ready replica" if eviction.outage else ""
+    return f"evict {names}{remark}"
+
+
+def _removing(name: str, instruction: Instruction) -> Iterator[str]:
+    yield f"if is_drained {quoted(name)}; then"
+    yield _block([f"say {message(instruction.text)}", *instruction.commands])
+    yield "fi"
+
+
+def _on_one_line(commands: Iterable[str]) -> Iterator[str]:
+    return (command.replace("\\\n  ", "") for command in commands)
+
+
+def _block(lines: Iterable[str]) -> str:
+    return indent("\n".join(lines), "  ")

@@ -1,0 +1,1 @@
+"""Carries out a plan on a live cluster. The cluster itself records how far it has come."""
