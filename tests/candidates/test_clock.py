@@ -116,6 +116,7 @@ def test_a_change_of_size_between_runs_is_an_event():
         "g3": GroupMemory(size=0, last_scale_down=at("09:30")),
         "g4": GroupMemory(size=1, last_scale_up=at("09:30")),
     }
+    assert list(timing(grown, "09:40", second.memory).memory.groups) == ["g1", "g2", "g4"]
 
 
 @pytest.mark.parametrize(("recorded", "dated"), [("09:05", "09:05"), ("08:00", "10:00")])

@@ -48,5 +48,15 @@ def _groups_now(situation: Situation, earlier: Memory) -> dict[str, GroupMemory]
             update["last_scale_up"] = changed_at(known.last_scale_up)
         elif size < before:
             update["last_scale_down"] = changed_at(known.last_scale_down)
-        groups[name] = known.model_copy(update=update)
+        group = known.model_copy(update=update)
+        if name in sizes or _may_cool_down(group, situation):
+            groups[name] = group
     return groups
+
+
+def _may_cool_down(group: GroupMemory, situation: Situation) -> bool:
+    """A group that is gone is forgotten once none of its events can matter."""
+    settings = situation.policy.scale_down
+    delay = max(settings.delay_after_add, settings.delay_after_delete, settings.delay_after_failure)
+    events = (group.last_scale_up, group.last_scale_down, group.last_failed_scale_down)
+    return any(event and situation.now - event < delay for event in events)
