@@ -63,7 +63,7 @@ def test_the_bundled_table_gives_a_few_ordinary_types_per_group_and_zone():
 @pytest.mark.parametrize(("cpu", "offered"), [("20m", True), ("500m", False)])
 def test_a_dearer_type_with_more_pod_slots_is_offered_only_for_small_pods(cpu, offered):
     found = bundled([LARGE, *workload("web", ["a"], cpu=cpu)])
-    assert ("m8i.large" in types(found)) == offered
+    assert any(name.startswith("m8i") for name in types(found)) == offered
 
 
 def test_no_replace_gives_no_offers():

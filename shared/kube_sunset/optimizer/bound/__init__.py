@@ -14,7 +14,7 @@ from kube_sunset.optimizer.bound.problem import independent_parts
 from kube_sunset.optimizer.bound.relaxation import relax
 from kube_sunset.scheduler.simulation import Simulation
 
-# Work for the whole cluster, which its parts share by their cost.
+# For the whole cluster. Its parts share them by their cost.
 _KNAPSACK_CELLS = 400_000_000
 _BRANCHES = 300
 # So that a cluster of many pools takes no longer than one of few.
@@ -42,7 +42,7 @@ def lower_bound(
         part, share = parts[position], shares[position]
         if rank < _PARTS_REFINED:
             cuts = packing_cuts(part, round(share * _KNAPSACK_CELLS))
-            total += fleet_bound(part, cuts, max(20, round(share * _BRANCHES)))
+            total += fleet_bound(part, cuts, _BRANCHES)
         else:
             total += fleet_bound(part, (), branches=0)
     return min(bill, math.floor(total * 1e6 + 1e-3) / 1e6)

@@ -11,33 +11,37 @@ from dataclasses import dataclass
 import numpy as np
 
 from kube_sunset.optimizer.bound.knapsack import Knapsack
-from kube_sunset.optimizer.bound.problem import Floats, Ints, Problem
+from kube_sunset.optimizer.bound.problem import Bools, Floats, Ints, Problem
 from kube_sunset.optimizer.bound.program import Program
 
 _GRID = (192, 256)
 _MOST_KINDS = 64
+_FEW_NODES = 50
+# The share of its node that a typical core or byte's pod takes, for pods to count as large.
+_LARGE_SHARE = 0.18
 _SAMPLED_NODES = 80
 _MOST_ROUNDS = 60
 _CUTS_KEPT = 4
 # Below this share of the cpu or memory on the grid, the liquid is the better model.
 _LEAST_ON_GRID = 0.93
+# Small enough for the sums in a table to have 32 bits.
 _TOP_VALUE = 1 << 20
 # What a round and a new column cost, in cells of a knapsack's table.
 _ROUND_WORK = 3_000_000
-_COLUMN_WORK = 100_000
+_COLUMN_WORK = 200_000
 
 
 @dataclass(frozen=True)
 class Cut:
     """The sum of `worth` over the hosts of any plan's fleet is at least `needed`."""
 
-    worth: Floats
-    needed: float
+    worth: Ints
+    needed: int
 
 
 def packing_cuts(problem: Problem, work: int) -> list[Cut]:
     """Return no cuts where pods are small or too varied. `work` counts table cells."""
-    if not len(problem.pods.home):
+    if not (len(problem.pods.home) and _is_lumpy(problem)):
         return []
     stock = _Stock(problem)
     if stock.share_on_grid < _LEAST_ON_GRID:
@@ -55,12 +59,25 @@ def packing_cuts(problem: Problem, work: int) -> list[Cut]:
         values = (duals / unit).astype(np.int64)
         worth, loads, spent = stock.best_loads(values, master.hosts)
         gains = master.gains(worth * unit)
-        found.append((cost - gains.sum(), Cut(1.0 * worth, float(stock.totals @ values))))
+        found.append((cost - gains.sum(), Cut(worth, int(stock.totals @ values))))
         if gains.sum() < 0.001 * cost:
             break
         work -= spent + _ROUND_WORK + _COLUMN_WORK * master.add(loads, gains > 1e-6 * cost)
     found.sort(key=lambda each: -each[0])
     return [cut for _, cut in found[:_CUTS_KEPT]]
+
+
+def _is_lumpy(problem: Problem) -> bool:
+    """Among few nodes even a little waste can cost a whole one. Among many, pods must be large."""
+    hosts, pods = problem.hosts, problem.pods
+    if np.count_nonzero(~hosts.is_offer) <= _FEW_NODES:
+        return True
+    for resource in (0, 1):
+        request = pods.request[:, resource].astype(float)
+        whole = hosts.room[pods.home, resource] + np.bincount(pods.home, request)[pods.home]
+        if request @ (request / np.maximum(whole, 1)) > _LARGE_SHARE * request.sum():
+            return True
+    return False
 
 
 def _grid_unit(requests: Ints, largest_room: int, cells: int) -> int:
@@ -93,9 +110,9 @@ class _Stock:
         totals = np.bincount(kind_of)
         shares = kinds[:, :2] * unit * totals[:, None] / np.maximum(request.sum(axis=0), 1)
         kept = np.argsort(-shares.max(axis=1), kind="stable")[:_MOST_KINDS]
+        kept = kept[shares[kept].any(axis=1)]
         self.share_on_grid = float(shares[kept].sum(axis=0).max())
         self.sizes, self._reach, self.totals = kinds[kept, :2], kinds[kept, 2], totals[kept]
-        # A table holds 32-bit sums.
         self._most = np.where(kinds[kept, 3] < 0, self.totals, 1)
         position = np.full(len(kinds), len(kept))
         position[kept] = np.arange(len(kept))
@@ -105,8 +122,6 @@ class _Stock:
 
     def best_loads(self, values: Ints, wanted: Ints) -> tuple[Ints, Ints, int]:
         """Return each host's worth with its own pods, the loads of those wanted, and the work."""
-        # Whatever is off the grid takes no room, and would be worth something for nothing.
-        values[~self.sizes.any(axis=1)] = 0
         admitted = self._problem.admits[self._reach].T & (values > 0)
         menus, menu_of = np.unique(admitted, axis=0, return_inverse=True)
         menu_of = menu_of[self._problem.hosts.region]
@@ -140,7 +155,7 @@ class _Master:
         self._nodes, self._kinds = len(nodes), len(stock.sizes)
         # A node that stays anyway costs nothing more.
         self._price = (hosts.price * (1 - hosts.fewest))[self.hosts]
-        self.program = Program()
+        self.program = Program(grows_by_columns=True)
         none = np.zeros(0, np.int64)
         for total in stock.held[nodes].sum(axis=0):
             self.program.add_row(none, 0, total)
@@ -155,7 +170,7 @@ class _Master:
         gains: Floats = np.maximum(worth[self.hosts] - self._price + rent, 0)
         return gains
 
-    def add(self, loads: Ints, chosen: np.ndarray) -> int:
+    def add(self, loads: Ints, chosen: Bools) -> int:
         for host in np.flatnonzero(chosen):
             rows = np.flatnonzero(loads[host])
             values = loads[host, rows]

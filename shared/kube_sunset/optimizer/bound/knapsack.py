@@ -1,6 +1,7 @@
 """The most valuable load of whole pods for every amount of cpu and memory, on a grid."""
 
 import numpy as np
+from numpy.typing import NDArray
 
 from kube_sunset.optimizer.bound.problem import Ints
 
@@ -10,7 +11,7 @@ class Knapsack:
 
     def __init__(self, sizes: Ints, values: Ints, most: Ints, extent: Ints) -> None:
         self._items = len(sizes)
-        self._tables = [np.zeros(extent + 1, np.int32)]
+        self._tables: list[NDArray[np.int32]] = [np.zeros(extent + 1, np.int32)]
         self._bundles: list[tuple[int, int, Ints]] = []
         fitting = np.where(sizes > 0, extent // np.maximum(sizes, 1), most[:, None]).min(axis=1)
         for item in np.flatnonzero(values > 0):
@@ -28,9 +29,8 @@ class Knapsack:
     def _add(self, item: int, copies: int, size: Ints, value: int) -> None:
         before = self._tables[-1]
         after = before.copy()
-        (cpu, memory), (cpus, memories) = size, before.shape
-        taken = after[cpu:, memory:]
-        np.maximum(taken, before[: cpus - cpu, : memories - memory] + value, out=taken)
+        taken = after[size[0] :, size[1] :]
+        np.maximum(taken, before[: len(taken), : taken.shape[1]] + value, out=taken)
         self._tables.append(after)
         self._bundles.append((item, copies, size))
 

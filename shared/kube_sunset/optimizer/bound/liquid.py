@@ -5,18 +5,20 @@ from collections.abc import Sequence
 import numpy as np
 
 from kube_sunset.optimizer.bound.cutting_stock import Cut
-from kube_sunset.optimizer.bound.problem import Floats, Ints, Problem
+from kube_sunset.optimizer.bound.problem import Bools, Floats, Ints, Problem
 from kube_sunset.optimizer.bound.program import Program
 
-# With more nodes than this, rounding up to whole ones adds less than it costs to prove.
-_MOST_NODES_TO_BRANCH = 250
+# In a fleet worth more of its cheapest node than this, rounding up adds under one percent.
+_MOST_NODES_TO_ROUND = 150
+_MOST_HOSTS_TO_BRANCH = 600
 _MOST_RIVALRIES = 40
 
 
 def fleet_bound(problem: Problem, cuts: Sequence[Cut], branches: int) -> float:
     hosts = problem.hosts
     program = Program()
-    fleet = program.add_columns(hosts.price, hosts.fewest, hosts.most)
+    most = np.where(_superfluous_offers(problem), 0, hosts.most)
+    fleet = program.add_columns(hosts.price, hosts.fewest, most)
     for resource in np.flatnonzero(problem.pods.request.any(axis=0)):
         _pour(program, problem, hosts.room[:, resource], problem.pods.request[:, resource])
     _keep_rivals_apart(program, problem)
@@ -29,13 +31,26 @@ def fleet_bound(problem: Problem, cuts: Sequence[Cut], branches: int) -> float:
         program.add_row(fleet, cut.worth / cut.needed, 1)
 
     bound = max(float(hosts.price @ hosts.fewest), program.minimum() or 0)
-    if branches and np.count_nonzero(hosts.fewest < hosts.most) and _is_small(problem):
-        bound = max(bound, program.whole_number_bound(_counts(program, problem), branches))
-    return bound
+    prices = hosts.price[(hosts.fewest < hosts.most) & (hosts.price > 0)]
+    free_cost = bound - hosts.price @ hosts.fewest
+    if not (branches and len(prices)) or free_cost > _MOST_NODES_TO_ROUND * prices.min():
+        return bound
+    if np.count_nonzero(hosts.fewest < hosts.most) > _MOST_HOSTS_TO_BRANCH:
+        return bound
+    return max(bound, program.whole_number_bound(_counts(program, problem), branches))
 
 
-def _is_small(problem: Problem) -> bool:
-    return bool(np.count_nonzero(~problem.hosts.is_offer) <= _MOST_NODES_TO_BRANCH)
+def _superfluous_offers(problem: Problem) -> Bools:
+    """Groups that admit the same pods repeat each other's offers, which would double the search."""
+    hosts = problem.hosts
+    superfluous = np.zeros(len(hosts.price), np.bool_)
+    seen = set()
+    for offer in np.flatnonzero(hosts.is_offer):
+        group = hosts.group[offer] if problem.minimums[hosts.group[offer]] else -1
+        key = hosts.region[offer], group, hosts.price[offer], hosts.room[offer].tobytes()
+        superfluous[offer] = key in seen
+        seen.add(key)
+    return superfluous
 
 
 def _pour(program: Program, problem: Problem, room: Ints, request: Ints) -> None:
@@ -69,7 +84,7 @@ def _keep_rivals_apart(program: Program, problem: Problem) -> None:
             slots &= (hosts.room >= pods.request[subset].min(axis=0)).all(axis=1)
             slots[pods.home[rivals]] = False
             weights: Floats = np.bincount(pods.home[subset], minlength=len(slots)) + 1.0 * slots
-            program.add_row(np.arange(len(slots)), weights, np.count_nonzero(subset))
+            program.add_row(np.arange(len(slots)), weights, int(subset.sum()))
 
 
 def _counts(program: Program, problem: Problem) -> Ints:

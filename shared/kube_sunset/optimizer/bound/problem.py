@@ -65,6 +65,7 @@ def independent_parts(problem: Problem) -> list[Problem]:
     hosts, pods = problem.hosts, problem.pods
     links = problem.admits.copy()
     links[pods.reach, hosts.region[pods.home]] = True
+    links = links[np.unique(pods.reach)]
     part = np.arange(links.shape[1])
     by_group = [hosts.region[hosts.group == group] for group in np.flatnonzero(problem.minimums)]
     for regions in (*map(np.flatnonzero, links), *by_group):

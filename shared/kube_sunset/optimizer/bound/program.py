@@ -6,6 +6,7 @@ from numpy.typing import ArrayLike
 
 from kube_sunset.optimizer.bound.problem import Floats, Ints
 
+_PRIMAL_SIMPLEX = 4
 _OPTIONS = {
     "output_flag": False,
     "threads": 1,
@@ -25,16 +26,19 @@ _OPTIONS = {
 class Program:
     """Minimises. Rows and columns are known by their position."""
 
-    def __init__(self) -> None:
-        self._highs = highspy.Highs()
+    def __init__(self, *, grows_by_columns: bool = False) -> None:
+        self._highs = highspy.Highs()  # type: ignore[no-untyped-call]
+        if grows_by_columns:
+            self._highs.setOptionValue("simplex_strategy", _PRIMAL_SIMPLEX)
         for name, value in _OPTIONS.items():
             self._highs.setOptionValue(name, value)
 
     def add_columns(self, cost: ArrayLike, lower: ArrayLike = 0, upper: ArrayLike = np.inf) -> Ints:
         first, none = self._highs.getNumCol(), np.zeros(0, np.int32)
-        arrays = [np.array(each, float) for each in np.broadcast_arrays(cost, lower, upper)]
-        count = len(arrays[0])
-        self._highs.addCols(count, *arrays, 0, np.zeros(count, np.int32), none, np.zeros(0))
+        costs, lowers, uppers = np.array(np.broadcast_arrays(cost, lower, upper), float)
+        count = len(costs)
+        starts = np.zeros(count, np.int32)
+        self._highs.addCols(count, costs, lowers, uppers, 0, starts, none, np.zeros(0))
         return np.arange(first, first + count)
 
     def add_column(self, cost: float, rows: Ints, values: ArrayLike) -> None:

@@ -1,22 +1,27 @@
 """What pods, volumes and pools ask of the labels of a new node."""
 
 from collections.abc import Iterable, Iterator, Mapping
+from itertools import chain
+from operator import attrgetter
 
 from kube_sunset.model.autoscaling import NodePool
 from kube_sunset.model.catalog import InstanceType
 from kube_sunset.model.cluster import Cluster
 from kube_sunset.model.drain import DrainReport
 from kube_sunset.model.offers import Offer
-from kube_sunset.model.pod import PodSpec
 from kube_sunset.model.selectors import NodeSelector, Requirement
 from kube_sunset.scheduler.new_node.labels import depends_on_type, described_labels
 
 
 def node_requirements(cluster: Cluster, drain: DrainReport) -> frozenset[Requirement]:
     """Return every test of a node's labels by a pod that may move, a daemon or a volume."""
-    specs: list[PodSpec] = [pod.spec for pods in drain.leaving.values() for pod in pods]
-    specs += (pod.spec for pod in cluster.pending_pods)
-    specs += (c.template for c in cluster.controllers if c.kind == "DaemonSet" and c.template)
+    pods = chain(chain.from_iterable(drain.leaving.values()), cluster.pending_pods)
+    templates = (c.template for c in cluster.controllers if c.kind == "DaemonSet" and c.template)
+    specs = [
+        spec
+        for spec in chain(map(attrgetter("spec"), pods), templates)
+        if spec.node_selector or spec.required_nodes
+    ]
     selectors: set[NodeSelector] = {spec.required_nodes for spec in specs}
     selectors.update(volume.required_nodes for volume in cluster.volumes)
     selectors.update(each.allowed_nodes for each in cluster.storage_classes)
