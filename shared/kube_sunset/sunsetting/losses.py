@@ -11,7 +11,7 @@ from kube_sunset.scheduler.simulation import Simulation
 from kube_sunset.scheduler.trials import Op, operations, run_trials
 
 # Above this many pods there is time only for the most hostile order, once.
-_MOST_PODS_FOR_EVERY_ORDER = 20_000
+_MOST_PODS_FOR_EVERY_ORDER = 5000
 _RUNS_PER_ORDER = 2
 _SHUFFLES = 2
 _LARGEST_TRIED_LAST = 3
@@ -39,11 +39,12 @@ class LossTrials:
         shuffles = np.random.default_rng(self._seed).random((_SHUFFLES, len(self._size)))
         self._other_keys = [cpu, memory, *shuffles]
 
-    def strandings(self, loss: Loss) -> Generator[Ints, None, None]:
+    def strandings(self, loss: Loss, *, quick: bool = False) -> Generator[Ints, None, None]:
         """Yield, for each order that strands any, the pods that found no place."""
-        runs = _RUNS_PER_ORDER if self._thorough else 1
+        thorough = self._thorough and not quick
+        runs = _RUNS_PER_ORDER if thorough else 1
         with self._lost(loss):
-            for turn, order in enumerate(self._orders(loss.pods)):
+            for turn, order in enumerate(self._orders(loss.pods, thorough)):
                 script, seed = operations(Op.EVICT, order), self._seed + turn * runs
                 outcome = run_trials(self._simulation, script, runs, seed, patience=runs, keep=0)
                 if outcome.failures:
@@ -65,10 +66,10 @@ class LossTrials:
             finally:
                 simulation.usable[loss.nodes] = were_usable
 
-    def _orders(self, pods: Ints) -> Iterator[Ints]:
+    def _orders(self, pods: Ints, thorough: bool) -> Iterator[Ints]:
         small_first = pods[self._size[pods].argsort(kind="stable")]
         yield small_first
-        if not self._thorough or len(pods) == 1:
+        if not thorough or len(pods) == 1:
             return
         classes = self._simulation.class_of
         seen = {classes[small_first].tobytes()}

@@ -32,7 +32,8 @@ class Survival:
         self.exempt: tuple[str, ...] = ()
         self.shortfalls: tuple[str, ...] = ()
         self.frozen: frozenset[str] = frozenset()
-        if self._scope == "none":
+        if self._scope == "none" or not simulation.node_count:
+            self._scope = "none"
             return
         cluster = simulation.cluster
         on_fargate = {node.name for node in cluster.nodes if node.is_fargate}
@@ -55,6 +56,7 @@ class Survival:
         exempt = at_risk & ~self._required & (simulation.where >= 0)
         self.exempt = tuple(sorted(cluster.pods[pod].key for pod in np.flatnonzero(exempt)))
         self.shortfalls = tuple(sorted(short))
+        self._example = cluster.pods[short[self.shortfalls[0]][0]].key if short else ""
         self._freeze(situation, short)
 
     @property
@@ -67,13 +69,14 @@ class Survival:
             )
         if self.shortfalls:
             warnings.append(
-                f"The cluster already lacks the room to lose {_some(self.shortfalls)}, so the "
+                f"The cluster already lacks the room to lose {_some(self.shortfalls)}: in "
+                f"some orders of arrival, a pod such as {self._example} finds no place. So the "
                 f"plan leaves {counted(len(self.frozen), 'node')} of the groups concerned alone."
             )
         return tuple(warnings)
 
-    def holds(self) -> bool:
-        """Judge the simulation as it is now, and leave it so."""
+    def holds(self, *, quick: bool = False) -> bool:
+        """Judge the simulation as it is now, and leave it so. `quick` tries only one order."""
         if self._scope == "none":
             return True
         simulation, frozen = self._simulation, self._frozen
@@ -84,7 +87,7 @@ class Survival:
             return False
         for loss in self._doubtful_losses():
             required = self._required_if_short if loss.name in self._short else self._required
-            with closing(self._trials.strandings(loss)) as strandings:
+            with closing(self._trials.strandings(loss, quick=quick)) as strandings:
                 if any(required[pods].any() for pods in strandings):
                     self._last_failed = loss.name
                     return False
