@@ -8,6 +8,7 @@ import numpy as np
 
 from kube_sunset.candidates.group_limits import minimum_reached
 from kube_sunset.candidates.selection import Selection
+from kube_sunset.drain.budgets import budget_ref
 from kube_sunset.model.drain import DrainReport, spends
 from kube_sunset.model.node import Node
 from kube_sunset.model.pod import Pod
@@ -76,9 +77,7 @@ class _Search:
             yield minimum_reached(group, group.size - group.min_size)
         for pod, budget in self._spending(node):
             if self._spent[budget] >= budget.disruptions_allowed:
-                ref = ObjectRef(
-                    kind="PodDisruptionBudget", namespace=budget.namespace, name=budget.name
-                )
+                ref = budget_ref(budget)
                 message = (
                     f"Pod {pod.key} is covered by {ref}, which allows "
                     f"{counted(budget.disruptions_allowed, 'disruption')}; nodes that go "
