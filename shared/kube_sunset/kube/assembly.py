@@ -9,7 +9,7 @@ import msgspec
 from msgspec.structs import replace
 
 from kube_sunset.kube.kinds import KIND_BY_NAME, KINDS, Kind
-from kube_sunset.kube.objects.base import KubeObject
+from kube_sunset.kube.objects.base import KubeObject, check_time
 from kube_sunset.kube.objects.pool import Pool
 from kube_sunset.kube.stripped import SnapshotWriter
 from kube_sunset.model.cluster import Cluster
@@ -34,7 +34,7 @@ _DECODERS = {kind.name: msgspec.json.Decoder(kind.wire) for kind in KINDS}
 
 
 class _Name(msgspec.Struct):
-    name: Any = "with no name"
+    name: Any = None
     namespace: Any = ""
 
 
@@ -54,6 +54,11 @@ def collector_paused() -> Iterator[None]:
             gc.enable()
 
 
+def check_count(objects: int) -> None:
+    if objects > MAX_OBJECTS:
+        raise BadInputError(f"there are more than {MAX_OBJECTS:,} objects, which is the limit")
+
+
 class Assembly:
     def __init__(
         self, keep_annotations: Collection[str] = (), copy: SnapshotWriter | None = None
@@ -70,11 +75,10 @@ class Assembly:
     def add(self, kind: Kind, text: bytes | msgspec.Raw) -> None:
         """Take in one object, given as JSON."""
         self._count += 1
-        if self._count > MAX_OBJECTS:
-            raise BadInputError(f"there are more than {MAX_OBJECTS:,} objects, which is the limit")
+        check_count(self._count)
         try:
             self._add(kind, _DECODERS[kind.name].decode(text))
-        except (msgspec.ValidationError, BadInputError, UnicodeError) as error:
+        except (msgspec.DecodeError, BadInputError, UnicodeError) as error:
             raise BadInputError(f"{kind.name} {_name_in(text)}: {error}") from None
 
     def begin_list(self) -> None:
@@ -95,6 +99,8 @@ class Assembly:
         metadata = item.metadata
         if not metadata.name:
             raise BadInputError("metadata.name is missing")
+        check_time(metadata.creation_timestamp)
+        check_time(metadata.deletion_timestamp)
         metadata.namespace = (metadata.namespace or "default") if kind.namespaced else ""
         item.kind = kind.name
         if self._copy:
@@ -119,6 +125,7 @@ class Assembly:
         pods = self._records("Pod")
         controllers = [each for kind in _CONTROLLER_KINDS for each in self._records(kind)]
         controllers.sort(key=lambda each: (each.namespace, each.name))
+        forbidden = frozenset(self.forbidden - self.listed)
         present = {name for name, found in self._found.items() if found} | self.listed
         return Cluster(
             nodes=nodes,
@@ -137,9 +144,9 @@ class Assembly:
             limit_ranges=tuple(item for items in self._records("LimitRange") for item in items),
             node_pools=self._records("NodePool"),
             uid=namespaces.get("kube-system", (EMPTY, ""))[1],
-            absent_kinds=frozenset(KIND_BY_NAME.keys() - present - self.forbidden),
-            forbidden_kinds=frozenset(self.forbidden),
-            warnings=(*map(_refusal, sorted(self.forbidden)), *_doubts(nodes, pods)),
+            absent_kinds=frozenset(KIND_BY_NAME.keys() - present - forbidden),
+            forbidden_kinds=forbidden,
+            warnings=(*map(_refusal, sorted(forbidden)), *_doubts(nodes, pods)),
         )
 
     def _records(self, kind: str) -> tuple[Any, ...]:
@@ -160,9 +167,9 @@ def _newer(first: tuple[str, Any], second: tuple[str, Any]) -> tuple[str, Any]:
 def _name_in(text: bytes | msgspec.Raw) -> str:
     try:
         metadata = msgspec.json.decode(text, type=_Named).metadata
-    except (msgspec.ValidationError, UnicodeError):
+    except (msgspec.DecodeError, UnicodeError):
         metadata = _Name()
-    return f"{metadata.namespace or ''}/{metadata.name}".removeprefix("/")[:320]
+    return f"{metadata.namespace or ''}/{metadata.name or '(no name)'}".removeprefix("/")[:320]
 
 
 def _refusal(kind: str) -> str:

@@ -11,9 +11,11 @@ import urllib3
 import yaml
 from kubernetes.client import Configuration
 from kubernetes.client.rest import RESTClientObject
-from kubernetes.config import ConfigException, load_kube_config, load_kube_config_from_dict
+from kubernetes.config import ConfigException, kube_config
 
 from kube_sunset.model.errors import BadInputError, UnreachableError
+
+_loader: Any = kube_config  # it has no type annotations
 
 # The endpoint, its connections, and what gives the Authorization header.
 SignIn = tuple[str, urllib3.PoolManager, Callable[[], str | None]]
@@ -22,7 +24,7 @@ SignIn = tuple[str, urllib3.PoolManager, Callable[[], str | None]]
 def sign_in_from_files(kubeconfig: Path | None, context: str | None) -> SignIn:
     wanted = str(kubeconfig or os.environ.get("KUBECONFIG") or Path.home() / ".kube" / "config")
     paths = [Path(path).expanduser() for path in wanted.split(os.pathsep) if path]
-    settings = Configuration()
+    settings = _blank_settings()
     with _explaining(wanted):
         if not any(path.exists() for path in paths):
             raise BadInputError(
@@ -38,21 +40,33 @@ def sign_in_from_files(kubeconfig: Path | None, context: str | None) -> SignIn:
             problem = f"has no context {context!r}" if context else "sets no current context"
             choices = ", ".join(map(repr, known[:10])) or "none"
             raise BadInputError(f"{wanted} {problem}; for --context it has {choices}")
-        load_kube_config(os.pathsep.join(map(str, files)), context, settings, persist_config=False)
+        _loader.load_kube_config(
+            os.pathsep.join(map(str, files)), context, settings, persist_config=False
+        )
         return _signed_in(settings)
 
 
 def sign_in_from_dict(config: dict[str, Any]) -> SignIn:
-    settings = Configuration()
+    settings = _blank_settings()
     with _explaining("the kubeconfig"):
-        load_kube_config_from_dict(config, None, settings, persist_config=False)
+        _loader.load_kube_config_from_dict(config, None, settings, persist_config=False)
         return _signed_in(settings)
 
 
+def _blank_settings() -> Any:
+    settings = Configuration()
+    settings.host = ""  # the client's default is localhost
+    return settings
+
+
 def _signed_in(settings: Any) -> SignIn:
+    if not settings.host:
+        raise ConfigException("its cluster has no server")
+
     def authorization() -> str | None:
         with _explaining("the kubeconfig"):  # an expired token makes the plugin run again
-            return settings.auth_settings().get("BearerToken", {}).get("value")  # type: ignore[no-any-return]
+            header: str | None = settings.auth_settings().get("BearerToken", {}).get("value")
+        return header
 
     if not settings.verify_ssl:  # the kubeconfig asks for that, and kubectl says nothing either
         urllib3.disable_warnings(urllib3.exceptions.InsecureRequestWarning)

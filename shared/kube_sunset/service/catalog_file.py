@@ -33,7 +33,7 @@ _UNKNOWN = ("", "-", "n/a", "#n/a", "na", "nan", "null", "unavailable")
 _HIGHEST_PRICE = 10_000
 _TITLE_ROWS = 50
 
-_DECIMAL = re.compile(r"(?:\d+[.,]?\d*|[.,]\d+)(?:e-?\d{1,2})?", re.ASCII)
+_DECIMAL = re.compile(r"(?:\d+[.,]?\d*|[.,]\d+)(?:e[+-]?\d{1,2})?", re.ASCII)
 _WHOLE = re.compile(r"(\d{1,9})(?:[.,]0+)?", re.ASCII)
 _GROUPED = re.compile(r"([1-9]\d{0,2}(?:[.,'\s]\d{3}){1,2})(?:[.,]00?)?")
 
@@ -127,13 +127,16 @@ def _rows(text: str) -> Iterator[tuple[int, dict[str, str]]]:
                             "a decimal comma needs quotes, or semicolons between the cells"
                         )
                     cells = {name: row[i].strip() for name, i in positions.items() if i < len(row)}
-                    # A footnote is a sentence in the first cell, and nothing else.
-                    filled = [cell for cell in row if cell.strip()]
-                    is_note = len(filled) == 1 and " " in row[0].strip()
-                    if any(cells.values()) and not is_note and _positions(row) != positions:
+                    if any(cells.values()) and not _is_remark(row) and _positions(row) != positions:
                         yield reader.line_num, cells
                 return
     raise BadInputError(f"no row has the column headings {_TYPE} and {_PRICE}")
+
+
+def _is_remark(row: list[str]) -> bool:
+    """A row of totals, or a footnote: a sentence in the first cell, and nothing else."""
+    first = row[0].strip().lower()
+    return first in ("total", "sum") or (" " in first and not "".join(row[1:]).strip())
 
 
 def _positions(header: list[str]) -> dict[str, int]:

@@ -13,7 +13,7 @@ import msgspec
 from kube_sunset.kube.dumps.part import Part, Piece
 from kube_sunset.model.errors import BadInputError
 
-MAX_OBJECT_BYTES = 64 * 2**20
+MAX_OBJECT_BYTES = 32 * 2**20
 
 _BOUNDARY = re.compile(
     rb'\}\s{0,80}(,?)\s{0,80}(?=\{\s{0,80}(?:"(?:apiVersion|kind)": {0,2}"[^"]{0,80}",\s{0,80})*+'

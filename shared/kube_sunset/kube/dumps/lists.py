@@ -8,7 +8,7 @@ from typing import Any
 
 import msgspec
 
-from kube_sunset.kube.assembly import Assembly
+from kube_sunset.kube.assembly import Assembly, check_count
 from kube_sunset.kube.dumps.files import text_blocks
 from kube_sunset.kube.dumps.json_parts import json_parts
 from kube_sunset.kube.dumps.part import Part, Piece
@@ -16,6 +16,7 @@ from kube_sunset.kube.kinds import KIND_BY_NAME, Kind
 from kube_sunset.kube.stripped import SNAPSHOT_VERSION, Provenance
 from kube_sunset.model.errors import BadInputError
 
+_KIND_BY_LOWER_NAME = {name.lower(): name for name in KIND_BY_NAME}
 _JSON_OBJECT = re.compile(rb'\s*\{\s*(?:["}]|$)')
 _JSON_ARRAY = re.compile(rb"\s*\[")
 _KUBECTL_TEXT = re.compile(rb"\s*(?:NAME(?:SPACE)? {2,}[A-Z]|Name: {2,})")
@@ -25,14 +26,24 @@ _KUBECTL_COMPLAINT = re.compile(rb"\s*((?:error:|Error from server|No resources 
 class _Header(msgspec.Struct, rename="camel", gc=False):
     api_version: str | None = None
     kind: str | None = None
+    metadata: msgspec.Raw = msgspec.field(default_factory=msgspec.Raw)
 
 
 _decode_header = msgspec.json.Decoder(_Header).decode
 
 
+def _header(item: msgspec.Raw) -> _Header:
+    try:
+        return _decode_header(item)
+    except msgspec.DecodeError:
+        return _Header()
+
+
 def used_kind(name: Any, api_version: Any) -> Kind | None:
     """Longhorn has a Node and Knative a Service, so the group must agree too."""
     kind = KIND_BY_NAME.get(name) if isinstance(name, str) else None
+    if kind is None and (meant := _KIND_BY_LOWER_NAME.get(str(name).strip().lower())):
+        raise BadInputError(f"the kind {name!r} must be written {meant}")
     if kind and api_version and str(api_version).rpartition("/")[0] != kind.group:
         return None
     return kind
@@ -53,7 +64,7 @@ class ListReader:
     def read(self, stream: BufferedIOBase) -> bool:
         """Read one file, and say whether it had any Kubernetes object or list."""
         try:
-            return any([self._take(*piece) for piece in _pieces(text_blocks(stream))])  # noqa: C419
+            return sum(self._take(*piece) for piece in _pieces(text_blocks(stream))) > 0
         except RecursionError:
             raise BadInputError("it is nested hundreds deep, which is past the limit") from None
         except UnicodeError:
@@ -67,37 +78,44 @@ class ListReader:
             raise BadInputError("it holds a table, and not the objects; ask for -o json")
         if part.kube_sunset is not None:
             self._take_provenance(part.kube_sunset)
-        if part.items is msgspec.UNSET and not name.endswith("List"):
-            if kind := used_kind(name, part.api_version):
-                self._assembly.add(kind, text)
-            return bool(name)
-        self._take_items(part, name)
-        return True
+        if part.items is not msgspec.UNSET or name.endswith("List"):
+            return self._take_items(part, name)
+        if kind := used_kind(name, part.api_version):
+            self._assembly.add(kind, text)
+        elif not name and isinstance(part.metadata, dict) and "name" in part.metadata:
+            raise BadInputError(f"the object {str(part.metadata['name'])[:260]} has no kind")
+        return bool(name)
 
-    def _take_items(self, part: Part, list_name: str) -> None:
+    def _take_items(self, part: Part, list_name: str) -> bool:
+        found = bool(list_name)
         for item in part.items or ():
-            try:
-                header = _decode_header(item)
-            except msgspec.ValidationError as error:
-                raise BadInputError(f"an item is not a Kubernetes object: {error}") from None
+            header = _header(item)
             if not header.kind:
                 self._waiting.append(item)
-            elif kind := used_kind(header.kind, header.api_version):
+                continue
+            found = True
+            if kind := used_kind(header.kind, header.api_version):
                 self._assembly.add(kind, item)
             elif header.kind.endswith("List"):
                 self._take_nested(item)
-        item_name = list_name.removesuffix("List")
-        if part.more and not list_name:
-            return
+        check_count(len(self._waiting))
+        if list_name or not part.more:
+            self._take_kindless(part, list_name)
+        return found
+
+    def _take_kindless(self, part: Part, list_name: str) -> None:
         waiting, self._waiting = self._waiting, []
-        if waiting and not item_name:
-            raise BadInputError("an item has no kind, and its list does not give one")
-        if kind := used_kind(item_name, part.api_version):
+        if kind := used_kind(list_name.removesuffix("List"), part.api_version):
             for item in waiting:
                 self._assembly.add(kind, item)
             if not part.more:
                 is_page = isinstance(part.metadata, dict) and part.metadata.get("continue")
                 (self._first_pages if is_page else self._assembly.listed).add(kind.name)
+        # A support bundle also has arrays of other things, such as error messages.
+        elif (waiting and list_name == "List") or (
+            not list_name and any(_header(item).metadata for item in waiting)
+        ):
+            raise BadInputError("an item has no kind, and its list does not give one")
 
     def _take_nested(self, text: msgspec.Raw) -> None:
         """`jq --slurp` makes a list of lists."""

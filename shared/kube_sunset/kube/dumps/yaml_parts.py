@@ -4,7 +4,7 @@ PyYAML's own loader has no limit on nesting or aliases, and of two lists that we
 file it would silently keep the second.
 """
 
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from functools import lru_cache
 from typing import Any
 
@@ -19,7 +19,7 @@ MAX_ALIASED_BYTES = 64 * 2**20
 MAX_OBJECT_VALUES = 1_000_000
 MAX_SCALAR_BYTES = 16 * 2**20
 
-_BATCH = 500
+_BATCH = 100
 _Parser = yaml.CSafeLoader if yaml.__with_libyaml__ else yaml.SafeLoader
 _TYPED = {f"tag:yaml.org,2002:{name}" for name in ("null", "bool", "int", "float")}
 _scalars = yaml.SafeLoader("")
@@ -77,8 +77,8 @@ class _Reader:
             if isinstance(event, yaml.MappingStartEvent):
                 yield from self._document()
             elif isinstance(event, yaml.SequenceStartEvent):
-                yield from self._items({})
-                yield Part(items=[]), b""
+                last = yield from self._items(None, None)
+                yield Part(items=last), b""
             elif isinstance(event, yaml.ScalarEvent) and event.value:
                 raise BadInputError("it is plain text, and not Kubernetes objects as JSON or YAML")
 
@@ -91,24 +91,24 @@ class _Reader:
                 fields = {}
             event = self._parser.get_event()
             if key == "items" and isinstance(event, yaml.SequenceStartEvent):
-                yield from self._items(fields)
-                fields[key] = []
+                fields[key] = yield from self._items(fields.get("apiVersion"), fields.get("kind"))
             else:
                 fields[key] = self._value(event, 1)
+        # Half a YAML list is still valid YAML, but kubectl prints the list's kind last.
+        if "items" in fields and "apiVersion" in fields and "kind" not in fields:
+            raise BadInputError("the YAML is cut off: its list does not end in `kind: List`")
         yield _piece(fields)
 
-    def _items(self, fields: dict[str, Any]) -> Iterator[Piece]:
-        batch = []
+    def _items(self, api_version: Any, kind: Any) -> Generator[Piece, None, list[msgspec.Raw]]:
+        """Yield the items of a long list in batches, and return the last batch."""
+        batch: list[msgspec.Raw] = []
         while not isinstance(event := self._parser.get_event(), yaml.SequenceEndEvent):
+            if len(batch) == _BATCH:
+                yield Part(api_version, kind, items=batch, more=True), b""
+                batch = []
             self._values = 0
             batch.append(msgspec.Raw(_encode(self._value(event, 2))))
-            if len(batch) == _BATCH:
-                yield (
-                    Part(fields.get("apiVersion"), fields.get("kind"), None, batch, more=True),
-                    b"",
-                )
-                batch = []
-        yield Part(fields.get("apiVersion"), fields.get("kind"), None, batch, more=True), b""
+        return batch
 
     def _key(self, event: Any) -> str:
         if type(event) is not yaml.ScalarEvent:

@@ -7,6 +7,7 @@ from typing import Annotated, Any
 import msgspec
 
 from kube_sunset.kube.objects.pool import Pool
+from kube_sunset.model.errors import BadInputError
 from kube_sunset.model.frozen import EMPTY, FrozenMap, Labels
 from kube_sunset.model.pod import Owner
 
@@ -54,6 +55,12 @@ class KubeObject(Wire):
     def strip(self, pool: Pool) -> None:
         """Drop the entries of lists and maps that `record` would pass over."""
         self.metadata.labels = self.metadata.annotations = self.metadata.owner_references = None
+
+
+def check_time(time: datetime | None) -> None:
+    """Durations are added to these times, which must not leave the range of a datetime."""
+    if time is not None and time.year > 5000:
+        raise BadInputError(f"the time {time.isoformat()} is absurd")
 
 
 def labels_of(labels: Strings | None, pool: Pool) -> Labels:

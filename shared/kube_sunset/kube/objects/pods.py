@@ -7,6 +7,7 @@ from kube_sunset.kube.objects.base import (
     Time,
     Wire,
     annotations_of,
+    check_time,
     labels_of,
     owner_of,
 )
@@ -69,6 +70,7 @@ class Pod(KubeObject, kw_only=True):
         metadata, wire, status = self.metadata, self.spec, self.status or PodStatus()
         if status.phase in _FINISHED:
             return None
+        check_time(status.start_time)
         owner = owner_of(metadata, pool)
         node_name = wire.node_name or ""
         phase = status.phase or ("Running" if node_name else "Pending")

@@ -2,14 +2,14 @@
 
 from sys import intern
 
-from kube_sunset.kube.objects.base import Wire
+from kube_sunset.kube.objects.base import Int64, Wire
 from kube_sunset.kube.objects.pool import Pool
 from kube_sunset.model.errors import BadInputError
 from kube_sunset.model.frozen import EMPTY, FrozenMap, Resources
 from kube_sunset.model.quantity import parse_milli
 from kube_sunset.model.requests import CPU
 
-Quantity = str | int | float
+Quantity = str | Int64 | float
 Quantities = dict[str, Quantity]
 
 # A billion cores and 4Pi: past any machine, and small enough for sums and scores in 64 bits.
