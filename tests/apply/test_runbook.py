@@ -61,7 +61,7 @@ def calls_of(plan, folder, *arguments, **options):
 
 
 def writes(calls):
-    reads = ("get", "describe")
+    reads = ("get", "describe", "wait")
     return [call for call in calls if not any(word.startswith(reads) for word in call[1:3])]
 
 

@@ -56,10 +56,10 @@ class Hold:
         return sum(node.hourly_price or 0 for node in self.nodes)
 
     @property
-    def rank(self) -> tuple[bool, float, int, list[str]]:
+    def rank(self) -> tuple[bool, float, int, str]:
         """Dearest first, but last of all the fixes that are likely to free less than they hold."""
         doubtful = any(isinstance(each, OversizedRequest | GroupMaximum) for each in self.remedies)
-        return doubtful, -self.hourly, len(self.remedies), sorted(each.id for each in self.remedies)
+        return doubtful, -self.hourly, len(self.remedies), self.nodes[0].name
 
 
 def find_holds(inventory: Inventory, nodes: Sequence[NodeVerdict], after: Simulation) -> list[Hold]:

@@ -19,7 +19,7 @@ from kube_sunset.model.frozen import EMPTY
 from kube_sunset.model.pod import Pod, PodAffinityTerm
 from kube_sunset.model.requests import CPU, MEMORY, requested
 from kube_sunset.scheduler.kernel.native import Mask
-from kube_sunset.scheduler.rejections import _plugin_refusals
+from kube_sunset.scheduler.rejections import plugin_refusals
 from kube_sunset.scheduler.simulation import Simulation
 
 # Pods tried in one run, which bounds the time that a huge cluster takes.
@@ -95,7 +95,7 @@ class DrainTrials:
         simulation, position = self._simulation, self._simulation.pod_index[pod.key]
         request = simulation.request(position)[:, np.newaxis]
         has_room = (request == 0) | (request <= simulation.free)
-        refusals = _plugin_refusals(simulation, position)
+        refusals = plugin_refusals(simulation, position)
 
         def passing(ignored: Collection[str]) -> Mask:
             refused = [mask for plugin, mask in refusals.items() if plugin not in ignored]

@@ -98,6 +98,7 @@ def _read_subnets(plan: Plan, zone: str) -> str:
 def _grow_managed(plan: Plan, group: str) -> tuple[str, ...]:
     describe = _eks(plan, "describe-nodegroup", group)
     return (
+        _eks(plan, "wait nodegroup-active", group),
         _read("size", describe, "nodegroup.scalingConfig.desiredSize"),
         f"{_eks(plan, 'update-nodegroup-config', group)}{CONTINUED}"
         '--scaling-config "desiredSize=$((${size:?} + 1))"',
