@@ -1,13 +1,15 @@
 """The ranked advice: each due pod, with what may be done about it now."""
 
 from collections import Counter
-from collections.abc import Iterator
+from functools import lru_cache
 
 from msgspec.structs import replace
 
 from kube_sunset.drain.budgets import match_budgets, refusal
+from kube_sunset.model.autoscaling import Recommendation
 from kube_sunset.model.drain import spends
-from kube_sunset.model.pod import Pod
+from kube_sunset.model.frozen import Resources
+from kube_sunset.model.pod import Container, Pod
 from kube_sunset.model.requests import CPU
 from kube_sunset.model.rightsizing import PodResize, RequestChange, ResizeAction
 from kube_sunset.model.situation import Situation
@@ -105,7 +107,7 @@ def _advice(due: DuePod, action: ResizeAction, note: str) -> PodResize:
         mode=due.autoscaler.mode,
         action=action,
         reason=f"{why} {note}".strip(),
-        changes=tuple(_changes(due)),
+        changes=_changes(current_containers(due.pod), tuple(due.recommendations.values())),
         scale_up=priority.scale_up,
         outside_range=priority.outside_recommended_range,
         quick_oom=due.quick_oom,
@@ -113,21 +115,25 @@ def _advice(due: DuePod, action: ResizeAction, note: str) -> PodResize:
     )
 
 
-def _changes(due: DuePod) -> Iterator[RequestChange]:
-    for container in current_containers(due.pod):
-        if advised := due.recommendations.get(container.name):
-            for resource in advised.target:
-                amounts = {
-                    "request": container.milli_requests,
-                    "target": advised.target,
-                    "lower": advised.lower,
-                    "upper": advised.upper,
-                }
-                shown = {key: _shown(resource, each.get(resource)) for key, each in amounts.items()}
-                yield RequestChange.model_validate(
-                    {"container": container.name, "resource": resource, **shown}
-                )
+@lru_cache(maxsize=1 << 16)
+def _changes(
+    containers: tuple[Container, ...], recommendations: tuple[Recommendation, ...]
+) -> tuple[RequestChange, ...]:
+    requests = {container.name: container.milli_requests for container in containers}
+    return tuple(
+        RequestChange(
+            container=advised.container,
+            resource=resource,
+            request=_shown(resource, requests[advised.container]),
+            target=_shown(resource, advised.target) or 0,
+            lower=_shown(resource, advised.lower),
+            upper=_shown(resource, advised.upper),
+        )
+        for advised in recommendations
+        for resource in advised.target
+    )
 
 
-def _shown(resource: str, milli: int | None) -> int | None:
+def _shown(resource: str, amounts: Resources) -> int | None:
+    milli = amounts.get(resource)
     return milli if milli is None or resource == CPU else -(-milli // 1000)

@@ -3,6 +3,7 @@
 from collections.abc import Generator, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from itertools import permutations
 
 import numpy as np
 
@@ -10,10 +11,10 @@ from kube_sunset.scheduler.kernel.native import Ints
 from kube_sunset.scheduler.simulation import Simulation
 from kube_sunset.scheduler.trials import Op, operations, run_trials
 
-# Above this many pods there is time only for the most hostile order, once.
+# Above this many pods there is time only for the most hostile order.
 _MOST_PODS_FOR_EVERY_ORDER = 5000
-_RUNS_PER_ORDER = 2
-_SHUFFLES = 2
+_MOST_PODS_TO_PERMUTE = 4
+_SHUFFLES = 21
 _LARGEST_TRIED_LAST = 3
 
 
@@ -32,21 +33,17 @@ class LossTrials:
     def __init__(self, simulation: Simulation, seed: int) -> None:
         self._simulation = simulation
         self._seed = seed % 2**63
-        cpu, memory = simulation.requests[:, :2].T
         shares = simulation.requests / simulation.allocatable.max(axis=1, initial=1)
         self._size = shares.sum(axis=1)
         self._thorough = len(self._size) <= _MOST_PODS_FOR_EVERY_ORDER
-        shuffles = np.random.default_rng(self._seed).random((_SHUFFLES, len(self._size)))
-        self._other_keys = [cpu, memory, *shuffles]
 
     def strandings(self, loss: Loss, *, quick: bool = False) -> Generator[Ints, None, None]:
         """Yield, for each order that strands any, the pods that found no place."""
         thorough = self._thorough and not quick
-        runs = _RUNS_PER_ORDER if thorough else 1
         with self._lost(loss):
             for turn, order in enumerate(self._orders(loss.pods, thorough)):
-                script, seed = operations(Op.EVICT, order), self._seed + turn * runs
-                outcome = run_trials(self._simulation, script, runs, seed, patience=runs, keep=0)
+                script = operations(Op.EVICT, order)
+                outcome = run_trials(self._simulation, script, 1, self._seed + turn, keep=0)
                 if outcome.failures:
                     yield order[outcome.strandings > 0]
 
@@ -69,17 +66,23 @@ class LossTrials:
     def _orders(self, pods: Ints, thorough: bool) -> Iterator[Ints]:
         small_first = pods[self._size[pods].argsort(kind="stable")]
         yield small_first
-        if not thorough or len(pods) == 1:
+        if not thorough:
             return
         classes = self._simulation.class_of
         seen = {classes[small_first].tobytes()}
-        large_first = small_first[::-1]
-        one_last = (
-            np.concatenate([large_first[:place], large_first[place + 1 :], [pod]])
-            for place, pod in enumerate(large_first[:_LARGEST_TRIED_LAST])
-        )
-        by_key = (pods[key[pods].argsort(kind="stable")] for key in self._other_keys)
-        for order in (*one_last, *by_key):
+        for order in self._other_orders(small_first):
             if (sequence := classes[order].tobytes()) not in seen:
                 seen.add(sequence)
                 yield order
+
+    def _other_orders(self, small_first: Ints) -> Iterator[Ints]:
+        if len(small_first) <= _MOST_PODS_TO_PERMUTE:
+            yield from map(np.array, permutations(small_first))
+            return
+        for resource in self._simulation.requests[small_first, :2].T:
+            yield small_first[resource.argsort(kind="stable")]
+        # A pod is worst off when it comes last, and the largest are the hardest to place.
+        rng = np.random.default_rng(self._seed)
+        for turn in range(_SHUFFLES):
+            last = len(small_first) - 1 - turn % _LARGEST_TRIED_LAST
+            yield np.append(rng.permutation(np.delete(small_first, last)), small_first[last])
