@@ -51,6 +51,8 @@ class Code(StrEnum):
     PENDING_POD = "PendingPodArriving", "keep", "A Pending pod is about to land on the node."
     SURVIVAL = "KeptForSurvival", "keep", "The room is needed to survive a lost node or zone."
     HEADROOM = "KeptForHeadroom", "keep", "The room is the headroom that was asked for."
+    LAST_IN_ZONE = "LastNodeInZone", "keep", "A swap may not take a zone away from a group."
+    LAST_NODE = "LastNode", "keep", "The last node of a cluster is never retired."
     EVICTION_LIMIT = "EvictionLimitReached", "keep", "Draining it would pass the eviction limit."
     NOT_CHECKED = "FailedFinalCheck", "keep", "Retiring it did not pass the final check."
     CUT_SHORT = "SearchCutShort", "keep", "The deadline came before the node was judged."

@@ -51,7 +51,7 @@ def find_rejections(simulation: "Simulation", pod: int) -> Rejections:
     lacking = [name for name, row in zip(simulation.resources, short, strict=True) if row.any()]
     refused = {
         node_unschedulable.NAME: simulation.present & ~considered,
-        **{name: mask & judged for name, mask in _plugin_refusals(simulation, pod).items()},
+        **{name: mask & judged for name, mask in plugin_refusals(simulation, pod).items()},
         node_resources.NAME: short[~is_slot].any(axis=0),
         NodeVolumeLimits.name: short[is_slot].any(axis=0),
     }
@@ -76,7 +76,7 @@ def _plain(resource: str) -> str:
     return "room for pods" if resource == "pods" else resource
 
 
-def _plugin_refusals(simulation: "Simulation", pod: int) -> dict[str, Mask]:
+def plugin_refusals(simulation: "Simulation", pod: int) -> dict[str, Mask]:
     compiled = simulation.compiled
     pods = compiled.classes.all[simulation.class_of[pod]]
     filters = compiled.filters(pods.position)

@@ -46,6 +46,7 @@ class Simulation:
         homes = (self.node_index.get(pod.node_name, native.NOWHERE) for pod in cluster.pods)
         self.home: Ints = np.fromiter(homes, dtype=np.int32)
         self.where: Ints = self.arrays["where"]
+        self.waiting: Ints = np.empty(0, dtype=np.int32)
         self._log: list[Callable[[], None]] = []
 
         avoided = set(avoid)
@@ -53,7 +54,8 @@ class Simulation:
             node.is_ready and not node.is_fargate and node.name not in avoided
             for node in cluster.nodes
         ]
-        native.put_all(self.world, self.home)
+        pods = np.arange(len(cluster.pods), dtype=np.int32)
+        self._put_all(pods, self.home, np.zeros(len(pods), dtype=np.bool_))
 
     @cached_property
     def pod_index(self) -> dict[str, int]:
@@ -134,6 +136,14 @@ class Simulation:
         scores[self.arrays["found"][:count]] = self.arrays["totals"][:count]
         return scores
 
+    def have_other_places(self, pods: Ints) -> Mask:
+        """Whether each pod fits on a usable node if only its own is cordoned and only it moves."""
+        by_node = np.argsort(self.where[pods], kind="stable")
+        found = np.zeros(len(pods), dtype=np.bool_)
+        native.find_other_places(self.world, pods[by_node].astype(np.int32), len(pods), found)
+        result: Mask = found[np.argsort(by_node)]
+        return result
+
     def explain(self, pod: int) -> Rejections:
         return find_rejections(self, pod)
 
@@ -146,6 +156,12 @@ class Simulation:
         """Bind the pod's successor, whether or not it fits."""
         self.lift(pod)
         native.put_pod(self.world, pod, node, True)
+
+    def place_all(self, pods: Ints, nodes: Ints) -> None:
+        """Like `place` for each of these distinct pods."""
+        replaced = self.arrays["replaced"][pods]
+        self._log.append(partial(self._put_all, pods, self.where[pods], replaced))
+        self._put_all(pods, nodes, np.ones_like(replaced))
 
     def cordon(self, node: int) -> None:
         self._set_state(node, native.CORDONED)
@@ -162,9 +178,9 @@ class Simulation:
 
     def set_waiting(self, pods: Iterable[int]) -> None:
         """Name the Pending pods that trials place as soon as there is room for them."""
-        waiting = np.fromiter(pods, dtype=np.int32)
-        self.world.point_to({"waiting": waiting})
-        self.world.waiting_count = len(waiting)
+        self.waiting = np.fromiter(pods, dtype=np.int32)
+        self.world.point_to({"waiting": self.waiting})
+        self.world.waiting_count = len(self.waiting)
 
     def mark(self) -> int:
         return len(self._log)
@@ -187,6 +203,11 @@ class Simulation:
     def _put(self, pod: int, node: int, replaced: bool) -> None:
         native.lift_pod(self.world, pod)
         native.put_pod(self.world, pod, node, replaced)
+
+    def _put_all(self, pods: Ints, nodes: Ints, replaced: Mask) -> None:
+        native.put_all(
+            self.world, pods.astype(np.int32), nodes.astype(np.int32), replaced, len(pods)
+        )
 
     def _set_state(self, node: int, state: int) -> None:
         before = int(self.arrays["state"][node])

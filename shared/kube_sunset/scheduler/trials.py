@@ -84,12 +84,12 @@ def run_trials(
 
 def follow(simulation: Simulation, script: Script, landed: Ints) -> None:
     """Bring the simulation to the end of one run."""
-    for (op, subject), node in zip(script.tolist(), landed.tolist(), strict=True):
-        if op == Op.EVICT:
-            simulation.place(subject, node)
-        elif op == Op.ADD:
+    evicts = script[:, 0] == Op.EVICT
+    for op, subject in script[~evicts].tolist():
+        if op == Op.ADD:
             simulation.add(subject)
         elif op == Op.CORDON:
             simulation.cordon(subject)
         else:
             simulation.delete(subject)
+    simulation.place_all(script[evicts, 1], landed[evicts])

@@ -125,6 +125,13 @@ i32 find_feasible(World *w, i32 pod, const i32 *nodes, i32 count, i32 start, i32
     return kept;
 }
 
+/* Whether the pod's filter rules pass on a node, whatever its room, labels and state. */
+bool rules_allow(World *w, i32 pod, i32 node) {
+    bool allowed = passes_all(w, prepare_checks(w, pod, INT32_MIN), node);
+    clear_tallies(w);
+    return allowed;
+}
+
 /* Whether some node might take the pod once its lower-priority pods were removed. */
 bool preemption_would_help(World *w, i32 pod) {
     const Class *class = class_of(w, pod);

@@ -43,6 +43,9 @@ typedef struct { i32 kind, subject; } Op;
 /* A prepared filter: a node passes if the tally of its domain lies between the two bounds. */
 typedef struct { i32 *domain, *tally; i32 least, most, needs_key; } Check;
 
+/* A node's two resource scores for pods that ask for amounts `row` - 1, until the node changes. */
+typedef struct { i32 row, score; } Memo;
+
 typedef struct {
     i64 room, first_added, pod_count, resources, profiles, keys, offers, domain_room;
     i64 image_words, nominee_count, waiting_count, scores_balance_change;
@@ -70,6 +73,7 @@ typedef struct {
 
     /* Scratch. `open` lists the usable nodes that take pods, unless `open_stale`. */
     i32 *open, *found, *tallies, *touched, *seen;
+    Memo *memos;
     i64 *totals;
     double *sums;
     Check *checks;
@@ -111,6 +115,7 @@ i32 count_domains(World *w, Scope *scope);
 
 /* filter.c */
 i32 find_feasible(World *w, i32 pod, const i32 *nodes, i32 count, i32 start, i32 enough);
+bool rules_allow(World *w, i32 pod, i32 node);
 bool preemption_would_help(World *w, i32 pod);
 EXPORT i32 filter_all(World *w, i32 pod);
 

@@ -50,7 +50,7 @@ class World(Struct):
         *fields(c_void_p, "allocatable free scored domain profile offer_of where"),
         *fields(c_void_p, "state usable replaced live_bits"),
         *fields(c_int64, "node_count live_count epoch work"),
-        *fields(c_void_p, "open found tallies touched seen totals sums checks"),
+        *fields(c_void_p, "open found tallies touched seen memos totals sums checks"),
         *fields(c_int64, "open_count open_stale touched_count cursor"),
     )
 
@@ -77,13 +77,14 @@ def function(name: str, arguments: str, result: str = "void") -> Any:
 
 
 put_pod = function("put_pod", "world i32 i32 i32")
-put_all = function("put_all", "world array")
+put_all = function("put_all", "world array array array i32")
 lift_pod = function("lift_pod", "world i32")
 set_state = function("set_state", "world i32 i32")
 add_node = function("add_node", "world i32", "i32")
 filter_all = function("filter_all", "world i32", "i32")
 score_found = function("score_found", "world i32 i32")
 judge_rules = function("judge_rules", "world i32 array")
+find_other_places = function("find_other_places", "world array i32 array")
 run_trials = function("run_trials", "world array i32 u64 i32 i32 array i32 array array", "i32")
 
 if function("world_size", "", "i64")() != ctypes.sizeof(World):

@@ -23,7 +23,8 @@ static inline i64 least_allocated(const World *w, const i64 *wants, i32 node) {
         i64 allocatable = w->allocatable[r * w->room + node];
         i64 left = allocatable - w->scored[r * w->room + node] - wants[w->resources + r];
         counted += allocatable != 0;
-        if (left > 0) sum += 100 * left / allocatable;
+        /* Exact below 80 TiB, and faster than dividing integers. */
+        if (left > 0) sum += (i64)((double)(100 * left) / (double)allocatable);
     }
     return counted == 2 ? sum / 2 : sum;
 }
@@ -37,15 +38,22 @@ static inline i64 balance(const World *w, i32 node, i64 cpu, i64 memory) {
     return (i64)((1 - fabs(gap / 2)) * 100);
 }
 
+static inline i32 resource_scores(const World *w, const i64 *wants, i32 node) {
+    i64 score = least_allocated(w, wants, node);
+    if (!wants[CPU] && !wants[MEMORY]) return (i32)score;
+    i64 with_pod = balance(w, node, wants[CPU], wants[MEMORY]);
+    if (w->scores_balance_change) with_pod = 50 + (50 + with_pod - balance(w, node, 0, 0)) / 2;
+    return (i32)(score + with_pod);
+}
+
+/* Also the full marks for taints, from which score_profiles subtracts. */
 static void score_resources(World *w, i32 pod, i32 count) {
     const i64 *wants = asks(w, pod);
+    i32 row = w->pods[pod].asks + 1;
     for (i32 i = 0; i < count; i++) {
-        i32 node = w->found[i];
-        w->totals[i] = least_allocated(w, wants, node);
-        if (!wants[CPU] && !wants[MEMORY]) continue;
-        i64 with_pod = balance(w, node, wants[CPU], wants[MEMORY]);
-        w->totals[i] += w->scores_balance_change ? 50 + (50 + with_pod - balance(w, node, 0, 0)) / 2
-                                                 : with_pod;
+        Memo *memo = &w->memos[w->found[i]];
+        if (memo->row != row) *memo = (Memo){row, resource_scores(w, wants, w->found[i])};
+        w->totals[i] = memo->score + TAINT_WEIGHT * 100;
     }
 }
 
@@ -62,13 +70,13 @@ static void score_profiles(World *w, Rules rules, i32 count, i64 weight) {
 
 /* The distinct values of a key among the nodes that are not ignored; a missing one is a value. */
 static i32 domains_found(World *w, const i32 *domain, const double *sums, i32 count) {
-    i32 distinct = 0, *seen = w->seen + 1;
+    i32 distinct = 0, *seen = w->seen + 1, *values = w->touched + w->touched_count;
     for (i32 i = 0; i < count; i++) {
         if (sums[i] < 0) continue;
-        distinct += !seen[domain[w->found[i]]];
-        seen[domain[w->found[i]]] = 1;
+        i32 own = domain[w->found[i]];
+        if (!seen[own]) seen[own] = 1, values[distinct++] = own;
     }
-    for (i32 i = 0; i < count; i++) seen[domain[w->found[i]]] = 0;
+    for (i32 i = 0; i < distinct; i++) seen[values[i]] = 0;
     return distinct;
 }
 
@@ -102,9 +110,8 @@ static void score_spread(World *w, Rules rules, i32 pod, i32 count) {
         most = rounded > most ? rounded : most;
     }
     for (i32 i = 0; i < count; i++) {
-        if (sums[i] < 0) continue;
-        i64 rounded = (i64)(sums[i] + 0.5);
-        w->totals[i] += SPREAD_WEIGHT * (rounded == least ? 100 : 100 * (most + least - rounded) / most);
+        double share = (double)(100 * (most + least - (i64)(sums[i] + 0.5))) / (double)(most ? most : 1);
+        if (sums[i] >= 0) w->totals[i] += SPREAD_WEIGHT * (most ? (i64)share : 100);
     }
 }
 
@@ -159,7 +166,6 @@ static void score_images(World *w, Rules rules, i32 count) {
 void score_found(World *w, i32 pod, i32 count) {
     const Class *class = class_of(w, pod);
     score_resources(w, pod, count);
-    for (i32 i = 0; i < count; i++) w->totals[i] += TAINT_WEIGHT * 100;
     score_profiles(w, rules_of_kind(w, class, TAINT_SCORE), count, -TAINT_WEIGHT);
     score_profiles(w, rules_of_kind(w, class, PREFER_NODES), count, NODE_AFFINITY_WEIGHT);
     score_spread(w, rules_of_kind(w, class, SOFT_SPREAD), pod, count);

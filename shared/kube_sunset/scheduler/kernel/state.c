@@ -18,6 +18,7 @@ static void charge(World *w, i32 pod, i32 node, i64 sign) {
     i32 row = w->replaced[pod] ? w->pods[pod].asks : w->pods[pod].holds;
     const i64 *amounts = w->amounts + row * (w->resources + 2);
     for (i64 r = 0; r < w->resources; r++) w->free[r * w->room + node] -= sign * amounts[r];
+    w->memos[node].row = 0;
     w->scored[node] += sign * amounts[w->resources];
     w->scored[w->room + node] += sign * amounts[w->resources + 1];
 
@@ -39,8 +40,11 @@ void lift_pod(World *w, i32 pod) {
     if (node != NOWHERE) charge(w, pod, node, -1);
 }
 
-EXPORT void put_all(World *w, const i32 *nodes) {
-    for (i32 pod = 0; pod < w->pod_count; pod++) put_pod(w, pod, nodes[pod], false);
+EXPORT void put_all(World *w, const i32 *pods, const i32 *nodes, const u8 *replaced, i32 count) {
+    for (i32 i = 0; i < count; i++) {
+        lift_pod(w, pods[i]);
+        put_pod(w, pods[i], nodes[i], replaced[i]);
+    }
 }
 
 void set_state(World *w, i32 node, i32 state) {
@@ -68,6 +72,7 @@ i32 add_node(World *w, i32 offer) {
     }
     w->profile[node] = w->offer_profile[offer];
     w->offer_of[node] = offer;
+    w->memos[node].row = 0;
     w->usable[node] = true;
     w->state[node] = GONE;
     set_state(w, node, OPEN);
@@ -107,6 +112,7 @@ void restore_state(World *w, const Saved *saved) {
     for (int i = 0; i < PARTS; from += parts[i++].size) memcpy(parts[i].array, from, parts[i].size);
     w->node_count = saved->node_count;
     w->live_count = saved->live_count;
+    memset(w->memos, 0, w->room * sizeof(Memo));
     w->open_stale = true;
     w->epoch++;
 }

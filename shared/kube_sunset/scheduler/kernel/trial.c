@@ -81,11 +81,13 @@ static i32 evict(World *w, i32 pod, Luck luck) {
 
 /* Pods that fitted nowhere take any room that opens up, ahead of those that it was meant for. */
 static void retry_waiting(World *w, Luck luck) {
+    i32 refused = -1;
     for (i64 i = 0; i < w->waiting_count; i++) {
         i32 pod = w->waiting[i];
-        if (w->where[pod] != NOWHERE) continue;
+        if (w->where[pod] != NOWHERE || w->pods[pod].class == refused) continue;
         i32 node = choose_node(w, pod, luck);
-        if (node != NOWHERE) put_pod(w, pod, node, true);
+        if (node == NOWHERE) refused = w->pods[pod].class;
+        else put_pod(w, pod, node, true);
     }
 }
 
@@ -125,4 +127,25 @@ EXPORT i32 run_trials(World *w, const Op *ops, i32 count, u64 seed, i32 trials, 
     free(start);
     *trials_run = trial;
     return failures;
+}
+
+/* For each pod, whether some other node would take it if its own alone were cordoned. The pods
+ * of one node must be adjacent. */
+EXPORT void find_other_places(World *w, const i32 *pods, i32 count, u8 *has_place) {
+    list_open(w, luck_of(0));
+    i32 *nodes = allocate(w->open_count, sizeof(i32));
+    for (i32 i = 0; i < count;) {
+        i32 home = w->where[pods[i]], state = w->state[home], others = 0;
+        for (i64 at = 0; at < w->open_count; at++)
+            if (w->open[at] != home) nodes[others++] = w->open[at];
+        set_state(w, home, CORDONED);
+        for (; i < count && w->where[pods[i]] == home; i++) {
+            i32 replaced = w->replaced[pods[i]];
+            lift_pod(w, pods[i]);
+            has_place[i] = find_feasible(w, pods[i], nodes, others, 0, 1) > 0;
+            put_pod(w, pods[i], home, replaced);
+        }
+        set_state(w, home, state);
+    }
+    free(nodes);
 }

@@ -1,0 +1,101 @@
+"""From a situation to its plan."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from kube_sunset.advisor import summary
+from kube_sunset.advisor.blockers import fixes
+from kube_sunset.advisor.blockers.pricing import price_blockers
+from kube_sunset.advisor.curve import saving_curve
+from kube_sunset.advisor.groundwork import Groundwork
+from kube_sunset.advisor.steps import write_steps
+from kube_sunset.advisor.timing import decide_in_time
+from kube_sunset.advisor.verdicts import limit_reasons, stuck_pod_reasons, write_verdicts
+from kube_sunset.model.memory import Memory
+from kube_sunset.model.plan import Plan, Search
+from kube_sunset.model.situation import Situation
+from kube_sunset.model.units import HOURS_PER_MONTH
+from kube_sunset.model.work import Work
+from kube_sunset.optimizer.bound import lower_bound
+from kube_sunset.optimizer.conditional import conditional_savings
+from kube_sunset.scheduler.trials import follow
+
+# Pricing a blocker repeats the search. At an effort of 1, all repeats may cover this many pods.
+_PODS_TO_REPLAN = 3500
+
+
+def make_plan(
+    situation: Situation, work: Work | None = None, assume_fixed: Sequence[str] = ()
+) -> tuple[Plan, Memory]:
+    work = work or Work()
+    if assume_fixed:
+        situation = fixes.assume_fixed(situation, assume_fixed)
+    work.progress("Applying the drain rules")
+    ground = Groundwork(situation)
+    simulation, settings = ground.simulation, situation.policy.plan
+    work.progress("Searching for the cheapest plan")
+    timed = decide_in_time(ground, work)
+    decision = timed.decision
+
+    work.progress("Explaining the verdicts")
+    steps = write_steps(ground, decision)
+    bound = lower_bound(situation, simulation, ground.drain, ground.candidates, simulation.offers)
+    cost = summary.cost_of(situation, steps, summary.hourly_saving(ground, decision), bound)
+    curve = saving_curve(ground, decision, cost.monthly_saving)
+    known = {**timed.set_aside, **ground.held}
+    for name, reasons in stuck_pod_reasons(ground).items():
+        known[name] = (*known[name], *reasons)
+    limits = limit_reasons(ground, decision)
+    if decision.stages:
+        follow(simulation, decision.result.script, decision.result.landed[0])
+    nodes = write_verdicts(ground, decision, known, limits, cut_short=work.cut_short)
+    fleet = [simulation.node(node) for node in np.flatnonzero(simulation.present).tolist()]
+
+    def replan(fixed: Situation) -> float | None:
+        work.progress("Pricing what holds the other nodes")
+        saving = monthly_saving(fixed, work)
+        return None if work.cut_short else saving
+
+    affordable = int(_PODS_TO_REPLAN * max(settings.effort, 1)) // max(
+        len(situation.cluster.pods), 1
+    )
+    replans = min(settings.priced_blockers + (settings.priced_blockers > 0), affordable)
+    blockers = price_blockers(
+        situation, nodes, cost.monthly_saving, replan, 0 if work.cut_short else replans, simulation
+    )
+    gone = {node.name for node in nodes if node.verdict == "retire"}
+    pod_by_key = situation.cluster.pod_by_key if ground.drain.expendable else {}
+    plan = Plan(
+        cost=cost,
+        steps=steps,
+        nodes=nodes,
+        warnings=summary.warnings_of(ground, decision, steps),
+        blockers=blockers,
+        curve=curve,
+        conditional_savings=conditional_savings(situation, fleet),
+        displaced=tuple(
+            sorted(k for k in ground.drain.expendable if pod_by_key[k].node_name in gone)
+        ),
+        assumed_fixed=tuple(assume_fixed),
+        hypothetical=bool(assume_fixed),
+        groups=summary.group_summaries(situation),
+        cluster=summary.cluster_ref(situation),
+        generated_at=situation.now,
+        search=Search(
+            strategy=settings.strategy,
+            seed=situation.seed,
+            effort=settings.effort,
+            work_done=work.done,
+            cut_short=work.cut_short,
+            trials=decision.result.trials,
+        ),
+    )
+    return plan, timed.memory
+
+
+def monthly_saving(situation: Situation, work: Work | None = None) -> float:
+    """Return what `make_plan` would save, without the rest of its answer."""
+    ground = Groundwork(situation)
+    decision = decide_in_time(ground, work or Work()).decision
+    return round(summary.hourly_saving(ground, decision) * HOURS_PER_MONTH, 2)

@@ -1,0 +1,112 @@
+"""A verdict for every node, with all its reasons."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from kube_sunset.advisor.decision import Decision
+from kube_sunset.advisor.groundwork import Groundwork
+from kube_sunset.advisor.staying import RoomFinder
+from kube_sunset.model.node import Node
+from kube_sunset.model.plan import NodeVerdict
+from kube_sunset.model.reasons import Code, Reason, Verdict
+from kube_sunset.model.situation import Situation
+from kube_sunset.optimizer.limits import Limits
+from kube_sunset.optimizer.problem import Draft
+from kube_sunset.optimizer.proposal import pools_of
+
+Reasons = Mapping[str, Sequence[Reason]]
+_GRAVEST_FIRST: tuple[Verdict, ...] = ("blocked", "keep", "waiting")
+
+
+def limit_reasons(ground: Groundwork, decision: Decision) -> dict[int, list[Reason]]:
+    """For each candidate, the limits that retiring it too would break. Needs the first state."""
+    chosen = [(option.limits, option.draft) for option in decision.options]
+    headroom = ground.situation.policy.plan.headroom / 100
+    for pool in pools_of(decision.problem) if len(decision.problem.candidates) else ():
+        if not np.isin(pool.candidates, decision.retired).any():
+            chosen.append(
+                (Limits(replace(pool, offers=pool.offers[:0]), headroom), Draft.nothing())
+            )
+    return {
+        node: reasons
+        for limits, draft in chosen
+        for node, reasons in limits.against_retiring(draft).items()
+    }
+
+
+def stuck_pod_reasons(ground: Groundwork) -> dict[str, list[Reason]]:
+    """For nodes that a rule holds, the pods that would have no place even without that rule."""
+    simulation = ground.simulation
+    held = [name for name in ground.held if name in ground.situation.group_by_node]
+    pods = ground.movable[np.isin(simulation.home[ground.movable], ground.nodes_named(held))]
+    stuck = pods[~simulation.have_other_places(pods)]
+    finder = RoomFinder(simulation, stuck, len(np.unique(simulation.home[stuck])))
+    return {
+        simulation.node_name(node): finder.reasons(node)
+        for node in np.unique(simulation.home[stuck]).tolist()
+    }
+
+
+def write_verdicts(
+    ground: Groundwork,
+    decision: Decision,
+    known: Reasons,
+    limits: Mapping[int, list[Reason]],
+    *,
+    cut_short: bool,
+) -> tuple[NodeVerdict, ...]:
+    """The simulation must show the cluster after the plan. `known` has the nodes ruled out."""
+    situation, retired = ground.situation, set(decision.retired)
+    nodes = situation.cluster.nodes
+    finder = RoomFinder(ground.simulation, ground.movable, len(nodes) - len(retired))
+    fallback = _unexplained(situation, cut_short)
+
+    def reasons_of(position: int, node: Node) -> Sequence[Reason]:
+        if position in retired or node.name in known:
+            return known.get(node.name, ())
+        return [*limits.get(position, ()), *finder.reasons(position)] or [fallback]
+
+    return tuple(
+        _verdict(situation, node, reasons_of(position, node)) for position, node in enumerate(nodes)
+    )
+
+
+def _unexplained(situation: Situation, cut_short: bool) -> Reason:
+    """The reason of a node whose pods would fit elsewhere if someone placed them by hand."""
+    settings = situation.policy.plan
+    if cut_short:
+        message = "The search ran out of time before it settled this node. Allow it longer."
+        return Reason(code=Code.CUT_SHORT, message=message)
+    if settings.survive != "none":
+        message = f"Its room is kept so that the pods of any one lost {settings.survive} fit."
+        return Reason(code=Code.SURVIVAL, message=message)
+    remedy = "A higher --effort" if settings.strategy == "best" else "--strategy best"
+    message = (
+        "Its pods would fit elsewhere, but no order was found in which the scheduler is sure "
+        f"to place them. {remedy} may find one."
+    )
+    return Reason(code=Code.NOT_CHECKED, message=message)
+
+
+def _verdict(situation: Situation, node: Node, reasons: Sequence[Reason]) -> NodeVerdict:
+    verdicts = {reason.code.verdict for reason in reasons}
+    verdict: Verdict = next((each for each in _GRAVEST_FIRST if each in verdicts), "retire")
+    times = [reason.until for reason in reasons if reason.until]
+    group = situation.group_by_node.get(node.name)
+    instance = situation.cloud.instances.get(node.instance_id or "")
+    price = situation.price_by_node[node.name]
+    return NodeVerdict(
+        name=node.name,
+        verdict=verdict,
+        hourly_price=price and round(price, 6),
+        reasons=tuple(reasons),
+        due=max(times, default=None) if verdict == "waiting" else None,
+        node_group=group.name if group else None,
+        zone=node.zone or None,
+        instance_type=situation.instance_type(node),
+        instance_id=node.instance_id,
+        auto_scaling_group=instance.auto_scaling_group if instance else None,
+        uid=node.uid,
+    )

@@ -1,0 +1,56 @@
+"""The cheapest drafts for a whole cluster, pool by pool."""
+
+from dataclasses import dataclass
+
+from kube_sunset.model.work import Work
+from kube_sunset.optimizer.limits import Limits
+from kube_sunset.optimizer.pools import Pool, split
+from kube_sunset.optimizer.problem import Draft, Problem
+from kube_sunset.optimizer.search import PoolSearch, eviction_price, without_offers
+
+# The local search's work at an effort of 1: about a second.
+_BUDGET = 5e8
+
+
+@dataclass(frozen=True)
+class Option:
+    draft: Draft
+    # The limits that it was found under, and must keep if it is trimmed.
+    limits: Limits
+
+
+def pools_of(problem: Problem) -> list[Pool]:
+    return split(problem, together=problem.situation.policy.plan.max_evictions is not None)
+
+
+def propose(pools: list[Pool], headroom: float, effort: float, work: Work) -> list[list[Option]]:
+    """Return each pool's options, the best first. A pool may have none."""
+    total = sum(pool.bill for pool in pools)
+    return [_options(pool, headroom, _BUDGET * effort * pool.bill / total, work) for pool in pools]
+
+
+def ranked(pool: Pool, options: list[Option]) -> list[Option]:
+    """Rank by saving. A swap must beat the best plain retirement by the price of its evictions."""
+    problem, price = pool.problem, eviction_price(pool)
+    plain = (option.draft for option in options if not len(option.draft.added))
+    best_plain = max(plain, key=problem.saving, default=Draft.nothing())
+
+    def pays(draft: Draft) -> bool:
+        worth_it = problem.saving(draft, price) > problem.saving(best_plain, price)
+        return problem.saving(draft) > 0 and (worth_it or not len(draft.added))
+
+    paying = (option for option in options if pays(option.draft))
+    return sorted(paying, key=lambda option: -problem.saving(option.draft))
+
+
+def _options(pool: Pool, headroom: float, budget: float, work: Work) -> list[Option]:
+    problem = pool.problem
+    options: list[Option] = []
+    for variant in [pool] * (len(pool.offers) > 0) + [without_offers(pool)]:
+        if not len(variant.candidates) or not work.may_continue():
+            continue
+        search = PoolSearch(variant, headroom, budget, work)
+        to_beat = max((problem.saving(o.draft, eviction_price(pool)) for o in options), default=0)
+        if search.most_saving > to_beat:
+            options += [Option(draft, search.limits) for draft in search.run()]
+    return ranked(pool, options)
