@@ -41,7 +41,7 @@ def test_table_opens_with_the_saving_then_the_steps_then_the_nodes_that_stay():
         r"Prices: list prices for us-east-1 of 2026-07-20\.",
         r"1 extra node and costs \$0\.25 an hour more",
         r"Short outages: 2 evictions",
-        r"1 +\$548 +proven +3 +1 x c6a\.xlarge +gone-0",
+        r"1 +\$548 +\$5,292 +proven +3 +1 x c6a\.xlarge +gone-0",
         r"Steps 1, 2: The order departs",
         r"late-1: waiting until 2026-12-02T00:00:00",
         r"NotEnoughPdb: Why held-1 stays\.",

@@ -5,7 +5,13 @@ from typing import Annotated
 
 import typer
 
-from kube_sunset.cli import component_commands, plan_commands, setup_commands
+from kube_sunset.cli import (
+    apply_command,
+    aws_commands,
+    component_commands,
+    plan_commands,
+    setup_commands,
+)
 from kube_sunset.cli.flag_groups import with_flag_groups
 from kube_sunset.cli.streams import note, write
 from kube_sunset.model.errors import BadInputError, SunsetError
@@ -19,6 +25,9 @@ _COMMANDS = (
     component_commands.expand,
     setup_commands.config,
     setup_commands.snapshot,
+    apply_command.apply,
+    aws_commands.catalog,
+    aws_commands.doctor,
 )
 
 # Rich's help takes longer to import than everything else that `--help` needs.

@@ -84,12 +84,10 @@ def _new(addition: Addition, number: int) -> dict[str, Any]:
 
 
 def _captions(plan: Plan) -> list[str]:
-    hourly, nodes = plan.cost.hourly_before, len(plan.nodes)
-    captions = [f"{counted(nodes, 'node')}, {monthly(hourly)} a month. Nothing is done yet."]
-    for step in plan.steps:
-        hourly -= step.hourly_saving
+    start, *bills = wording.bills(plan)
+    nodes = len(plan.nodes)
+    captions = [f"{counted(nodes, 'node')}, {start} a month. Nothing is done yet."]
+    for step, bill in zip(plan.steps, bills, strict=True):
         nodes += len(step.add) - len(step.retire)
-        captions.append(
-            f"{counted(nodes, 'node')}, {monthly(hourly)} a month. {wording.step_actions(step)}"
-        )
+        captions.append(f"{counted(nodes, 'node')}, {bill} a month. {wording.step_actions(step)}")
     return captions

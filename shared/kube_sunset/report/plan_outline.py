@@ -11,7 +11,8 @@ from kube_sunset.report.text import dollars, monthly
 _STEPS = 30
 _NOTES = 8
 _BLOCKERS = 3
-_REASONS = 8
+# A blocked node's reasons are each something to fix. Those of a needed node are much alike.
+_REASONS = {"blocked": 10, "waiting": 10, "keep": 2}
 # Up to this many nodes that stay are all listed. Of more, only the first few are.
 _ALL_NODES = 100
 _FIRST_NODES = 15
@@ -20,7 +21,7 @@ _FIRST_NODES = 15
 def plan_outline(plan: Plan, limit: Limit) -> Iterator[Block]:
     yield from _summary(plan)
     if plan.steps:
-        yield from _steps(plan.steps, limit)
+        yield from _steps(plan.steps, wording.bills(plan), limit)
     if staying := [node for node in plan.nodes if node.verdict != "retire"]:
         yield from _staying(wording.stuck_first(staying), limit)
     yield from blocker_outline(plan.blockers, limit)
@@ -63,7 +64,10 @@ def node_entry(node: NodeVerdict, limit: Limit) -> Entry:
     price = "price unknown" if node.hourly_price is None else f"{monthly(node.hourly_price)}/month"
     facts = ", ".join(filter(None, (node.node_group, node.instance_type, price)))
     reasons = [f"{reason.code}: {reason.message}" for reason in node.reasons]
-    return Entry(f"{node.name}: {verdict} ({facts})", limit.lines(reasons, _REASONS, "reason"))
+    return Entry(
+        f"{node.name}: {verdict} ({facts})",
+        limit.lines(reasons, _REASONS.get(node.verdict, 0), "reason"),
+    )
 
 
 def _summary(plan: Plan) -> Iterator[Block]:
@@ -84,23 +88,24 @@ def _summary(plan: Plan) -> Iterator[Block]:
         yield Line(f"Prices: {cost.basis}.")
 
 
-def _steps(steps: Sequence[Step], limit: Limit) -> Iterator[Block]:
+def _steps(steps: Sequence[Step], bills: Sequence[str], limit: Limit) -> Iterator[Block]:
     shown = list(enumerate(limit.first(steps, _STEPS), 1))
     yield Heading("Steps")
     yield Table(
-        ("Step", "Saves/month", "Assurance", "Evict", "Add", "Retire"),
+        ("Step", "Saves/month", "Bill after", "Assurance", "Evict", "Add", "Retire"),
         [
             (
                 str(number),
                 monthly(step.hourly_saving),
+                bills[number],
                 step.assurance,
                 f"{len(step.evict):,}",
                 wording.additions(step.add) or "-",
-                Limit().names(step.retire, 1 if len(step.retire) > 2 else 2) or "-",
+                Limit().names(step.retire, 1) or "-",
             )
             for number, step in shown
         ],
-        numeric=("Step", "Saves/month", "Evict"),
+        numeric=("Step", "Saves/month", "Bill after", "Evict"),
     )
     yield from map(Line, limit.rest(steps, _STEPS, "step"))
     if limit.wide:

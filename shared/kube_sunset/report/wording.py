@@ -3,6 +3,7 @@
 import shlex
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
+from itertools import accumulate
 from typing import NamedTuple
 
 from kube_sunset.model.plan import Addition, Blocker, Cause, NodeVerdict, Plan, Step
@@ -78,6 +79,12 @@ def side_effects(plan: Plan) -> list[str]:
 def additions(added: Iterable[Addition]) -> str:
     counts = Counter(addition.instance_type for addition in added)
     return ", ".join(f"{count} x {name}" for name, count in sorted(counts.items()))
+
+
+def bills(plan: Plan) -> list[str]:
+    """Return the monthly bill at the start, and after each step."""
+    changes = (-step.hourly_saving for step in plan.steps)
+    return [monthly(hourly) for hourly in accumulate(changes, initial=plan.cost.hourly_before)]
 
 
 def step_actions(step: Step) -> str:

@@ -5,8 +5,6 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
-from pydantic import ValidationError
-
 from kube_sunset.kube.snapshot import read_cluster
 from kube_sunset.model.cloud import CloudFacts
 from kube_sunset.model.cluster import Cluster
@@ -16,6 +14,7 @@ from kube_sunset.model.situation import Situation
 from kube_sunset.service.catalog_file import read_catalog
 from kube_sunset.service.config_file import read_policy
 from kube_sunset.service.state_file import read_state
+from kube_sunset.service.versioned_file import read_versioned
 
 # Durations are added to the time and taken from it, which must not leave datetime's range.
 _YEARS = range(2000, 3000)
@@ -78,16 +77,11 @@ def _read_cluster(
 
 
 def _read_cloud_facts(path: Path) -> CloudFacts:
-    try:
-        facts = CloudFacts.model_validate_json(path.read_bytes())
-    except OSError as error:
-        raise BadInputError(f"{path}: {error.strerror}") from error
-    except ValidationError as error:
-        first = error.errors()[0]
-        field = ".".join(map(str, first["loc"])) or "not a file of cloud facts"
-        raise BadInputError(f"{path}: {field}: {first['msg']}") from error
-    if "schema_version" not in facts.model_fields_set or "groups" not in facts.model_fields_set:
-        raise BadInputError(f"{path}: not a file of cloud facts: no schema_version and groups")
-    if facts.schema_version > CloudFacts().schema_version:
-        raise BadInputError(f"{path}: written by a newer kube-sunset: upgrade to read it")
-    return facts
+    return read_versioned(
+        path,
+        CloudFacts,
+        noun="file of cloud facts",
+        marker="instances",
+        largest=64 * 2**20,
+        remedy="Download it again.",
+    )
