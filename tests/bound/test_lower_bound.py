@@ -100,6 +100,15 @@ def test_blocked_nodes_group_minimums_and_the_eviction_limit_count():
     assert nodes_needed("abcd", *web, plan={"max_evictions": 2}) == 2
 
 
+def test_a_cordoned_node_takes_no_pods():
+    items = [node("a"), node("b", unschedulable=True), *workload("web", "a"), pod("bare", "b")]
+    assert bound(situation(items, plan=RETIRE_ONLY)) == 2 * M5_XLARGE
+
+
+def test_with_no_candidate_the_bound_is_the_bill():
+    assert bound(situation([node("a"), node("b"), *workload("web", "ab")]), []) == 2 * M5_XLARGE
+
+
 def test_a_node_with_no_price_counts_as_nothing():
     unpriced = node("a", instance_type="unheard-of")
     assert bound(situation([unpriced, node("b"), *workload("web", "ab")])) == 0

@@ -83,7 +83,7 @@ def _is_lumpy(problem: Problem) -> bool:
 def _grid_unit(requests: Ints, largest_room: int, cells: int) -> int:
     """Return the unit that loses least when requests are rounded down to it."""
     amounts, counts = np.unique(requests, return_counts=True)
-    finest = max(1, -(-largest_room // cells))
+    finest = max(1, -(-max(largest_room, int(amounts[-1])) // cells))
     heavy = amounts[np.argsort(-amounts * counts, kind="stable")[:16]]
     parts = heavy[:, None] // np.maximum(1, heavy[:, None] // finest - np.arange(8))
     units = np.unique(np.r_[parts[parts >= finest], finest])[::-1]

@@ -10,6 +10,7 @@ from kube_sunset.model.offers import Offer
 from kube_sunset.model.situation import Situation
 from kube_sunset.optimizer.bound.problem import Bools, Hosts, Ints, Pods, Problem
 from kube_sunset.scheduler.classes import PodClass
+from kube_sunset.scheduler.plugins.node_unschedulable import tolerates_cordon
 from kube_sunset.scheduler.simulation import Simulation
 
 # Limits on the size of the program. The rarest selectors are dropped to stay within them.
@@ -76,6 +77,13 @@ def _rooms(simulation: Simulation, offers: int) -> Ints:
     ending = ending[simulation.home[ending] >= 0]
     np.add.at(free, simulation.home[ending], compiled.amounts[compiled.holds[ending], :resources])
     free[~simulation.usable[:count]] = 0
+    cordoned = ~simulation.schedulable[:count]
+    if cordoned.any() and not any(
+        tolerates_cordon(each.spec.tolerations)
+        for each in compiled.classes.all
+        if not each.pod.dies_with_node
+    ):
+        free[cordoned] = 0
     daemons = simulation.arrays["offer_daemons"][:offers, :resources]
     rooms = np.r_[free, simulation.arrays["offer_allocatable"][:offers] - daemons]
     # No host needs more room than all pods ask for, and a limit that is absent is a huge number.
