@@ -1,0 +1,204 @@
+"""Advice as messages that fit SNS, whatever the size of the cluster."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any, TypeVar
+
+from kube_sunset.model.expansion import Expansion
+from kube_sunset.model.messages import (
+    BlockerSummary,
+    Envelope,
+    EvictionMessage,
+    ExpandMessage,
+    Message,
+    OrderedEviction,
+    RetiredNode,
+    RightsizeMessage,
+    StepSummary,
+    StoredObject,
+    SunsetMessage,
+    Totals,
+    WatchedCluster,
+    WithdrawnMessage,
+)
+from kube_sunset.model.plan import Blocker, Plan, Step
+from kube_sunset.model.rightsizing import Rightsizing
+from kube_sunset.model.units import counted
+from kube_sunset.report.wording import actions, headline
+
+M = TypeVar("M", bound=Envelope)
+
+# SNS takes 256 KiB, the subject and the attributes included.
+MAX_BYTES = 250_000
+LISTED = 10
+_FIRST_FEW = 5
+_SENTENCE = 600
+
+
+@dataclass(frozen=True)
+class Origin:
+    """The run that a message comes from."""
+
+    cluster: WatchedCluster
+    advice_id: str
+    generated_at: datetime
+    document: StoredObject
+
+    def fields(self, kind: str) -> dict[str, Any]:
+        return {"id": f"{self.cluster}/{self.advice_id}/{kind}", **vars(self)}
+
+
+@dataclass(frozen=True)
+class Pointers:
+    """Where a person finds the rest."""
+
+    report: StoredObject
+    report_link: str
+    download: str
+    reproduce: str
+
+
+def sunset_message(
+    origin: Origin, plan: Plan, pointers: Pointers, replaces: str | None
+) -> SunsetMessage:
+    verdicts = {node.name: node for node in plan.nodes}
+    retired = [verdicts[name] for step in plan.steps for name in step.retire]
+    evictions = [eviction for step in plan.steps for eviction in step.evict]
+    dearest = sorted(plan.blockers, key=lambda blocker: -(blocker.monthly_saving or 0))
+    message = SunsetMessage(
+        **origin.fields("sunset"),
+        **vars(pointers),
+        summary=f"{headline(plan)} {actions(plan)}",
+        monthly_saving=round(plan.cost.monthly_saving, 2),
+        for_people=True,
+        replaces=replaces,
+        cost=plan.cost,
+        totals=Totals(
+            nodes=len(plan.nodes),
+            retired=len(retired),
+            added=sum(len(step.add) for step in plan.steps),
+            steps=len(plan.steps),
+            evictions=len(evictions),
+            outages=sum(eviction.outage for eviction in evictions),
+            warnings=len(plan.warnings),
+        ),
+        nodes=[RetiredNode.model_validate(node, from_attributes=True) for node in retired],
+        steps=plan.steps,
+        first_steps=[_step_summary(step) for step in plan.steps[:_FIRST_FEW]],
+        blockers=[_blocker_summary(blocker) for blocker in dearest[:3]],
+        warnings=_first_few(plan.warnings),
+        cut_short=plan.search.cut_short,
+    )
+    return _fitted(message, steps=(), nodes=message.nodes[:LISTED])
+
+
+def eviction_message(origin: Origin, plan: Plan) -> EvictionMessage:
+    evictions = [
+        OrderedEviction(**vars(eviction), step=number)
+        for number, step in enumerate(plan.steps, 1)
+        for eviction in step.evict
+    ]
+    message = EvictionMessage(
+        **origin.fields("eviction"),
+        summary=f"Evict {counted(len(evictions), 'pod')}, one at a time and in this order.",
+        monthly_saving=round(plan.cost.monthly_saving, 2),
+        evictions=evictions,
+    )
+    return _fitted(message, evictions=())
+
+
+def rightsize_message(origin: Origin, advice: Rightsizing, *, for_people: bool) -> RightsizeMessage:
+    message = RightsizeMessage(
+        **origin.fields("rightsize"),
+        summary=_clipped(advice.message),
+        monthly_saving=round(advice.saving.monthly_saving, 2) if advice.saving else 0.0,
+        for_people=for_people,
+        rightsizing=advice,
+    )
+    shorter = {
+        "pods": advice.pods[:LISTED],
+        "unfit": advice.unfit[:LISTED],
+        "warnings": _first_few(advice.warnings),
+    }
+    return _fitted(message, rightsizing=advice.model_copy(update=shorter))
+
+
+def expand_message(origin: Origin, advice: Expansion) -> ExpandMessage:
+    message = ExpandMessage(
+        **origin.fields("expand"), summary=_clipped(advice.message), expansion=advice
+    )
+    shorter = {
+        "options": tuple(
+            option.model_copy(update={"pods": option.pods[:LISTED]})
+            for option in advice.options[:LISTED]
+        ),
+        "skipped": advice.skipped[:LISTED],
+        "left_over": advice.left_over[:LISTED],
+        "fit_already": advice.fit_already[:LISTED],
+        "warnings": _first_few(advice.warnings),
+    }
+    return _fitted(message, expansion=advice.model_copy(update=shorter))
+
+
+def withdrawn_message(
+    origin: Origin, advised_at: datetime, reasons: Sequence[str], nodes: Sequence[str]
+) -> WithdrawnMessage:
+    message = WithdrawnMessage(
+        **origin.fields("withdrawn"),
+        summary=f"Stop: the plan of {advised_at:%Y-%m-%d %H:%M} UTC is withdrawn.",
+        for_people=True,
+        advised_at=advised_at,
+        reasons=_first_few(reasons),
+        nodes=nodes,
+    )
+    return _fitted(message, nodes=message.nodes[:LISTED])
+
+
+def attributes(message: Message) -> dict[str, str | float]:
+    """What a subscription can filter on."""
+    return {
+        "kind": message.kind,
+        "schema_version": message.schema_version,
+        "cluster": message.cluster.name,
+        "region": message.cluster.region,
+        "account": message.cluster.account,
+        "monthly_saving": message.monthly_saving,
+        "for_people": str(message.for_people).lower(),
+    }
+
+
+def _fitted(message: M, **shorter: object) -> M:
+    if len(message.model_dump_json().encode()) <= MAX_BYTES:
+        return message
+    return message.model_copy(update={"truncated": True, **shorter})
+
+
+def _clipped(text: str) -> str:
+    return text if len(text) <= _SENTENCE else text[: _SENTENCE - 3] + "..."
+
+
+def _first_few(sentences: Sequence[str]) -> tuple[str, ...]:
+    return tuple(map(_clipped, sentences[:_FIRST_FEW]))
+
+
+def _step_summary(step: Step) -> StepSummary:
+    return StepSummary(
+        add=Counter(sorted(addition.instance_type for addition in step.add)),
+        cordon=len(step.cordon),
+        evict=len(step.evict),
+        retire=len(step.retire),
+        hourly_saving=step.hourly_saving,
+        assurance=step.assurance,
+    )
+
+
+def _blocker_summary(blocker: Blocker) -> BlockerSummary:
+    return BlockerSummary(
+        id=_clipped(blocker.id),
+        message=_clipped(" ".join(cause.message for cause in blocker.causes)),
+        fix=_clipped(" ".join(cause.fix for cause in blocker.causes)),
+        nodes=len(blocker.nodes),
+        monthly_saving=blocker.monthly_saving,
+    )

@@ -1,0 +1,116 @@
+"""What a person is told, in the sections that e-mail and Slack share."""
+
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+from kube_sunset.model.messages import (
+    BlockerSummary,
+    Message,
+    RightsizeMessage,
+    StepSummary,
+    SunsetMessage,
+    WithdrawnMessage,
+)
+from kube_sunset.model.units import counted
+from kube_sunset.report.messages.compose import LISTED
+from kube_sunset.report.text import dollars, monthly, printable
+
+
+class Section(NamedTuple):
+    heading: str
+    lines: list[str]
+
+
+def title(message: Message) -> str:
+    """The news comes first, since a long cluster name may be cut."""
+    saving = f"{dollars(message.monthly_saving)} a month"
+    news = {
+        "sunset": f"Save {saving}",
+        "rightsize": f"Right-sizing saves {saving}",
+        "withdrawn": "Advice withdrawn",
+    }.get(message.kind, "Advice")
+    return printable(f"{news} on {message.cluster.name}")
+
+
+def sections(message: Message) -> list[Section]:
+    """No line holds a line break, and no section is empty."""
+    where = message.cluster
+    opening = [message.summary, f"Cluster {where.name}, {where.region}, account {where.account}."]
+    match message:
+        case SunsetMessage():
+            found = _sunset(message, opening)
+        case WithdrawnMessage():
+            found = _withdrawn(message, opening)
+        case RightsizeMessage():
+            found = _rightsize(message, opening)
+        case _:
+            found = iter([Section("", opening)])
+    return [Section(heading, [*map(printable, lines)]) for heading, lines in found if lines]
+
+
+def _sunset(message: SunsetMessage, opening: list[str]) -> Iterator[Section]:
+    cost, totals = message.cost, message.totals
+    bill = f"The bill goes from {monthly(cost.hourly_before)} to {monthly(cost.hourly_after)}"
+    opening.append(f"{bill} a month. Prices: {cost.basis or 'list prices'}.")
+    if totals.outages:
+        outages = counted(totals.outages, "eviction")
+        opening.append(f"Short outages: {outages} of a workload's only Ready replica.")
+    if message.cut_short:
+        opening.append("The deadline cut the search short. The plan is checked all the same.")
+    if message.replaces:
+        opening.append("This plan takes the place of the earlier one.")
+    yield Section("", opening)
+    nodes = (
+        f"{node.name} ({node.instance_type or 'unknown type'}, "
+        + (f"{monthly(node.hourly_price)} a month)" if node.hourly_price else "unknown price)")
+        for node in message.nodes[:LISTED]
+    )
+    yield Section("Nodes to retire", _listed(nodes, totals.retired))
+    steps = (f"{number}. {_step(step)}" for number, step in enumerate(message.first_steps, 1))
+    yield Section("First steps", _listed(steps, totals.steps, bullet=""))
+    yield Section("Dearest blockers", [line for each in message.blockers for line in _held(each)])
+    yield Section("Warnings", _listed(message.warnings, totals.warnings))
+
+
+def _withdrawn(message: WithdrawnMessage, opening: list[str]) -> Iterator[Section]:
+    opening.append("Carry out no more of it, and uncordon the nodes that you cordoned for it.")
+    yield Section("", opening)
+    yield Section("Why", _listed(message.reasons, 0))
+    yield Section("Nodes that it would have retired", _listed(message.nodes[:LISTED], 0))
+    if len(message.nodes) > LISTED or message.truncated:
+        yield Section("", ["The plan lists the other nodes."])
+
+
+def _rightsize(message: RightsizeMessage, opening: list[str]) -> Iterator[Section]:
+    advice = message.rightsizing
+    yield Section("", opening)
+    pods = (f"{pod.key}: {', '.join(map(str, pod.changes))}" for pod in advice.pods[:LISTED])
+    yield Section("Most urgent", _listed(pods, 0))
+    unfit = (f"{pod.key}: {pod.message}" for pod in advice.unfit[:LISTED])
+    yield Section("No node has room at the new size", _listed(unfit, 0))
+
+
+def _listed(items: Iterable[str], total: int, bullet: str = "- ") -> list[str]:
+    lines = [bullet + item for item in items]
+    return lines + ([f"... and {total - len(lines):,} more"] if total > len(lines) else [])
+
+
+def _step(step: StepSummary) -> str:
+    added = ", ".join(f"{count} x {name}" for name, count in step.add.items())
+    parts = {
+        f"add {added}": step.add,
+        f"cordon {counted(step.cordon, 'node')}": step.cordon,
+        f"evict {counted(step.evict, 'pod')}": step.evict,
+        f"retire {counted(step.retire, 'node')}": step.retire,
+    }
+    work = ", ".join(text for text, present in parts.items() if present)
+    effect = "costs" if step.hourly_saving < 0 else "saves"
+    amount = monthly(abs(step.hourly_saving))
+    return f"{work.capitalize()}: {effect} {amount} a month ({step.assurance})"
+
+
+def _held(blocker: BlockerSummary) -> list[str]:
+    saving = blocker.monthly_saving
+    price = "Not priced" if saving is None else f"{dollars(saving)} a month"
+    nodes = counted(blocker.nodes, "node")
+    return [f"- {price}, {nodes}: {blocker.message}", f"  Fix: {blocker.fix}"]

@@ -1,0 +1,97 @@
+"""One run's files in the bucket, which are enough to make its plan again offline."""
+
+import shlex
+from dataclasses import dataclass
+from datetime import datetime
+from pathlib import Path
+
+from kube_sunset.aws.bucket import Bucket
+from kube_sunset.model.advice import Advice
+from kube_sunset.model.memory import Memory
+from kube_sunset.model.messages import StoredObject, WatchedCluster
+from kube_sunset.model.plan import Plan
+from kube_sunset.model.situation import Situation
+from kube_sunset.report.html import render_html
+from kube_sunset.report.messages.compose import Origin, Pointers
+from kube_sunset.service.config_file import policy_toml
+
+SNAPSHOT = "snapshot.json.gz"
+PLAN = "plan.json"
+RIGHTSIZING = "rightsizing.json"
+EXPANSION = "expansion.json"
+_REPORT = "report.html"
+_INPUT_FLAGS = {
+    "--snapshot": SNAPSHOT,
+    "--config": "config.toml",
+    "--catalog": "catalog.json",
+    "--cloud-facts": "cloud.json",
+    "--state": "state.json",
+}
+
+
+@dataclass(frozen=True)
+class Run:
+    bucket: Bucket
+    cluster: WatchedCluster
+    # Sorts by time. The plan of this run has it as its advice ID.
+    id: str
+
+    @classmethod
+    def starting(cls, bucket: Bucket, cluster: WatchedCluster, moment: datetime) -> "Run":
+        return cls(bucket, cluster, f"{moment:%Y%m%dT%H%M%S}.{moment.microsecond // 1000:03}Z")
+
+    def key(self, name: str) -> str:
+        return f"runs/{self.cluster}/{self.id}/{name}"
+
+    def origin(self, name: str, now: datetime) -> Origin:
+        return Origin(self.cluster, self.id, now, self._stored(name))
+
+    def pointers(self, situation: Situation, plan: Plan) -> Pointers:
+        folder = shlex.quote(self.id)
+        return Pointers(
+            report=self._stored(_REPORT),
+            report_link=self.bucket.console_link(self.key(_REPORT)),
+            download=f"aws s3 cp --recursive {shlex.quote(self.bucket.uri(self.key('')))} "
+            f"{folder} && cd {folder}",
+            reproduce=_command(situation, plan),
+        )
+
+    def store_inputs(self, situation: Situation, snapshot: Path) -> None:
+        """Comes before the search, so that a search that fails can be repeated too."""
+        with snapshot.open("rb") as file:
+            self.bucket.put(self.key(SNAPSHOT), file)
+        texts = {
+            "--config": policy_toml(situation.policy),
+            "--catalog": situation.catalog.model_dump_json(),
+            "--cloud-facts": situation.cloud.model_dump_json(),
+            "--state": (situation.memory or Memory()).model_dump_json(),
+        }
+        for flag, text in texts.items():
+            self._put(_INPUT_FLAGS[flag], text)
+
+    def store_results(self, situation: Situation, advice: Advice) -> None:
+        self._put(PLAN, advice.plan.model_dump_json())
+        self._put(_REPORT, render_html(advice.plan, situation.cluster))
+        self._put("nodes.json", advice.node_table.model_dump_json())
+        self._put(RIGHTSIZING, advice.rightsizing.model_dump_json())
+        self._put(EXPANSION, advice.expansion.model_dump_json())
+        self._put("reproduce.txt", _command(situation, advice.plan) + "\n")
+
+    def read_plan(self) -> Plan | None:
+        """Return None once the bucket's lifecycle rule has removed it."""
+        stored = self.bucket.get(self.key(PLAN))
+        return Plan.model_validate_json(stored) if stored else None
+
+    def _put(self, name: str, text: str) -> None:
+        self.bucket.put(self.key(name), text.encode())
+
+    def _stored(self, name: str) -> StoredObject:
+        return StoredObject(bucket=self.bucket.name, key=self.key(name))
+
+
+def _command(situation: Situation, plan: Plan) -> str:
+    flags = _INPUT_FLAGS | {"--now": f"{situation.now:%Y-%m-%dT%H:%M:%SZ}"}
+    flags["--seed"] = str(situation.seed)
+    if plan.search.cut_short:
+        flags["--work-limit"] = str(plan.search.work_done)
+    return shlex.join(["kube-sunset", "plan", *(word for pair in flags.items() for word in pair)])

@@ -1,0 +1,138 @@
+"""The functions' door to moto's server. It records calls, enforces roles and injects failures."""
+
+import base64
+import json
+import os
+import re
+import subprocess
+import sys
+import threading
+from contextlib import contextmanager
+from socket import socket
+
+import urllib3
+
+from tests.aws.rig.billing import Billing
+from tests.aws.rig.iam import Call, allows
+from tests.aws.rig.loopback import Reply, Server
+from tests.support.api import wait
+from tests.support.control_plane import free_port
+
+# moto takes seconds over these, and they never change.
+_CONSTANT = ("ec2:DescribeInstanceTypes", "ec2:DescribeInstanceTypeOfferings")
+_OWN_HEADERS = ("connection", "content-length", "expect", "transfer-encoding")
+
+
+@contextmanager
+def moto_server():
+    port = free_port()
+    command = [sys.executable, "-m", "moto.server", "-H", "127.0.0.1", "-p", str(port)]
+    environment = os.environ | {"MOTO_EC2_LOAD_DEFAULT_AMIS": "false"}
+    quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+
+    def listening():
+        with socket() as probe:
+            return probe.connect_ex(("127.0.0.1", port)) == 0
+
+    with subprocess.Popen(command, env=environment, **quiet) as process:
+        try:
+            assert wait(listening, 180, 0.1), "moto's server did not start"
+            yield f"http://127.0.0.1:{port}"
+        finally:
+            process.kill()
+
+
+class Gateway(Server):
+    """Delays of SQS messages are recorded and not waited for."""
+
+    def __init__(self, moto_url):
+        super().__init__()
+        self.moto_url = moto_url
+        # Role ARNs by access key, and their statements. Any other key may do anything.
+        self.principals, self.policies = {}, {}
+        # (URL, path of the certificate) by cluster name, since moto makes both up.
+        self.endpoints = {}
+        self.functions = {}
+        self._pool = urllib3.PoolManager(maxsize=8, retries=False)
+        self._constant = {}
+        # moto's conditional writes are atomic only one at a time.
+        self._one_at_a_time = threading.Lock()
+        self.reset()
+
+    def reset(self):
+        self.calls = []
+        self.billing = Billing()
+        # Each takes a call and returns an error code or None. `after` loses AWS's answer.
+        self.before = self.after = lambda call: None
+
+    def reply(self, request):
+        call = Call.of(request)
+        call.principal = self.principals.get(call.access_key)
+        self.calls.append(call)
+        reply = self._refusal(call) or self._answer(call, request)
+        call.status = reply.status
+        code = self.after(call) if self._allowed(call) else "AccessDenied"
+        return _error(call, code) if code else reply
+
+    def _allowed(self, call):
+        statements = self.policies.get(call.principal)
+        return statements is None or all(allows(statements, need) for need in call.needs())
+
+    def _refusal(self, call):
+        code = self.before(call) if self._allowed(call) else "AccessDenied"
+        return code and _error(call, code)
+
+    def _answer(self, call, request):
+        if call.service == "lambda":
+            return self._invoke(call.path.split("/")[3], json.loads(request.body))
+        if call.name in _CONSTANT:
+            key = call.region, request.body
+            self._constant[key] = self._constant.get(key) or self._forward(request)
+            return self._constant[key]
+        if call.name == "sqs:SendMessage" and call.arguments["DelaySeconds"] <= 900:
+            at_once = json.dumps(call.arguments | {"DelaySeconds": 0})
+            request = request._replace(body=at_once.encode())
+        reply = self.billing.reply(call) or self._forward(request)
+        if call.name == "eks:DescribeCluster" and reply.status == 200:
+            return self._with_endpoint(reply)
+        if call.name == "sts:AssumeRole":
+            key = re.search(r"<AccessKeyId>(\w+)", reply.body.decode())[1]
+            self.principals[key] = call.arguments["RoleArn"]
+        return reply
+
+    def _forward(self, request):
+        headers = dict(_passed_on(request.headers.items()))
+        with self._one_at_a_time:
+            response = self._pool.request(
+                request.method, self.moto_url + request.path, request.body, headers=headers
+            )
+        return Reply(response.status, response.data, _passed_on(response.headers.items()))
+
+    def _with_endpoint(self, reply):
+        cluster = json.loads(reply.body)["cluster"]
+        url, certificate = self.endpoints[cluster["name"]]
+        authority = {"data": base64.b64encode(certificate.read_bytes()).decode()}
+        cluster |= {"endpoint": url, "certificateAuthority": authority}
+        return reply._replace(body=json.dumps({"cluster": cluster}).encode())
+
+    def _invoke(self, name, event):
+        if name not in self.functions:
+            missing = (("x-amzn-ErrorType", "ResourceNotFoundException"),)
+            return Reply(404, b'{"Message": "Function not found"}', missing)
+        outcome = self.functions[name].invoke(event)
+        headers = (("X-Amz-Function-Error", "Unhandled"),) * outcome.failed
+        return Reply(200, json.dumps(outcome.result).encode(), headers)
+
+
+def _passed_on(headers):
+    return tuple((name, value) for name, value in headers if name.lower() not in _OWN_HEADERS)
+
+
+def _error(call, code):
+    error = f"<Error><Code>{code}</Code><Message>Refused by the test.</Message></Error>"
+    body = {
+        "s3": error,
+        "ec2": f"<Response><Errors>{error}</Errors></Response>",
+        **dict.fromkeys(("autoscaling", "sns", "sts"), f"<ErrorResponse>{error}</ErrorResponse>"),
+    }.get(call.service, json.dumps({"__type": code, "message": "Refused by the test."}))
+    return Reply(400, body.encode())
