@@ -8,7 +8,7 @@ from kube_sunset.advisor.surviving import draft_survives
 from kube_sunset.model.plan import CurvePoint
 from kube_sunset.model.units import HOURS_PER_MONTH
 from kube_sunset.optimizer.fleet import Fleet
-from kube_sunset.optimizer.ordering import first_drafts
+from kube_sunset.optimizer.ordering import poured
 from kube_sunset.scheduler.kernel.native import Ints
 
 _SHARES = (0.0, 0.1, 0.25, 0.5, 0.75)
@@ -41,7 +41,7 @@ def saving_curve(
 def _can_retire(ground: Groundwork, decision: Decision, nodes: Ints) -> bool:
     for option in decision.options:
         pool = option.limits.pool
-        draft = next(first_drafts(pool, Fleet(nodes[np.isin(nodes, pool.candidates)], nodes[:0])))
+        draft = poured(pool, Fleet(nodes[np.isin(nodes, pool.candidates)], nodes[:0]))
         if not (option.limits.allow(draft) and draft_survives(ground, decision.problem, draft)):
             return False
     return True

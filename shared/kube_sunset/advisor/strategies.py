@@ -9,7 +9,7 @@ from kube_sunset.advisor.surviving import surviving_options
 from kube_sunset.model.work import Work
 from kube_sunset.optimizer.fleet import Fleet
 from kube_sunset.optimizer.limits import Limits
-from kube_sunset.optimizer.ordering import first_drafts
+from kube_sunset.optimizer.ordering import poured
 from kube_sunset.optimizer.pools import Pool
 from kube_sunset.optimizer.proposal import Option, propose
 from kube_sunset.sunsetting.packing import check_all_pods_at_a_time, check_each_pod_one_by_one
@@ -44,5 +44,5 @@ def packed(ground: Groundwork, pools: list[Pool], strategy: str) -> list[list[Op
         plain = replace(pool, offers=pool.offers[:0])
         limits = Limits(plain, situation.policy.plan.headroom / 100)
         fleet = Fleet(limits.trim(retired[np.isin(retired, pool.candidates)]), plain.offers)
-        options.append([Option(next(first_drafts(plain, fleet)), limits)])
+        options.append([Option(poured(plain, fleet), limits)])
     return options

@@ -7,6 +7,7 @@ from kube_sunset.model.work import Work
 from kube_sunset.optimizer.pools import Pool
 from kube_sunset.optimizer.problem import Draft, Problem
 from kube_sunset.optimizer.proposal import Option, propose, ranked
+from kube_sunset.optimizer.repair import roomiest_by_zone
 from kube_sunset.scheduler.kernel.native import Ints
 from kube_sunset.scheduler.trials import Script, follow, run_trials
 
@@ -50,16 +51,10 @@ def surviving_options(ground: Groundwork, pool: Pool, effort: float, work: Work)
 
 
 def _trimmed(ground: Groundwork, problem: Problem, draft: Draft) -> Draft:
-    """Keep as few more nodes as bisection can find, from each zone in turn, the emptiest first."""
+    """Keep as few more nodes as bisection can find."""
     if draft_survives(ground, problem, draft):
         return draft
-    simulation = ground.simulation
-    emptiest = draft.retired[np.argsort(-simulation.free[0, draft.retired], kind="stable")]
-    zones = np.array([simulation.cluster.nodes[node].zone for node in emptiest])
-    turn = np.zeros(len(emptiest))
-    for zone in np.unique(zones):
-        turn[zones == zone] = range((zones == zone).sum())
-    order = emptiest[np.argsort(turn, kind="stable")]
+    order = roomiest_by_zone(problem, draft.retired)
     too_few, enough = 0, len(order)
     while enough - too_few > 1:
         middle = (too_few + enough) // 2

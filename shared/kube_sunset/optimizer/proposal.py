@@ -9,7 +9,7 @@ from kube_sunset.optimizer.problem import Draft, Problem
 from kube_sunset.optimizer.search import PoolSearch, eviction_price, without_offers
 
 # The local search's work at an effort of 1: about a second.
-_BUDGET = 5e8
+_BUDGET = 4e8
 
 
 @dataclass(frozen=True)

@@ -1,22 +1,23 @@
 """Make a draft hold by keeping nodes, and decide how many runs it has to hold in."""
 
-import math
-
 import numpy as np
 
 from kube_sunset.optimizer.problem import Draft, Problem
 from kube_sunset.scheduler.kernel.native import Ints
 from kube_sunset.scheduler.trials import run_trials
 
-MOST_TRIALS, FEWEST_TRIALS = 600, 6
-# A unit of work is about what the kernel spends to filter one node.
-_TRIAL_WORK = 1.2e9
+# Pairs of a number of runs and the work that they may take. A unit of work is about what the
+# kernel spends to filter one node.
+_TRIALS_FOR_WORK = ((5000, 2.5e8), (200, 1.5e9))
+_FEWEST_TRIALS = 6
 # With fewer runs than this, a rare failure could hide, so the draft gets spare nodes as well.
-_ENOUGH_TRIALS = 200
+_ENOUGH_TRIALS = 100
+_MARGIN = 0.004
 
 
 def affordable_trials(work_per_trial: float) -> int:
-    return int(np.clip(_TRIAL_WORK // max(work_per_trial, 1), FEWEST_TRIALS, MOST_TRIALS))
+    affordable = (min(runs, int(work // max(work_per_trial, 1))) for runs, work in _TRIALS_FOR_WORK)
+    return max(_FEWEST_TRIALS, *affordable)
 
 
 def repair(problem: Problem, draft: Draft, trials: int, seed: int) -> Draft:
@@ -46,13 +47,23 @@ def nodes_to_keep(problem: Problem, stranded: Ints, at_least: int = 1) -> Ints:
     return homes[: max(at_least, 1 + int((room < lacking[:, None]).any(axis=0).sum()))]
 
 
-def with_margin(problem: Problem, draft: Draft, trials: int) -> Draft:
-    """In each zone, keep one more node for each factor of four by which the runs fall short."""
-    spare = math.ceil(math.log(_ENOUGH_TRIALS / trials, 4)) if trials < _ENOUGH_TRIALS else 0
+def with_margin(problem: Problem, draft: Draft, trials: int, bill: float) -> Draft:
+    """Keep a few more nodes, from each zone in turn, if there were too few runs to do without."""
+    if trials >= _ENOUGH_TRIALS:
+        return draft
+    order = roomiest_by_zone(problem, draft.retired)
+    allowance = _MARGIN * (bill - problem.saving(draft))
+    count = 1 + int((np.cumsum(problem.node_prices[order]) < allowance).sum())
+    return problem.keeping(draft, order[:count])
+
+
+def roomiest_by_zone(problem: Problem, nodes: Ints) -> Ints:
+    """Order nodes by the room that keeping them gives, taking from each zone in turn."""
     simulation = problem.simulation
-    usable = (simulation.usable & simulation.schedulable)[draft.retired]
-    retired = draft.retired[usable]
-    emptiest = retired[np.argsort(-simulation.free[0, retired], kind="stable")]
-    zones = np.array([simulation.cluster.nodes[node].zone for node in emptiest])
-    kept = [node for zone in np.unique(zones) for node in emptiest[zones == zone][:spare]]
-    return problem.keeping(draft, np.array(kept, dtype=np.int32))
+    room = simulation.free[0] * (simulation.usable & simulation.schedulable)
+    nodes = nodes[np.argsort(-room[nodes], kind="stable")]
+    zones = np.array([simulation.cluster.nodes[node].zone for node in nodes])
+    turn = np.zeros(len(nodes))
+    for zone in np.unique(zones):
+        turn[zones == zone] = range((zones == zone).sum())
+    return nodes[np.argsort(turn, kind="stable")]

@@ -1,5 +1,6 @@
 """The search for one pool's cheapest draft: a fleet from HiGHS, an order, then local search."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -7,10 +8,11 @@ import numpy as np
 from kube_sunset.model.units import HOURS_PER_MONTH
 from kube_sunset.model.work import Work
 from kube_sunset.optimizer.anneal import Result, Walker
+from kube_sunset.optimizer.bins import Packer
 from kube_sunset.optimizer.demand import describe
 from kube_sunset.optimizer.fleet import FleetModel
 from kube_sunset.optimizer.limits import Limits
-from kube_sunset.optimizer.ordering import first_drafts
+from kube_sunset.optimizer.ordering import leaving, poured
 from kube_sunset.optimizer.pools import Pool
 from kube_sunset.optimizer.problem import EVICTION, Draft
 from kube_sunset.optimizer.repair import affordable_trials, repair, with_margin
@@ -18,13 +20,16 @@ from kube_sunset.scheduler.trials import run_trials
 
 # The shares of each node that the fleet model writes off, in the order in which they are tried.
 _WASTES = (0.015, 0.05, 0.12)
+_KEPT_NODE_WASTES = (0.04, 0.15, 1.0)
+# A fleet with more new nodes than this is not chosen again with more waste.
+_FEW_ADDITIONS = 2
 # A first draft this close to the relaxation, as a share of what is left to pay, needs no rival.
-_GOOD_ENOUGH = 0.04
+_GOOD_ENOUGH = 0.05
 _FIRST_STEP = 0.015
-_SLICES = 24
+_SLICES = 20
 # Local search needs at least this many runs to get anywhere.
 _FEWEST_SEARCH_TRIALS = 150
-_SCREENING_TRIALS = 16
+_SCREENING_TRIALS, _SHORTEST_STREAK = 16, 64
 
 
 def without_offers(pool: Pool) -> Pool:
@@ -71,7 +76,7 @@ class PoolSearch:
         trials = affordable_trials(self._trial_work)
         if self._budget < _FEWEST_SEARCH_TRIALS * self._trial_work:
             best = repair(self._problem, best, trials // 3, self._seed)
-            return self._allowed([with_margin(self._problem, best, trials)])
+            return self._allowed([with_margin(self._problem, best, trials, self._pool.bill)])
         found = self._descend(best, trials)
         return self._allowed(self._harden(found, trials))
 
@@ -84,19 +89,38 @@ class PoolSearch:
     def _first_draft(self) -> Draft:
         best = Draft.nothing()
         enough = self.most_saving - _GOOD_ENOUGH * (self._pool.bill - self.most_saving)
+        for draft in self._constructions():
+            if self._saving(draft) > self._saving(best):
+                repaired = self._screen(draft)
+                if self._allowed([repaired]) and self._saving(repaired) > self._saving(best):
+                    best = repaired
+            # More waste only helps drafts that failed.
+            if self._saving(best) >= enough or (best is draft and not len(draft.added)):
+                break
+        return best
+
+    def _constructions(self) -> Iterator[Draft]:
+        pool, simulation = self._pool, self._problem.simulation
         for waste in _WASTES:
             fleet = self._model.choose(waste) if self._work.may_continue() else None
             if fleet is None or len(fleet.added) > self._world.room - self._world.node_count:
                 continue
-            for draft in first_drafts(self._pool, fleet):
-                if self._saving(draft) <= self._saving(best) or not self._work.may_continue():
-                    return best
-                repaired = self._screen(draft)
-                if self._allowed([repaired]) and self._saving(repaired) > self._saving(best):
-                    best = repaired
-                if self._saving(best) >= min(enough, self._saving(draft)):
-                    return best
-        return best
+            if not len(fleet.added):
+                yield poured(pool, fleet)
+                continue
+            order = leaving(pool, fleet.retired)
+            for margin in _KEPT_NODE_WASTES:
+                with simulation.tentatively():
+                    draft = Packer(pool, fleet.retired, order).choosing_types(self.limits, margin)
+                yield draft
+                if not self._work.may_continue():
+                    return
+            with simulation.tentatively():
+                draft = Packer(pool, fleet.retired, order).for_fleet(fleet)
+            yield draft
+            yield poured(pool, fleet)
+            if len(fleet.added) > _FEW_ADDITIONS:
+                return
 
     def _screen(self, draft: Draft) -> Draft:
         if self._trial_work == 1:
@@ -114,7 +138,7 @@ class PoolSearch:
         """Ask for a step more than the best saves, and for half as much after each failure."""
         found, walker = [best], self._walker(best)
         share = self._budget / _SLICES
-        streak = int(np.clip(share / 2 / self._trial_work, _SCREENING_TRIALS, trials))
+        streak = int(np.clip(share / 2 / self._trial_work, _SHORTEST_STREAK, trials))
         step = _FIRST_STEP * (self._pool.bill - self._saving(best))
         end, failures = self._world.work + self._budget, 0
         while self._world.work < end and failures < _SLICES and self._work.may_continue():
@@ -129,6 +153,9 @@ class PoolSearch:
             if result == Result.NO_FLEET or failures % 3 == 0:
                 step = step / 3 if step > 0.001 * self._pool.bill else 0
                 walker = self._walker(found[-1])
+            # A short streak lets fragile drafts through, which an eviction less is not worth.
+            if not step and streak == _SHORTEST_STREAK:
+                break
         return found[::-1]
 
     def _harden(self, found: list[Draft], trials: int) -> list[Draft]:
