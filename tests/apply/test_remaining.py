@@ -81,3 +81,10 @@ def test_a_plan_with_no_cluster_uid_is_known_by_its_nodes():
     refuse_other_cluster(plan, cluster_from_objects([node("c"), pod("p", "c")]))
     with pytest.raises(BadInputError, match="none of its nodes is here"):
         refuse_other_cluster(plan, cluster_from_objects([node("z"), pod("p", "z")]))
+
+
+def test_the_last_node_of_a_zone_stays_until_nothing_more_is_modelled_on_it():
+    steps = [{"retire": ["a", "b"]}, {"retire": ["c"]}, {"add": [addition()]}]
+    assert [step.retire for step in left([*NODES, WEB_0], steps).steps] == [("a", "b"), (), ("c",)]
+    steps[2]["add"] = [addition(zone="us-east-1b")]
+    assert [step.retire for step in left([*NODES, WEB_0], steps).steps] == [("a", "b"), ("c",), ()]

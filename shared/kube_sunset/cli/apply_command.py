@@ -68,11 +68,11 @@ def apply(
         from kube_sunset.service.apply.terminating import Terminator
 
         runner.terminator = Terminator(runner.actions, document.cluster.region, profile)
-    signal.signal(signal.SIGINT, _interrupt)
-    if dry_run:
-        runner.rehearse()
-    else:
-        runner.run()
+    usual_handler = signal.signal(signal.SIGINT, _interrupt)
+    try:
+        (runner.rehearse if dry_run else runner.run)()
+    finally:
+        signal.signal(signal.SIGINT, usual_handler)
 
 
 def _duration(text: str) -> timedelta:

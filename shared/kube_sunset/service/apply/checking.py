@@ -1,7 +1,7 @@
 """Reads the cluster again, and puts what is left of the plan through the planner's own check."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
 
 from kube_sunset.advisor.check import check_steps
@@ -42,7 +42,8 @@ class Checker:
                     f"{unlisted[0]} on {node}. Plan again"
                 )
             if not result.faults:
-                return remaining
+                pods = remaining.cluster.pods
+                return _pausing_before(remaining, {pods[i].key for i in result.need_empties_gone})
         others = f" (and {len(result.faults) - 1:,} more)" if len(result.faults) > 1 else ""
         raise StoppedError(
             f"the plan no longer holds: {result.faults[0].rstrip('.')}{others}. Plan again or, if "
@@ -61,3 +62,14 @@ class Checker:
         return Situation(
             cluster, self.catalog, now, self.policy, self.plan.search.seed, None, cloud
         )
+
+
+def _pausing_before(remaining: Remaining, pods: set[str]) -> Remaining:
+    """The check may have passed only because, for these pods, it took drained nodes to be gone."""
+    steps = (
+        step.model_copy(update={"needs_retired_gone": True})
+        if any(eviction.key in pods for eviction in step.evict)
+        else step
+        for step in remaining.steps
+    )
+    return replace(remaining, steps=tuple(steps))

@@ -32,7 +32,7 @@ class Remaining:
 
 def find_remaining(plan: Plan, cluster: Cluster, now: datetime) -> Remaining:
     survivors = surviving_nodes(plan, cluster)
-    step_of = {n: i for i, step in enumerate(plan.steps) for n in step.retire if n in survivors}
+    step_of = {name: i for name, i in _retirement_steps(plan).items() if name in survivors}
     joined = _joined(plan, cluster, survivors, now)
 
     due: dict[str, tuple[int, Eviction]] = {}
@@ -76,13 +76,37 @@ def find_remaining(plan: Plan, cluster: Cluster, now: datetime) -> Remaining:
                 "add": tuple(each for each in step.add if each.name not in joined),
                 "cordon": tuple(name for name in step.cordon if name in step_of),
                 "evict": tuple(evictions[index]),
-                "retire": tuple(name for name in step.retire if name in step_of),
+                "retire": tuple(name for name, due_in in step_of.items() if due_in == index),
             }
         )
         for index, step in enumerate(plan.steps)
     )
     retiring = {name: survivors[name] for name in step_of}
     return Remaining(cluster, tuple(steps), retiring, (*leaving, *newest.values()))
+
+
+def _retirement_steps(plan: Plan) -> dict[str, int]:
+    """Return the step in which each node goes.
+
+    A node that is yet to be added is modelled on a live one of its group and zone. So the last
+    of those stays, drained, until no later step adds another.
+    """
+    step_of = {name: index for index, step in enumerate(plan.steps) for name in step.retire}
+    last_added: dict[tuple[str | None, str | None], int] = {
+        (each.node_group, each.zone): index
+        for index, step in enumerate(plan.steps)
+        for each in step.add
+    }
+    alike = defaultdict(list)
+    for node in plan.nodes:
+        alike[node.node_group, node.zone].append(node.name)
+    for place, added in last_added.items():
+        if alike[place] and all(step_of.get(name, added) < added for name in alike[place]):
+            last = max(alike[place], key=step_of.__getitem__)
+            between = plan.steps[step_of[last] + 1 : added + 1]
+            if not any(step.needs_retired_gone for step in between):
+                step_of[last] = added
+    return step_of
 
 
 def _stem(pod_name: str) -> str:

@@ -73,14 +73,14 @@ class Runner:
 
     def _has_work(self, step: Step, remaining: Remaining) -> bool:
         nodes = remaining.retiring
-        to_cordon = any(not nodes[name].unschedulable for name in step.cordon + step.retire)
+        to_cordon = any(not nodes[name].unschedulable for name in step.cordon)
         to_remove = self.terminator and any(not nodes[name].deleted for name in step.retire)
         return bool(step.add or step.evict or to_cordon or to_remove)
 
     def _take_step(self, index: int, remaining: Remaining) -> None:
         """`remaining` was checked just now, and is checked again after whatever takes time."""
         step, earlier = remaining.steps[index], remaining.steps[:index]
-        self._require_cordoned(remaining.retiring[n] for s in earlier for n in s.cordon + s.retire)
+        self._require_cordoned(remaining.retiring[n] for s in earlier for n in s.cordon)
         if step.needs_retired_gone and (names := [n for each in earlier for n in each.retire]):
             self._await_gone(index, [remaining.retiring[name] for name in names])
             remaining = self.checker.checked(self.timeout)
@@ -110,8 +110,7 @@ class Runner:
                 raise StoppedError(f"someone has uncordoned {node.name}")
 
     def _cordon(self, step: Step) -> bool:
-        names = dict.fromkeys(step.cordon + step.retire)
-        if done := sum(self.actions.cordon(name, self._mark) for name in names):
+        if done := sum(self.actions.cordon(name, self._mark) for name in step.cordon):
             self._say(f"  Cordoned {counted(done, 'node')}.")
         return bool(done)
 
