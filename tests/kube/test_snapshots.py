@@ -6,13 +6,14 @@ from importlib.resources import files
 
 import pytest
 
+from kube_sunset.advisor.planning import monthly_saving
 from kube_sunset.kube.snapshot import read_cluster
 from kube_sunset.model.errors import BadInputError
 from kube_sunset.model.selectors import selects_node, tolerated
 from kube_sunset.service.snapshots import write_snapshot
 from tests.kube import every_kind
 from tests.support import objects as make
-from tests.support.data import cluster_path
+from tests.support.data import cluster_path, read_items
 
 
 @pytest.fixture
@@ -86,3 +87,12 @@ def test_aliases_sort_as_the_names_did(snapshot, read):
         (n.allocatable, n.is_fargate) for n in before.nodes
     ]
     assert [pod.node_name for pod in after.pods] == [node.name for node in after.nodes]
+
+
+def test_an_anonymous_snapshot_keeps_the_saving(snapshot):
+    items = read_items(cluster_path("shop"))
+    masked = json.loads(snapshot(items, anonymize=True)[1])["items"]
+    saving = monthly_saving(make.situation(items))
+
+    assert saving > 0
+    assert monthly_saving(make.situation(masked)) == pytest.approx(saving)

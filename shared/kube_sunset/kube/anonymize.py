@@ -40,7 +40,8 @@ _PUBLIC_NAMES = frozenset(
 _PUBLIC_KEY = re.compile(
     r"(?!node-(?:role|restriction)\.)(?:[a-z0-9-]+\.)*"
     r"(?:kubernetes\.io|k8s\.io|amazonaws\.com|aws\.com|k8s\.aws|karpenter\.sh|kubewharf\.io"
-    r"|nvidia\.com|amd\.com|habana\.ai|microsoft\.com|cilium\.io|eksctl\.io)(?:/[\w.-]+)?"
+    r"|nvidia\.com|amd\.com|habana\.ai|microsoft\.com|cilium\.io|eksctl\.io"
+    r"|aws\.amazon\.com|aws-node-termination-handler)(?:/[\w.-]+)?"
     r"|node-role\.kubernetes\.io/(?:control-plane|master)"
     r"|cpu|memory|pods|count|storage|ephemeral-storage|(?:hugepages|attachable-volumes)-[\w-]+"
     r"|metadata\.name|pod-template-hash|controller-revision-hash|vpaObservedContainers"
@@ -51,8 +52,12 @@ _MACHINE_KEY = re.compile(
     r".*/(?:zone|zone-id|region|arch|os|windows-build|capacityType|capacity-type|compute-type"
     r"|accelerator|instance-(?!id).*|gpu\..*)"
 )
-# Grouping tells the labels that differ from node to node by these endings.
-_KEY_ENDING = re.compile(r"/(?:hostname|zone|zone-id|instance-id|node)$")
+# Grouping and the model of a new node tell by these endings what a label or taint belongs to.
+_KEY_ENDING = re.compile(
+    r"[/.-](?:hostname|zone|zone-id|eniConfig|subnet-id|instance-id|instance-type|node"
+    r"|nodegroup|nodegroup-name|instancegroup|agent-not-ready)$"
+)
+_UPGRADE_TAINT = (node.MANAGED_GROUP, "unschedulable")
 _PUBLIC_ANNOTATION = re.compile(r"true|false|api|file|http|[a-z]+_cores|(?:[\d.]+[nuµm]?[smh])+")
 _LIST_ANNOTATIONS = ("safe-to-evict-local-volumes", "vpaObservedContainers")
 _PUBLIC_API = re.compile(r"(?:apps/|batch/|policy/|karpenter\.sh/|[a-z.]+\.k8s\.io/)?v\d\w*|")
@@ -176,7 +181,7 @@ class _Masker:
 
     def _label_value(self, key: str, value: str) -> str:
         if _PUBLIC_KEY.fullmatch(key):
-            is_public = bool(_MACHINE_KEY.fullmatch(key))
+            is_public = bool(_MACHINE_KEY.fullmatch(key)) or (key, value) == _UPGRADE_TAINT
         else:
             is_public = value in self._machine_values
         is_compared = key in self._numeric_keys and re.fullmatch(r"[+-]?[0-9]+", value)
