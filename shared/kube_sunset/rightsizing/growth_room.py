@@ -50,7 +50,7 @@ class GrowthRoom:
 
         wanted = np.zeros((simulation.node_count, 2), dtype=np.int64)
         np.add.at(wanted, homes[resized], self._growth[resized])
-        cramped = (wanted > np.maximum(simulation.free[:2].T, 0)).any(axis=1)
+        cramped = np.logical_or.reduce(wanted > np.maximum(simulation.free[:2].T, 0), axis=1)
         lacking: Mask = resized & cramped[homes]
         if evicted.any():
             script = operations(Op.EVICT, self._pods[evicted])

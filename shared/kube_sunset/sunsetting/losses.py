@@ -1,20 +1,21 @@
 """What happens when nodes are lost: all their pods arrive at once, in any order."""
 
-from collections.abc import Generator, Iterator
+import random
+from collections.abc import Generator, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import permutations
 
 import numpy as np
 
-from kube_sunset.scheduler.kernel.native import Ints
+from kube_sunset.scheduler.kernel.native import Ints, Mask
 from kube_sunset.scheduler.simulation import Simulation
 from kube_sunset.scheduler.trials import Op, operations, run_trials
 
 # Above this many pods there is time only for the most hostile order.
 _MOST_PODS_FOR_EVERY_ORDER = 5000
 _MOST_PODS_TO_PERMUTE = 4
-_SHUFFLES = 21
+_SHUFFLES = 7
 _LARGEST_TRIED_LAST = 3
 
 
@@ -25,6 +26,8 @@ class Loss:
     nodes: Ints
     # The pods on them that a controller creates again.
     pods: Ints
+    # For each of those, whether no proof has given it a place.
+    unproven: Mask
 
 
 class LossTrials:
@@ -41,7 +44,7 @@ class LossTrials:
         """Yield, for each order that strands any, the pods that found no place."""
         thorough = self._thorough and not quick
         with self._lost(loss):
-            for turn, order in enumerate(self._orders(loss.pods, thorough)):
+            for turn, order in enumerate(self._orders(loss, thorough)):
                 script = operations(Op.EVICT, order)
                 outcome = run_trials(self._simulation, script, 1, self._seed + turn, keep=0)
                 if outcome.failures:
@@ -63,26 +66,29 @@ class LossTrials:
             finally:
                 simulation.usable[loss.nodes] = were_usable
 
-    def _orders(self, pods: Ints, thorough: bool) -> Iterator[Ints]:
-        small_first = pods[self._size[pods].argsort(kind="stable")]
+    def _orders(self, loss: Loss, thorough: bool) -> Iterator[Ints]:
+        by_size = self._size[loss.pods].argsort(kind="stable")
+        small_first = loss.pods[by_size]
         yield small_first
         if not thorough:
             return
         classes = self._simulation.class_of
         seen = {classes[small_first].tobytes()}
-        for order in self._other_orders(small_first):
+        for order in self._other_orders(small_first, np.flatnonzero(loss.unproven[by_size])):
             if (sequence := classes[order].tobytes()) not in seen:
                 seen.add(sequence)
                 yield order
 
-    def _other_orders(self, small_first: Ints) -> Iterator[Ints]:
-        if len(small_first) <= _MOST_PODS_TO_PERMUTE:
-            yield from map(np.array, permutations(small_first))
-            return
-        for resource in self._simulation.requests[small_first, :2].T:
-            yield small_first[resource.argsort(kind="stable")]
-        # A pod is worst off when it comes last, and the largest are the hardest to place.
-        rng = np.random.default_rng(self._seed)
-        for turn in range(_SHUFFLES):
-            last = len(small_first) - 1 - turn % _LARGEST_TRIED_LAST
-            yield np.append(rng.permutation(np.delete(small_first, last)), small_first[last])
+    def _other_orders(self, small_first: Ints, unproven: Iterable[int]) -> Iterator[Ints]:
+        """A pod is worst off when it comes last, and the largest are the hardest to place."""
+        pods = small_first.tolist()
+        few = len(pods) <= _MOST_PODS_TO_PERMUTE
+        rng = random.Random(self._seed)
+        if not few:
+            for resource in self._simulation.requests[small_first, :2].T:
+                yield small_first[resource.argsort(kind="stable")]
+        for place in [*unproven][-(len(pods) if few else _LARGEST_TRIED_LAST) :]:
+            others = pods[:place] + pods[place + 1 :]
+            shuffles = (rng.sample(others, len(others)) for _ in range(_SHUFFLES))
+            for order in permutations(others) if few else shuffles:
+                yield np.array([*order, pods[place]], dtype=np.int32)

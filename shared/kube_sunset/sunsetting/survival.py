@@ -97,9 +97,8 @@ class Survival:
         """Yield the losses that are not proven safe, the likeliest to fail first."""
         simulation, where = self._simulation, self._simulation.where
         placed = self._movers & (where >= 0) & simulation.present[where]
-        doubtful = placed & self._required
-        if self._proof:
-            doubtful &= ~self._proof.proven()
+        unproven = placed & ~self._proof.proven() if self._proof else placed
+        doubtful = unproven & self._required
         loss_of, names = self._partition()
         pods = np.flatnonzero(placed).astype(np.int32)
         pods = pods[loss_of[where[pods]].argsort(kind="stable")]
@@ -110,7 +109,8 @@ class Survival:
         losses.sort(key=lambda loss: (names[loss] != self._last_failed, -largest[loss]))
         for loss in losses:
             nodes = np.flatnonzero((loss_of == loss) & simulation.present).astype(np.int32)
-            yield Loss(names[loss], nodes, pods[starts[loss] : starts[loss + 1]])
+            lost = pods[starts[loss] : starts[loss + 1]]
+            yield Loss(names[loss], nodes, lost, unproven[lost])
 
     def _partition(self) -> tuple[Ints, list[str]]:
         """Return the loss that each node is part of, and the names of the losses."""
