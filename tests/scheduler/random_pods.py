@@ -45,12 +45,7 @@ def random_spec(rng, app, nodes, loadable):
         },
         "volumes": [_inline_disk(rng)] if maybe(rng, 0.1) else [],
     }
-    if (
-        len(spec["containers"]) == 1
-        and not spec["initContainers"]
-        and maybe(rng, 0.15)
-        and not loadable
-    ):
+    if len(spec["containers"]) == 1 and not spec["initContainers"] and maybe(rng, 0.15):
         spec["resources"] = {"requests": {"cpu": "1100m", "memory": "1100Mi"}}
     if not loadable:
         spec["priority"] = rng.choice([0, 0, 10])

@@ -12,7 +12,7 @@ from kube_sunset.model.requests import held, requested, scored
 from kube_sunset.scheduler.classes import PodClass, classify
 from kube_sunset.scheduler.kernel import native
 from kube_sunset.scheduler.plugins.base import Plugin
-from kube_sunset.scheduler.plugins.node_resources import AmountRows
+from kube_sunset.scheduler.plugins.node_resources import AmountRows, scored_on_arrival
 from kube_sunset.scheduler.plugins.node_unschedulable import tolerates_cordon
 from kube_sunset.scheduler.profiles import find_profiles
 from kube_sunset.scheduler.registry import PLUGINS
@@ -101,6 +101,12 @@ class Compiled:
                 asks[-1] if now is each.spec else rows.row(requested(now), scored(now), own)
             )
 
+        self.scored_as = [
+            rows.row(requested(each.spec), scored_on_arrival(self.cluster, each.spec), {})
+            if each.spec.pod_milli_requests
+            else row
+            for each, row in zip(self.classes.all, asks, strict=True)
+        ]
         of_pod = np.array(self.classes.of_pod, dtype=np.int32)
         self.class_of = of_pod
         self.class_asks = np.array(asks, dtype=np.int32)

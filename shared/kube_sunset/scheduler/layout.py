@@ -85,6 +85,7 @@ def _pod_arrays(compiled: Compiled) -> Arrays:
         first_pod[:-1],
         first_pod[1:],
         daemon_row,
+        compiled.scored_as,
     ]
     pod_columns = [
         compiled.class_of,

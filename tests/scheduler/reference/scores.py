@@ -2,6 +2,8 @@
 
 import math
 
+from msgspec.structs import replace
+
 from kube_sunset.model.node import HOSTNAME, ZONE
 from kube_sunset.model.pod import SpreadConstraint
 from kube_sunset.model.selectors import Selector, tolerated
@@ -107,6 +109,9 @@ def inter_pod_affinity(world, pod, nodes):
 
 
 def least_allocated(world, pod, nodes):
+    if not _is_1_36(world):  # as 1.34.3 was seen to do
+        pod = replace(pod, spec=replace(pod.spec, pod_milli_requests={}))
+
     def free_share(node, resource):
         wanted = used(world, node, resource, scoring=True) + amount(pod, resource, scoring=True)
         return max(0, 100 * (node.allocatable[resource] - wanted) // node.allocatable[resource])

@@ -35,7 +35,10 @@ enum { OP_CORDON, OP_ADD, OP_EVICT, OP_RETIRE, OP_DELETE };
 /* rules.py says what `amount`, `extra` and `scope` mean for each kind. */
 typedef struct { i32 kind, group, key, amount, extra, scope; } Rule;
 /* Its filters are rules [filters, scores), and its scores [scores, end). */
-typedef struct { i32 mask, flags, priority, filters, scores, end, first_pod, end_pod, daemon_row; } Class;
+typedef struct {
+    i32 mask, flags, priority, filters, scores, end, first_pod, end_pod, daemon_row;
+    i32 scored_as; /* the row of amounts that the resource scores see while it is being placed */
+} Class;
 /* The nodes that a spread constraint counts on, and a cache of how many domains they form. */
 typedef struct { i32 mask, key, skips_cordoned, domains; i64 epoch; } Scope;
 typedef struct { i32 class, asks, holds, terminating, nominated; } Pod;

@@ -48,8 +48,8 @@ static inline i32 resource_scores(const World *w, const i64 *wants, i32 node) {
 
 /* Also the full marks for taints, from which score_profiles subtracts. */
 static void score_resources(World *w, i32 pod, i32 count) {
-    const i64 *wants = asks(w, pod);
-    i32 row = w->pods[pod].asks + 1;
+    i32 scored_as = class_of(w, pod)->scored_as, row = scored_as + 1;
+    const i64 *wants = w->amounts + scored_as * (w->resources + 2);
     for (i32 i = 0; i < count; i++) {
         Memo *memo = &w->memos[w->found[i]];
         if (memo->row != row) *memo = (Memo){row, resource_scores(w, wants, w->found[i])};

@@ -5,9 +5,12 @@ The kernel holds the comparison and both scores, which need nothing but these am
 
 from collections.abc import Mapping
 
+from msgspec.structs import replace
+
 from kube_sunset.model.cluster import Cluster
-from kube_sunset.model.frozen import Resources
-from kube_sunset.model.requests import CPU, MEMORY, PODS
+from kube_sunset.model.frozen import EMPTY, Resources
+from kube_sunset.model.pod import PodSpec
+from kube_sunset.model.requests import CPU, MEMORY, PODS, scored
 from kube_sunset.scheduler.tables import Numbering, Tables
 
 NAME = "NodeResourcesFit"
@@ -16,6 +19,12 @@ NAME = "NodeResourcesFit"
 def scores_balance_change(cluster: Cluster) -> bool:
     """From 1.36 on, BalancedAllocation scores the change in balance that a pod makes."""
     return (cluster.minor_version or 0) >= 36
+
+
+def scored_on_arrival(cluster: Cluster, spec: PodSpec) -> Resources:
+    """LeastAllocated of 1.34 overlooks the pod-level requests of the pod that it is placing."""
+    overlooked = (cluster.minor_version or 0) <= 34
+    return scored(replace(spec, pod_milli_requests=EMPTY) if overlooked else spec)
 
 
 class AmountRows:
