@@ -42,12 +42,12 @@ class CheckResult:
     landed: Ints = field(default_factory=_no_pods)
 
 
-def check(ground: Groundwork, stages: Sequence[Stage], attempt: int = 0) -> CheckResult:
+def check(ground: Groundwork, stages: Sequence[Stage]) -> CheckResult:
     """Apply the rules, then carry the stages out many times in the scheduler simulation."""
     if faults := broken_rules(ground, stages):
         return CheckResult(tuple(faults))
     simulation = ground.simulation
-    seed = _FIRST_SEED + (ground.situation.seed % 2**30 << 30) + 10_000 * attempt
+    seed = _FIRST_SEED + (ground.situation.seed % 2**30 << 30)
     script, need_gone = script_for(stages), _no_pods()
     work = simulation.world.work
     sample = run_trials(simulation, script, 2, seed, patience=2, keep=2)
@@ -68,8 +68,7 @@ def check(ground: Groundwork, stages: Sequence[Stage], attempt: int = 0) -> Chec
         faults = [f"The successor of {key} could be left without a node." for key in keys]
         return CheckResult(tuple(faults), stranded=stranded)
     if not survives(ground, script, outcome.landed[:_SURVIVAL_RUNS]):
-        scope = ground.situation.policy.plan.survive
-        return CheckResult((f"The cluster would no longer survive a lost {scope}.",))
+        return CheckResult((f"The plan would take the room that is kept {ground.reserved_for}.",))
     return CheckResult(
         need_empties_gone=need_gone, trials=trials, script=script, landed=outcome.landed
     )

@@ -66,11 +66,10 @@ def _checked(
 ) -> Decision:
     sources = [_attempts(pool, options) for pool, options in zip(pools, proposed, strict=True)]
     attempts = [next(source) for source in sources]
-    number = 0
     while any(attempts):
         chosen = sorted(filter(None, attempts), key=lambda each: -_pay(problem, each[0].draft))
         stages = _joined(problem, chosen)
-        result = check(ground, stages, number := number + 1)
+        result = check(ground, stages)
         if not result.faults:
             return Decision(problem, [option for option, _ in chosen], stages, result)
         for position, pool in enumerate(pools):

@@ -15,6 +15,7 @@ from kube_sunset.model.reasons import Code, Reason
 from kube_sunset.model.situation import Situation
 from kube_sunset.optimizer.offers import replacement_offers
 from kube_sunset.optimizer.problem import Problem
+from kube_sunset.rightsizing.growth_room import GrowthRoom
 from kube_sunset.rightsizing.successors import resized_successors
 from kube_sunset.scheduler.kernel.native import Ints
 from kube_sunset.scheduler.simulation import Simulation
@@ -46,7 +47,16 @@ class Groundwork:
             avoid=cluster.node_by_name.keys() - {node.name for node in self.selection.destinations},
         )
         self.survival = Survival(situation, self.simulation, self.drain)
+        self.growth = GrowthRoom(situation, self.simulation)
         self.arriving = expect_pending_pods(self.simulation, situation.seed)
+
+    @property
+    def reserved_for(self) -> str:
+        """What the cluster must have room for after the plan, besides its pods; "" if nothing."""
+        scope = self.situation.policy.plan.survive
+        purposes = [f"to survive a lost {scope}"] * (scope != "none")
+        purposes += ["for pods that a VPA is about to enlarge"] * (len(self.growth.pods) > 0)
+        return " and ".join(purposes)
 
     @cached_property
     def movable(self) -> Ints:

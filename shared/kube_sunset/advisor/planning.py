@@ -8,9 +8,10 @@ from kube_sunset.advisor import summary
 from kube_sunset.advisor.blockers import fixes
 from kube_sunset.advisor.blockers.pricing import price_blockers
 from kube_sunset.advisor.curve import saving_curve
+from kube_sunset.advisor.decision import Decision
 from kube_sunset.advisor.groundwork import Groundwork
 from kube_sunset.advisor.steps import write_steps
-from kube_sunset.advisor.timing import decide_in_time
+from kube_sunset.advisor.timing import decide_for_now, look_ahead
 from kube_sunset.advisor.verdicts import limit_reasons, stuck_pod_reasons, write_verdicts
 from kube_sunset.model.memory import Memory
 from kube_sunset.model.plan import Plan, Search
@@ -35,7 +36,8 @@ def make_plan(
     ground = Groundwork(situation)
     simulation, settings = ground.simulation, situation.policy.plan
     work.progress("Searching for the cheapest plan")
-    timed = decide_in_time(ground, work)
+    outlook = look_ahead(ground, work)
+    timed = decide_for_now(ground, outlook, work)
     decision = timed.decision
 
     work.progress("Explaining the verdicts")
@@ -43,13 +45,15 @@ def make_plan(
     bound = lower_bound(situation, simulation, ground.drain, ground.candidates, simulation.offers)
     cost = summary.cost_of(situation, steps, summary.hourly_saving(ground, decision), bound)
     curve = saving_curve(ground, decision, cost.monthly_saving)
-    known = {**timed.set_aside, **ground.held}
+    known = {**outlook.rejected, **timed.waiting, **ground.held}
     for name, reasons in stuck_pod_reasons(ground).items():
         known[name] = (*known[name], *reasons)
-    limits = limit_reasons(ground, decision)
-    if decision.stages:
-        follow(simulation, decision.result.script, decision.result.landed[0])
-    nodes = write_verdicts(ground, decision, known, limits, cut_short=work.cut_short)
+    # Nodes stay, and blockers cost money, for reasons that waiting will not change.
+    eventual = outlook.decision
+    limits = limit_reasons(ground, eventual)
+    if eventual.stages:
+        follow(simulation, eventual.result.script, eventual.result.landed[0])
+    nodes = write_verdicts(ground, eventual, known, limits, cut_short=work.cut_short)
     fleet = [simulation.node(node) for node in np.flatnonzero(simulation.present).tolist()]
 
     def replan(fixed: Situation) -> float | None:
@@ -62,7 +66,12 @@ def make_plan(
     )
     replans = min(settings.priced_blockers + (settings.priced_blockers > 0), affordable)
     blockers = price_blockers(
-        situation, nodes, cost.monthly_saving, replan, 0 if work.cut_short else replans, simulation
+        situation,
+        nodes,
+        _monthly(ground, eventual),
+        replan,
+        0 if work.cut_short else replans,
+        simulation,
     )
     gone = {node.name for node in nodes if node.verdict == "retire"}
     pod_by_key = situation.cluster.pod_by_key if ground.drain.expendable else {}
@@ -95,7 +104,10 @@ def make_plan(
 
 
 def monthly_saving(situation: Situation, work: Work | None = None) -> float:
-    """Return what `make_plan` would save, without the rest of its answer."""
+    """Return what `make_plan` would save once nothing has to wait."""
     ground = Groundwork(situation)
-    decision = decide_in_time(ground, work or Work()).decision
+    return _monthly(ground, look_ahead(ground, work or Work()).decision)
+
+
+def _monthly(ground: Groundwork, decision: Decision) -> float:
     return round(summary.hourly_saving(ground, decision) * HOURS_PER_MONTH, 2)

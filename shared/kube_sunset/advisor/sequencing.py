@@ -12,7 +12,7 @@ import numpy as np
 from kube_sunset.advisor.stages import Stage
 from kube_sunset.eviction.order import eviction_order
 from kube_sunset.optimizer.problem import Draft, Problem
-from kube_sunset.scheduler.trials import Op, Script
+from kube_sunset.scheduler.trials import Op, Script, script_of
 
 _MOST_EVICTIONS = 40
 # A larger plan puts several nodes in a step.
@@ -36,13 +36,17 @@ def arrangements(problem: Problem, draft: Draft, *, thorough: bool) -> Iterator[
 
 
 def _node_by_node(problem: Problem, draft: Draft, steered_share: float) -> Script:
-    """Keep the additions with their pods and a share of the rest, and sort the others by node."""
-    moves = draft.moves
-    tail = int(np.flatnonzero(moves[:, 0] == Op.ADD).max(initial=-1)) + 1
-    tail += round((len(moves) - tail) * steered_share)
-    homes = problem.simulation.home[moves[tail:, 1]]
-    pay = problem.node_prices[homes] / np.bincount(homes, minlength=1)[homes]
-    return np.concatenate([moves[:tail], moves[tail:][np.lexsort((homes, -pay))]])
+    """New nodes keep their pods. Before and after them, all but a share are sorted by node."""
+
+    def by_node(moves: Script) -> Script:
+        steered, rest = np.split(moves, [round(len(moves) * steered_share)])
+        homes = problem.simulation.home[rest[:, 1]]
+        pay = problem.node_prices[homes] / problem.evictions_by_node[homes]
+        return script_of(steered, rest[np.lexsort((homes, -pay))])
+
+    adds = np.flatnonzero(draft.moves[:, 0] == Op.ADD)
+    head, middle, tail = np.split(draft.moves, [adds[0], adds[-1] + 1] if len(adds) else [0, 0])
+    return script_of(by_node(head), middle, by_node(tail))
 
 
 def _cut(problem: Problem, draft: Draft, moves: Script) -> list[Stage]:

@@ -19,7 +19,7 @@ PACKINGS = {"all-at-once": check_all_pods_at_a_time, "one-by-one": check_each_po
 
 def searched(ground: Groundwork, pools: list[Pool], work: Work) -> list[list[Option]]:
     settings = ground.situation.policy.plan
-    if settings.survive == "none":
+    if not ground.reserved_for:
         return propose(pools, settings.headroom / 100, settings.effort, work)
     total = sum(pool.bill for pool in pools)
     return [

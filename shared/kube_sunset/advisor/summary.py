@@ -100,7 +100,7 @@ def _price_warnings(situation: Situation) -> Iterator[str]:
         and node.zone not in catalog.types[situation.instance_type(node) or ""].spot_hourly_usd
     ]
     if spot:
-        yield f"The on-demand price stands in for {counted(len(spot), 'spot node')}, overstating it."
+        yield f"The higher on-demand price stands in for {counted(len(spot), 'spot node')}."
     if windows := [node for node in priced if node.os == "windows"]:
         yield f"The Linux price stands in for {counted(len(windows), 'Windows node')}."
     if unnamed := [

@@ -1,4 +1,4 @@
-"""Drafts that leave the room to lose a node or a zone."""
+"""Drafts that leave room to spare: to lose a node or a zone, or for pods that are about to grow."""
 
 import numpy as np
 
@@ -18,12 +18,12 @@ _PODS_TO_FOLLOW = 20_000
 
 
 def survives(ground: Groundwork, script: Script, landings: Ints) -> bool:
-    if ground.situation.policy.plan.survive == "none":
+    if not ground.reserved_for:
         return True
     for landed in landings:
         with ground.simulation.tentatively():
             follow(ground.simulation, script, landed)
-            if not ground.survival.holds():
+            if not (ground.growth.holds() and ground.survival.holds()):
                 return False
     return True
 

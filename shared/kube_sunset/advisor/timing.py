@@ -7,29 +7,57 @@ from kube_sunset.advisor.groundwork import Groundwork
 from kube_sunset.candidates.clock import apply_clock
 from kube_sunset.candidates.simulation import find_unneeded
 from kube_sunset.model.memory import Memory
-from kube_sunset.model.reasons import Reason
+from kube_sunset.model.reasons import Code, Reason
 from kube_sunset.model.work import Work
+
+# Other nodes than those on the clock must save this much more, as a share, to replace them.
+_WORTH_A_NEW_WAIT = 0.03
+
+
+@dataclass(frozen=True)
+class Outlook:
+    """What would be done if nothing had to wait."""
+
+    decision: Decision
+    unneeded: list[str]
+    rejected: dict[str, tuple[Reason, ...]]
 
 
 @dataclass(frozen=True)
 class Timed:
     decision: Decision
-    # Candidates that were ruled out before the final decision, with their reasons.
-    set_aside: dict[str, tuple[Reason, ...]]
+    waiting: dict[str, tuple[Reason, ...]]
     memory: Memory
 
 
-def decide_in_time(ground: Groundwork, work: Work) -> Timed:
-    situation, drain = ground.situation, ground.drain
-    decision, rejected = None, {}
+def look_ahead(ground: Groundwork, work: Work) -> Outlook:
+    situation, name_of = ground.situation, ground.simulation.node_name
     if situation.policy.preset == "cluster-autoscaler":
-        found = find_unneeded(situation, drain, ground.selection, ground.simulation)
+        found = find_unneeded(situation, ground.drain, ground.selection, ground.simulation)
         unneeded = [name for name in found.nodes if name not in ground.held]
-        rejected = dict(found.rejected)
-    else:
-        decision = decide(ground, ground.candidates, work)
-        unneeded = [ground.simulation.node_name(node) for node in decision.retired]
-    timing = apply_clock(situation, drain, unneeded)
-    if decision is None or timing.waiting:
-        decision = decide(ground, timing.removable, work)
-    return Timed(decision, rejected | dict(timing.waiting), timing.memory)
+        decision = decide(ground, unneeded, work)
+        retired = set(map(name_of, decision.retired))
+        return Outlook(decision, [name for name in unneeded if name in retired], {**found.rejected})
+    decision = decide(ground, ground.candidates, work)
+    previous = [name for name in ground.candidates if name in ground.selection.previous]
+    if previous and not ground.selection.previous.issuperset(map(name_of, decision.retired)):
+        steady = decide(ground, previous, work)
+        if steady.saving >= (1 - _WORTH_A_NEW_WAIT) * decision.saving:
+            decision = steady
+    return Outlook(decision, list(map(name_of, decision.retired)), {})
+
+
+def decide_for_now(ground: Groundwork, outlook: Outlook, work: Work) -> Timed:
+    timing = apply_clock(ground.situation, ground.drain, outlook.unneeded)
+    if not timing.waiting:
+        return Timed(outlook.decision, {}, timing.memory)
+    decision = decide(ground, timing.removable, work)
+    retired = set(map(ground.simulation.node_name, decision.retired))
+    times = (reason.until for reasons in timing.waiting.values() for reason in reasons)
+    with_others = Reason(
+        code=Code.WITH_OTHERS,
+        message="Retiring it pays only together with nodes that are still waiting.",
+        until=max(filter(None, times), default=None),
+    )
+    left = {name: (with_others,) for name in timing.removable if name not in retired}
+    return Timed(decision, left | dict(timing.waiting), timing.memory)

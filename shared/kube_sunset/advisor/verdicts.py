@@ -61,7 +61,7 @@ def write_verdicts(
     situation, retired = ground.situation, set(decision.retired)
     nodes = situation.cluster.nodes
     finder = RoomFinder(ground.simulation, ground.movable, len(nodes) - len(retired))
-    fallback = _unexplained(situation, cut_short)
+    fallback = _unexplained(ground, cut_short)
 
     def reasons_of(position: int, node: Node) -> Sequence[Reason]:
         if position in retired or node.name in known:
@@ -73,15 +73,15 @@ def write_verdicts(
     )
 
 
-def _unexplained(situation: Situation, cut_short: bool) -> Reason:
+def _unexplained(ground: Groundwork, cut_short: bool) -> Reason:
     """The reason of a node whose pods would fit elsewhere if someone placed them by hand."""
-    settings = situation.policy.plan
+    settings = ground.situation.policy.plan
     if cut_short:
         message = "The search ran out of time before it settled this node. Allow it longer."
         return Reason(code=Code.CUT_SHORT, message=message)
-    if settings.survive != "none":
-        message = f"Its room is kept so that the pods of any one lost {settings.survive} fit."
-        return Reason(code=Code.SURVIVAL, message=message)
+    if ground.reserved_for:
+        code = Code.GROWTH if settings.survive == "none" else Code.SURVIVAL
+        return Reason(code=code, message=f"Its room is kept {ground.reserved_for}.")
     remedy = "A higher --effort" if settings.strategy == "best" else "--strategy best"
     message = (
         "Its pods would fit elsewhere, but no order was found in which the scheduler is sure "

@@ -50,6 +50,7 @@ class Code(StrEnum):
     ROOM_NEEDED = "RoomNeeded", "keep", "The pods that move need this node's room."
     PENDING_POD = "PendingPodArriving", "keep", "A Pending pod is about to land on the node."
     SURVIVAL = "KeptForSurvival", "keep", "The room is needed to survive a lost node or zone."
+    GROWTH = "KeptForGrowth", "keep", "The room is needed by pods that a VPA will enlarge."
     HEADROOM = "KeptForHeadroom", "keep", "The room is the headroom that was asked for."
     LAST_IN_ZONE = "LastNodeInZone", "keep", "A swap may not take a zone away from a group."
     LAST_NODE = "LastNode", "keep", "The last node of a cluster is never retired."
@@ -61,6 +62,7 @@ class Code(StrEnum):
     UNNEEDED_CLOCK = "NotUnneededLongEnough", "waiting", "The node is on the unneeded clock."
     UNREADY_CLOCK = "NotUnreadyLongEnough", "waiting", "The node is on the unready clock."
     ON_COMPLETION = "BlockedByOnCompletionPod", "waiting", "A pod must finish first."
+    WITH_OTHERS = "WaitingForOtherNodes", "waiting", "It can go only with nodes that still wait."
     PARALLELISM = "ParallelismLimitReached", "waiting", "Other nodes go first."
 
 

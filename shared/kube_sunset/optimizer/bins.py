@@ -71,7 +71,7 @@ class Packer:
         return self._draft()
 
     def _draft(self) -> Draft:
-        """Pods that no new node can take go first, while the old nodes still have room."""
+        """Pods that are meant for old nodes go first, before others can take their room."""
         moves = script_of(*self._moves)
         rest = self._hardest_first[~np.isin(self._hardest_first, moves[moves[:, 0] == Op.EVICT, 1])]
         early = np.isin(rest, self._early) | ~self._welcome(rest, moves[moves[:, 0] == Op.ADD, 1])
@@ -99,7 +99,9 @@ class Packer:
             if count % 16 == 0:
                 unwelcome = unwelcome[~self._simulation.arrays["replaced"][unwelcome]]
                 order = order[~self._simulation.arrays["replaced"][order]]
-        self._waiting = waiting[~self._simulation.arrays["replaced"][waiting]]
+        reserved = self._simulation.arrays["replaced"][waiting]
+        self._early += waiting[reserved].tolist()
+        self._waiting = waiting[~reserved]
 
     def _best_buy(self, market: "_Market") -> tuple[int, Ints] | None:
         """The offer that takes the first waiting pod, and the most else for its price."""

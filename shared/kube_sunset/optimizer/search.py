@@ -20,7 +20,7 @@ from kube_sunset.scheduler.trials import run_trials
 
 # The shares of each node that the fleet model writes off, in the order in which they are tried.
 _WASTES = (0.015, 0.05, 0.12)
-_KEPT_NODE_WASTES = (0.04, 0.15, 1.0)
+_KEPT_NODE_WASTES = (0.06, 0.2, 1.0)
 # A fleet with more new nodes than this is not chosen again with more waste.
 _FEW_ADDITIONS = 2
 # A first draft this close to the relaxation, as a share of what is left to pay, needs no rival.
@@ -75,7 +75,8 @@ class PoolSearch:
         best = self._first_draft()
         trials = affordable_trials(self._trial_work)
         if self._budget < _FEWEST_SEARCH_TRIALS * self._trial_work:
-            best = repair(self._problem, best, trials // 3, self._seed)
+            if trials > _SCREENING_TRIALS:
+                best = repair(self._problem, best, trials // 2, self._seed)
             return self._allowed([with_margin(self._problem, best, trials, self._pool.bill)])
         found = self._descend(best, trials)
         return self._allowed(self._harden(found, trials))
@@ -123,11 +124,12 @@ class PoolSearch:
                 return
 
     def _screen(self, draft: Draft) -> Draft:
-        if self._trial_work == 1:
-            before = self._world.work
-            run_trials(self._problem.simulation, self._problem.script(draft), 1, self._seed)
-            self._trial_work = self._world.work - before + 1
+        before = self._world.work
+        first = run_trials(self._problem.simulation, self._problem.script(draft), 1, self._seed)
+        self._trial_work = self._world.work - before + 1
         trials = min(_SCREENING_TRIALS, affordable_trials(self._trial_work) // 4)
+        if trials == 1 and not first.failures:
+            return draft
         return repair(self._problem, draft, trials, self._seed)
 
     def _walker(self, draft: Draft) -> Walker:
