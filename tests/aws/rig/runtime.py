@@ -59,7 +59,7 @@ class Function(Server):
         self.properties, self.log = properties, log
         self._code, self._process = code, None
         self._events, self._outcomes = queue.Queue(), queue.Queue()
-        self._python = [sys.executable, "-B", *["-S"] * bool(layers)]
+        self._python = [sys.executable, "-B", "-S"] if layers else [sys.executable]
         self._environment = {
             **properties["Variables"],
             **environment,

@@ -67,7 +67,7 @@ def _run(outbox: Outbox, target: Target, seconds_left: Callable[[], float]) -> R
         run.store_inputs(situation, snapshot)
 
     reserve = seconds_left() * _RESERVED_SHARE
-    advice = analyse(situation, Work(out_of_time=lambda: seconds_left() < reserve))
+    advice = analyse(situation, Work(out_of_time=lambda: seconds_left() <= reserve))
     run.store_results(situation, advice)
     announce_plan(outbox, run, situation, advice.plan, open_saving)
     announce_components(outbox, run, situation, advice)

@@ -1,6 +1,7 @@
 """Deciding which of a run's advice is worth a message."""
 
 import hashlib
+import logging
 from collections.abc import Iterable
 
 from kube_sunset.model.advice import Advice
@@ -9,7 +10,10 @@ from kube_sunset.model.situation import Situation
 from kube_sunset.report.messages import compose
 from kube_sunset.service.serverless.journal import LedgerEntry, Told
 from kube_sunset.service.serverless.outbox import Outbox
+from kube_sunset.service.serverless.review import recheck
 from kube_sunset.service.serverless.runs import EXPANSION, PLAN, RIGHTSIZING, Run
+
+_logger = logging.getLogger(__name__)
 
 _MATERIAL_SHARE = 0.1
 _CENT = 0.01
@@ -30,9 +34,13 @@ def announce_plan(
     saving, standing = plan.cost.monthly_saving, journal.open_advice
     if not plan.steps or saving < minimum:
         return
+    if standing and not is_material_gain(saving, open_saving, minimum):
+        return
+    # A plan that the next run would withdraw, with nothing changed, would come and go for ever.
+    if faults := recheck(plan, situation)[0]:
+        _logger.warning("The plan failed its second check, and is not sent: %s", faults[0])
+        return
     if standing:
-        if not is_material_gain(saving, open_saving, minimum):
-            return
         journal.close(standing, "replaced")
     journal.record(LedgerEntry.of(run.id, plan, situation.now))
     origin, replaces = run.origin(PLAN, situation.now), standing.advice_id if standing else None
