@@ -81,7 +81,7 @@ def test_works_by_keyboard(show):
     expect(page.get_by_role("dialog", name="gone-0")).to_contain_text(
         "shop/gone-0-2 1000m, 2731Mi; moves in step 1, likely to new-0"
     )
-    for key in ("Escape", "ArrowDown", "ArrowRight", "Enter"):
+    for key in ("Escape", "ArrowDown", "ArrowLeft", "Enter"):
         page.keyboard.press(key)
     expect(page.get_by_role("dialog", name="new-0")).to_contain_text("came from gone-0 in step 1")
 

@@ -32,7 +32,7 @@ def test_table_opens_with_the_saving_then_the_steps_then_the_nodes_that_stay():
         "Retire 2 of 8 nodes, add 2 and evict 6 pods, in 2 steps.",
         "Monthly bill: $5,840 now, $4,745 after; lower bound $4,380.",
     ]
-    assert text.index("\nSteps\n") < text.index("Why 6 nodes stay") < text.index("held-0: blocked")
+    assert text.index("\nSteps, ") < text.index("Why 6 nodes stay") < text.index("held-0: blocked")
 
 
 @pytest.mark.parametrize(
@@ -41,7 +41,7 @@ def test_table_opens_with_the_saving_then_the_steps_then_the_nodes_that_stay():
         r"Prices: list prices for us-east-1 of 2026-07-20\.",
         r"1 extra node and costs \$0\.25 an hour more",
         r"Short outages: 2 evictions",
-        r"1 +\$548 +\$5,292 +proven +3 +1 x c6a\.xlarge +gone-0",
+        r"1 +\$548 +\$5,292 +proven +3 +add 1 x c6a\.xlarge; retire gone-0",
         r"Steps 1, 2: The order departs",
         r"late-1: waiting until 2026-12-02T00:00:00",
         r"NotEnoughPdb: Why held-1 stays\.",
@@ -86,9 +86,9 @@ def test_an_empty_plan_says_so():
     assert "no node can be retired" in table(Plan(cost=Cost(hourly_before=1, hourly_after=1)))
 
 
-def test_a_narrow_terminal_wraps_and_loses_nothing():
+def test_a_narrow_terminal_wraps_all_but_commands_and_loses_nothing():
     narrow = table(PLAN, width=70)
-    assert max(map(len, narrow.splitlines())) <= 70
+    assert {line.split()[0] for line in narrow.splitlines() if len(line) > 70} == {"Run:"}
     assert sorted("".join(narrow.split())) == sorted("".join(table(PLAN).split()))
 
 

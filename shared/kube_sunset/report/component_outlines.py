@@ -16,7 +16,7 @@ _PODS = 50
 def nodes_outline(table: NodeTable, limit: Limit) -> Iterator[Block]:
     sunset = sum(row.sunset for row in table.nodes)
     total = counted(len(table.nodes), "node")
-    yield Line(f"{table.status}: {sunset:,} of {total} can be retired.", strong=True)
+    yield Line(f"{table.status}: the plan retires or swaps {sunset:,} of {total}.", strong=True)
     yield Heading("Nodes before any move, with RAM in GiB")
     amounts = ("RAM requested", "RAM not requested", "Total RAM", "Price/day")
     yield Table(
@@ -42,12 +42,11 @@ def nodes_outline(table: NodeTable, limit: Limit) -> Iterator[Block]:
 def rightsizing_outline(advice: Rightsizing, limit: Limit) -> Iterator[Block]:
     yield Line(advice.message, strong=True)
     if saving := advice.saving:
-        yield Line(
-            f"With every recommendation applied, the plan leaves {abs(saving.nodes):,} "
-            f"{'more' if saving.nodes < 0 else 'fewer'} node{'s' * (abs(saving.nodes) != 1)} and "
-            f"{'costs' if saving.monthly_saving < 0 else 'saves'} "
-            f"{dollars(abs(saving.monthly_saving))} a month more."
-        )
+        money = f"{dollars(abs(saving.monthly_saving))} a month"
+        money += " more" if saving.monthly_saving < 0 else " less"
+        nodes = counted(abs(saving.nodes), "more node" if saving.nodes < 0 else "fewer node")
+        nodes = nodes if saving.nodes else "as many nodes"
+        yield Line(f"With every recommendation applied, the plan leaves {nodes}, at {money}.")
     if advice.pods:
         yield Heading("Pods, the most urgent first")
         for pod in limit.first(advice.pods, _PODS):

@@ -7,6 +7,10 @@ from typing import TypeVar
 T = TypeVar("T")
 
 
+class Unbroken(str):
+    """Text that a reader copies, such as a command, so that no line break may be put in it."""
+
+
 @dataclass(frozen=True)
 class Heading:
     text: str

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from kube_sunset.model.plan import Blocker, NodeVerdict, Plan, Step
 from kube_sunset.model.units import counted
 from kube_sunset.report import wording
-from kube_sunset.report.outline import Block, Entry, Heading, Limit, Line, Table
+from kube_sunset.report.outline import Block, Entry, Heading, Limit, Line, Table, Unbroken
 from kube_sunset.report.text import dollars, monthly
 
 _STEPS = 30
@@ -52,7 +52,7 @@ def blocker_outline(blockers: Sequence[Blocker], limit: Limit) -> Iterator[Block
         for cause in limit.first(blocker.causes, 3):
             details += [cause.message, f"Fix: {cause.fix}"]
             if cause.patch:
-                details.append(f"Run: {wording.patch_command(cause)}")
+                details.append(Unbroken(f"Run: {wording.patch_command(cause)}"))
             details.append(f"Risk: {cause.risk}")
         details += limit.rest(blocker.causes, 3, "cause")
         yield Entry(f"{wording.blocker_price(blocker)}: {blocker.id}", details)
@@ -90,9 +90,9 @@ def _summary(plan: Plan) -> Iterator[Block]:
 
 def _steps(steps: Sequence[Step], bills: Sequence[str], limit: Limit) -> Iterator[Block]:
     shown = list(enumerate(limit.first(steps, _STEPS), 1))
-    yield Heading("Steps")
+    yield Heading("Steps, with the monthly saving and the bill after each")
     yield Table(
-        ("Step", "Saves/month", "Bill after", "Assurance", "Evict", "Add", "Retire"),
+        ("Step", "Saves", "Bill", "Assurance", "Evict", "Nodes"),
         [
             (
                 str(number),
@@ -100,12 +100,11 @@ def _steps(steps: Sequence[Step], bills: Sequence[str], limit: Limit) -> Iterato
                 bills[number],
                 step.assurance,
                 f"{len(step.evict):,}",
-                wording.additions(step.add) or "-",
-                Limit().names(step.retire, 1) or "-",
+                _node_changes(step),
             )
             for number, step in shown
         ],
-        numeric=("Step", "Saves/month", "Bill after", "Evict"),
+        numeric=("Step", "Saves", "Bill", "Evict"),
     )
     yield from map(Line, limit.rest(steps, _STEPS, "step"))
     if limit.wide:
@@ -121,6 +120,12 @@ def _steps(steps: Sequence[Step], bills: Sequence[str], limit: Limit) -> Iterato
         for note, numbers in steps_by_note.items()
     ]
     yield from map(Line, limit.lines(notes, _NOTES, "note"))
+
+
+def _node_changes(step: Step) -> str:
+    added = [f"add {wording.additions(step.add)}"] if step.add else []
+    retired = [f"retire {Limit().names(step.retire, 1)}"] if step.retire else []
+    return "; ".join(added + retired)
 
 
 def _operations(step: Step) -> Iterator[str]:

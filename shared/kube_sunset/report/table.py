@@ -8,7 +8,7 @@ from rich.console import Console, JustifyMethod
 from rich.style import Style
 from rich.text import Text
 
-from kube_sunset.report.outline import Block, Entry, Heading, Line, Table
+from kube_sunset.report.outline import Block, Entry, Heading, Line, Table, Unbroken
 from kube_sunset.report.text import printable
 
 _UNWRAPPED = 100_000
@@ -41,7 +41,7 @@ def _paragraphs(block: Block, width: int | None) -> Iterator[tuple[list[str], st
 
 def _wrap(text: str, width: int | None, indent: str = "") -> list[str]:
     line = indent + printable(text)
-    if width is None:
+    if width is None or isinstance(text, Unbroken):
         return [line]
     # Names have hyphens, and must stay whole to be copied.
     return textwrap.wrap(

@@ -62,11 +62,11 @@ def caveats(plan: Plan) -> list[str]:
 def side_effects(plan: Plan) -> list[str]:
     """Return what it costs, beyond the evictions, to carry the plan out."""
     found = []
-    if plan.cost.peak_extra_nodes or plan.cost.peak_extra_hourly > 0:
-        found.append(
-            f"At its peak the plan runs {counted(plan.cost.peak_extra_nodes, 'extra node')} "
-            f"and costs ${plan.cost.peak_extra_hourly:,.2f} an hour more than now."
-        )
+    if any(step.add for step in plan.steps):
+        nodes, hourly = plan.cost.peak_extra_nodes, plan.cost.peak_extra_hourly
+        extra = counted(nodes, "extra node") if nodes else "no extra node"
+        money = f"${hourly:,.2f} an hour" if hourly > 0 else "no"
+        found.append(f"At its peak the plan runs {extra} and costs {money} more than now.")
     if outages := sum(eviction.outage for step in plan.steps for eviction in step.evict):
         found.append(
             f"Short outages: {counted(outages, 'eviction')} of a workload's only Ready replica."

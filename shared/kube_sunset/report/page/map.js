@@ -103,7 +103,7 @@ function side(name, members) {
 }
 
 function drawGroups() {
-  const goes = (node) => (node.retired ? 1 : node.added ? 2 : 0);
+  const goes = (node) => (node.retired ? 2 : node.added ? 1 : 0);
   for (const [name, members] of grouped(nodes, "group")) {
     const group = groupsElement.appendChild(element("div", "group"));
     const heads = [element("p", "muted now"), element("p", "muted after")];
