@@ -1,4 +1,4 @@
-"""The public Python API, which `kube_sunset` exports."""
+"""The two functions of the public Python API, which `kube_sunset` exports."""
 
 from collections.abc import Mapping
 from datetime import datetime
@@ -7,22 +7,9 @@ from pathlib import Path
 from typing import Any
 
 from kube_sunset.model.advice import Advice
-from kube_sunset.model.errors import BadInputError, SunsetError, UnreachableError
-from kube_sunset.model.plan import Plan
 from kube_sunset.model.situation import Situation
 from kube_sunset.service.analysis import analyse
 from kube_sunset.service.loading import load_situation
-
-__all__ = [
-    "Advice",
-    "BadInputError",
-    "Plan",
-    "Situation",
-    "SunsetError",
-    "UnreachableError",
-    "advise",
-    "load",
-]
 
 AnyPath = str | PathLike[str]
 
