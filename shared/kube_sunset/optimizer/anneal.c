@@ -9,17 +9,17 @@
 
 #include "kernel.h"
 
-enum { FIXED_RUNS = 3, UNUSED = -1, DESCENT_SAMPLES = 120 };
+enum { MOST_FIXED_RUNS = 24, UNUSED = -1, DESCENT_SAMPLES = 120 };
 
 /* Items are pods, then slots for new nodes. Columns are candidates, then offers, by price. */
 typedef struct {
-    i64 nodes, offers, pods, slots, rows, streak, work_limit, trial_limit;
+    i64 nodes, offers, pods, slots, rows, streak, work_limit, trial_limit, fixed_runs;
     double target, temperature;
     const i32 *node_ids, *offer_ids, *pod_ids, *homes;
     const u8 *empty;
     const double *costs, *worth, *limits, *bounds;
     i32 *state; /* retired flags, each slot's offer, and the order of the items */
-    u64 random, next_seed, seeds[FIXED_RUNS];
+    u64 random, next_seed, seeds[MOST_FIXED_RUNS];
 } Walk;
 
 typedef struct {
@@ -87,7 +87,7 @@ static double run(Walker *k, u64 seed, i32 *culprit) {
 static double energy(Walker *k, double give_up, i32 *culprit) {
     double lost = 0;
     write_script(k);
-    for (i32 i = 0; i < FIXED_RUNS && lost <= give_up; i++) lost += run(k, k->walk->seeds[i], culprit);
+    for (i32 i = 0; i < k->walk->fixed_runs && lost <= give_up; i++) lost += run(k, k->walk->seeds[i], culprit);
     return lost;
 }
 
@@ -96,7 +96,8 @@ static bool holds_in_fresh_runs(Walker *k) {
     for (i64 i = 0; i < s->streak; i++) {
         u64 seed = s->next_seed++;
         if (run(k, seed, &k->culprit) == 0) continue;
-        memmove(s->seeds + 1, s->seeds, (FIXED_RUNS - 1) * sizeof(u64));
+        memmove(s->seeds + 1, s->seeds, (MOST_FIXED_RUNS - 1) * sizeof(u64));
+        s->fixed_runs += s->fixed_runs < MOST_FIXED_RUNS;
         s->seeds[0] = seed;
         return false;
     }

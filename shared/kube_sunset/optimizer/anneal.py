@@ -15,7 +15,7 @@ from kube_sunset.scheduler.kernel.native import Floats, fields
 from kube_sunset.scheduler.trials import Op
 
 _anneal = native.function("anneal", "world struct", "i32")
-_FIXED_RUNS = 3
+_FIRST_FIXED_RUNS, _MOST_FIXED_RUNS = 2, 24
 _SPARE_SLOTS = 8
 _UNUSED = -1
 # As a share of a typical pod's worth.
@@ -30,11 +30,11 @@ class Result(IntEnum):
 
 class _Walk(native.Struct):
     _fields_ = (
-        *fields(c_int64, "nodes offers pods slots rows streak work_limit trial_limit"),
+        *fields(c_int64, "nodes offers pods slots rows streak work_limit trial_limit fixed_runs"),
         *fields(c_double, "target temperature"),
         *fields(c_void_p, "node_ids offer_ids pod_ids homes empty costs worth limits bounds state"),
         *fields(c_uint64, "random next_seed"),
-        ("seeds", c_uint64 * _FIXED_RUNS),
+        ("seeds", c_uint64 * _MOST_FIXED_RUNS),
     )
 
 
@@ -65,8 +65,9 @@ class Walker:
             rows=len(limits.bounds),
             temperature=_TEMPERATURE * typical,
             random=seed,
-            next_seed=seed + _FIXED_RUNS,
-            seeds=(seed, seed + 1, seed + 2),
+            next_seed=seed + _FIRST_FIXED_RUNS,
+            fixed_runs=_FIRST_FIXED_RUNS,
+            seeds=tuple(range(seed, seed + _FIRST_FIXED_RUNS)),
         )
         self._walk.point_to(
             {

@@ -150,6 +150,7 @@ class PoolSearch:
             result = walker.seek(saving + max(step, EVICTION / 2), streak, share)
             if result == Result.SOLVED:
                 found.append(walker.draft())
+                walker = self._walker(found[-1])
                 continue
             failures += 1
             if result == Result.NO_FLEET or failures % 3 == 0:
