@@ -3,7 +3,7 @@
 import operator
 import os
 import platform
-from typing import Literal
+from typing import Any, Literal
 
 Comparison = Literal["at most", "under", "at least"]
 _COMPARISONS = {"at most": operator.le, "under": operator.lt, "at least": operator.ge}
@@ -41,12 +41,6 @@ class Report:
         self.missed.append(f"{name}: {text}")
         return f"**{text}**"
 
-    def target(
-        self,
-        name: str,
-        value: float,
-        comparison: Comparison,
-        target: float,
-        form: str = "{:,.2f}",
-    ) -> None:
-        self.row(name, self.judged(name, value, comparison, target, form))
+    def target(self, name: str, *judgement: Any) -> None:
+        """Print a row with a figure's name, and the cell that `judged` makes of the rest."""
+        self.row(name, self.judged(name, *judgement))
