@@ -1,10 +1,9 @@
 """For each filter, the nodes that the Pending pod `p` may go to, of a and b (zone a) and c."""
 
-import pytest
-
 from kube_sunset.kube.snapshot import cluster_from_objects
+from tests.scheduler.case_tables import each_case
 from tests.scheduler.reference.filters import failures
-from tests.scheduler.twin import Twin, on_three_nodes
+from tests.scheduler.twin import Twin
 from tests.support import objects as k8s
 from tests.support.objects import ZONE, apart, container, near, node, pod, spread, taint
 
@@ -282,16 +281,9 @@ CASES = {
 }
 
 
-@pytest.mark.parametrize(
-    ("plugin", "expected", "items"),
-    [
-        pytest.param(plugin, *case, id=f"{plugin}: {name}")
-        for plugin, cases in CASES.items()
-        for name, case in cases.items()
-    ],
-)
+@each_case(CASES)
 def test_feasible_nodes(plugin, expected, items):
-    twin = Twin(cluster_from_objects(on_three_nodes(items)))
+    twin = Twin(cluster_from_objects(items))
     assert "".join(twin.agreed_scores("default/p")) == expected
 
     pending, nodes = twin.world.pods["default/p"], twin.world.nodes.values()

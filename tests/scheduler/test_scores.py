@@ -1,10 +1,9 @@
 """For each score, what it gives the nodes a and b (zone a) and c for the Pending pod `p`."""
 
-import pytest
-
 from kube_sunset.kube.snapshot import cluster_from_objects
+from tests.scheduler.case_tables import each_case
 from tests.scheduler.reference.scores import SCORES, scores_by_plugin
-from tests.scheduler.twin import Twin, on_three_nodes
+from tests.scheduler.twin import Twin
 from tests.support import objects as k8s
 from tests.support.objects import HOSTNAME, ZONE, node, pod, spread, taint
 
@@ -108,16 +107,9 @@ CASES = {
 }
 
 
-@pytest.mark.parametrize(
-    ("plugin", "expected", "items"),
-    [
-        pytest.param(plugin, *case, id=f"{plugin}: {name}")
-        for plugin, cases in CASES.items()
-        for name, case in cases.items()
-    ],
-)
+@each_case(CASES)
 def test_points(plugin, expected, items):
-    twin = Twin(cluster_from_objects(on_three_nodes(items)))
+    twin = Twin(cluster_from_objects(items))
     table = scores_by_plugin(twin.world, twin.world.pods["default/p"])
     weight = SCORES[plugin][0]
     assert [row[plugin] for row in table.values()] == [weight * points for points in expected]

@@ -3,7 +3,6 @@
 from kube_sunset.scheduler.simulation import Simulation
 from tests.scheduler.reference import filters, scores
 from tests.scheduler.reference.world import World
-from tests.support.objects import node
 
 
 class Twin:
@@ -66,10 +65,3 @@ class Twin:
 
     def _names(self):
         return [self.simulation.node_name(each) for each in range(self.simulation.node_count)]
-
-
-def on_three_nodes(items):
-    """Add the nodes a and b in one zone and c in another, unless `items` has its own."""
-    given = {item["metadata"]["name"] for item in items if item["kind"] == "Node"}
-    zones = {"a": "us-east-1a", "b": "us-east-1a", "c": "us-east-1b"}
-    return [*(node(name, zone=zone) for name, zone in zones.items() if name not in given), *items]

@@ -10,6 +10,11 @@ import hashlib
 import uuid
 from functools import cache
 
+from kube_sunset.kube.snapshot import cluster_from_objects
+from kube_sunset.model.cloud import CloudFacts
+from kube_sunset.model.policy import Policy
+from kube_sunset.model.situation import Situation
+from kube_sunset.service.catalog_file import read_catalog
 from tests.support.data import CATALOG, NOW, SHAPES
 
 CREATED = "2026-12-01T08:00:00Z"
@@ -328,11 +333,6 @@ def csi_node(name, limit, driver=EBS):
 
 def situation(items, *, now=NOW, seed=0, memory=None, cloud=None, **policy):
     """Read objects at the test catalogue's prices. `policy` has the config file's tables."""
-    from kube_sunset.kube.snapshot import cluster_from_objects
-    from kube_sunset.model.cloud import CloudFacts
-    from kube_sunset.model.policy import Policy
-    from kube_sunset.model.situation import Situation
-
     cluster = cluster_from_objects(items)
     settings = Policy.model_validate(policy)
     return Situation(cluster, catalog(), now, settings, seed, memory, cloud or CloudFacts())
@@ -340,8 +340,6 @@ def situation(items, *, now=NOW, seed=0, memory=None, cloud=None, **policy):
 
 @cache
 def catalog():
-    from kube_sunset.service.catalog_file import read_catalog
-
     return read_catalog(CATALOG)
 
 
