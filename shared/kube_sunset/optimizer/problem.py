@@ -15,6 +15,8 @@ from kube_sunset.scheduler.trials import Op, Script, operations, script_of, subj
 # two plans that cost the same, the one with fewer evictions wins.
 UNPRICED_NODE = 1e-3
 EVICTION = 1e-6
+# A new node counts as this much dearer, so that a later search does not swap it again for crumbs.
+SWAP_PREMIUM = 0.03
 
 
 @dataclass(frozen=True)

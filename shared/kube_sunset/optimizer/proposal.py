@@ -6,7 +6,7 @@ from kube_sunset.model.work import Work
 from kube_sunset.optimizer.limits import Limits
 from kube_sunset.optimizer.pools import Pool, split
 from kube_sunset.optimizer.problem import Draft, Problem
-from kube_sunset.optimizer.search import PoolSearch, eviction_price, without_offers
+from kube_sunset.optimizer.search import PoolSearch, net_saving, without_offers
 
 # The local search's work at an effort of 1: about a second.
 _BUDGET = 4e8
@@ -31,12 +31,12 @@ def propose(pools: list[Pool], headroom: float, effort: float, work: Work) -> li
 
 def ranked(pool: Pool, options: list[Option]) -> list[Option]:
     """Rank by saving. A swap must beat the best plain retirement by the price of its evictions."""
-    problem, price = pool.problem, eviction_price(pool)
+    problem = pool.problem
     plain = (option.draft for option in options if not len(option.draft.added))
     best_plain = max(plain, key=problem.saving, default=Draft.nothing())
 
     def pays(draft: Draft) -> bool:
-        worth_it = problem.saving(draft, price) > problem.saving(best_plain, price)
+        worth_it = net_saving(pool, draft) > net_saving(pool, best_plain)
         return problem.saving(draft) > 0 and (worth_it or not len(draft.added))
 
     paying = (option for option in options if pays(option.draft))
@@ -44,13 +44,12 @@ def ranked(pool: Pool, options: list[Option]) -> list[Option]:
 
 
 def _options(pool: Pool, headroom: float, budget: float, work: Work) -> list[Option]:
-    problem = pool.problem
     options: list[Option] = []
     for variant in [pool] * (len(pool.offers) > 0) + [without_offers(pool)]:
         if not len(variant.candidates) or not work.may_continue():
             continue
         search = PoolSearch(variant, headroom, budget, work)
-        to_beat = max((problem.saving(o.draft, eviction_price(pool)) for o in options), default=0)
+        to_beat = max((net_saving(pool, o.draft) for o in options), default=0)
         if search.most_saving > to_beat:
             options += [Option(draft, search.limits) for draft in search.run()]
     return ranked(pool, options)

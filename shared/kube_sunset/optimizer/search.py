@@ -14,7 +14,7 @@ from kube_sunset.optimizer.fleet import FleetModel
 from kube_sunset.optimizer.limits import Limits
 from kube_sunset.optimizer.ordering import leaving, poured
 from kube_sunset.optimizer.pools import Pool
-from kube_sunset.optimizer.problem import EVICTION, Draft
+from kube_sunset.optimizer.problem import EVICTION, SWAP_PREMIUM, Draft
 from kube_sunset.optimizer.repair import affordable_trials, repair, with_margin
 from kube_sunset.scheduler.trials import run_trials
 
@@ -44,6 +44,12 @@ def without_offers(pool: Pool) -> Pool:
     )
 
 
+def net_saving(pool: Pool, draft: Draft) -> float:
+    """What a draft saves once its evictions and swaps have been paid for."""
+    premium = SWAP_PREMIUM * float(pool.problem.offer_prices[draft.added].sum())
+    return pool.problem.saving(draft, eviction_price(pool)) - premium
+
+
 def eviction_price(pool: Pool) -> float:
     """Only a swap has to pay for its evictions. A plain retirement is always worth them."""
     swapping = pool.problem.situation.policy.plan.min_saving / HOURS_PER_MONTH
@@ -65,7 +71,9 @@ class PoolSearch:
         retiring -= (
             0.02 * np.isin(pool.candidates, problem.previous) * problem.node_prices[pool.candidates]
         )
-        self._costs = np.concatenate([retiring, problem.offer_prices[pool.offers]])
+        self._costs = np.concatenate(
+            [retiring, (1 + SWAP_PREMIUM) * problem.offer_prices[pool.offers]]
+        )
         self._model = FleetModel(pool, describe(pool), self.limits, self._costs)
         self.most_saving = self._model.most_saving()
         self._trial_work = 1.0

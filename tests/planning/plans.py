@@ -1,0 +1,38 @@
+"""Short ways to plan a hand-made cluster and to read the result."""
+
+from kube_sunset.advisor.planning import make_plan
+from tests.support import objects as k8s
+
+PINNED = {"cluster-autoscaler.kubernetes.io/scale-down-disabled": "true"}
+
+
+def plan(items, groups=None, work=None, **settings):
+    settings = {"replace": False, "priced_blockers": 0, "effort": 0.2} | settings
+    return make_plan(k8s.situation(items, plan=settings, groups=groups or {}), work)[0]
+
+
+def retired(result):
+    return [name for step in result.steps for name in step.retire]
+
+
+def evicted(result):
+    return [each.name for step in result.steps for each in step.evict]
+
+
+def added(result):
+    return [each for step in result.steps for each in step.add]
+
+
+def codes(result, node):
+    verdict = next(each for each in result.nodes if each.name == node)
+    return [reason.code for reason in verdict.reasons]
+
+
+def half_empty(count, pods_each=1, **node_settings):
+    """Nodes n0, n1... that each run one CPU's worth of pods."""
+    items = []
+    for index in range(count):
+        name = f"n{index}"
+        items.append(k8s.node(name, **node_settings))
+        items += k8s.workload(f"app{index}", [name] * pods_each, cpu=f"{1000 // pods_each}m")
+    return items
