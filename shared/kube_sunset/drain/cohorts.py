@@ -64,6 +64,7 @@ def _group(situation: Situation) -> list[list[Pod]]:
         key = (
             pod.namespace,
             pod.owner or pod.name,
+            pod.owner and pod.owner.kind == "StatefulSet" and pod.name,
             # Replicas share these objects, and identity is far cheaper than equality.
             id(pod.spec),
             id(pod.labels),

@@ -8,6 +8,11 @@ from kube_sunset.model.selectors import Selector
 from kube_sunset.model.situation import Situation
 
 
+def ordinal_order(pod: Pod) -> tuple[int, str]:
+    """Sorts one StatefulSet's pods by number, since their names differ in nothing else."""
+    return len(pod.name), pod.name
+
+
 class Facts:
     def __init__(self, situation: Situation) -> None:
         self.cluster = situation.cluster
@@ -23,6 +28,16 @@ class Facts:
                 for name in set(pod.claims):
                     users[f"{pod.namespace}/{name}"].append(pod)
         return users
+
+    @cached_property
+    def first_unready(self) -> dict[tuple[str, str], Pod]:
+        """By namespace and StatefulSet, its lowest-numbered pod that is not Ready."""
+        unready = [pod for pod in self.cluster.pods if not pod.ready]
+        return {
+            (pod.namespace, pod.owner.name): pod
+            for pod in sorted(unready, key=ordinal_order, reverse=True)
+            if pod.owner and pod.owner.kind == "StatefulSet"
+        }
 
     @cached_property
     def scarce_storage_classes(self) -> dict[str | None, str]:

@@ -43,6 +43,7 @@ class Code(StrEnum):
     ONLY_REPLICA = "OnlyReadyReplica", "blocked", "An eviction would be a forbidden outage."
     NOT_MODELLED = "NotModelled", "blocked", "A pod's scheduling cannot be predicted."
     PINNED = "PinnedToNode", "blocked", "A pod's successor could return to the cordoned node."
+    OUT_OF_ORDER = "EarlierReplicaNotReady", "blocked", "A StatefulSet would not recreate a pod."
     VOLUME = "VolumeUnavailable", "blocked", "A pod's volume is absent or cannot follow it."
     UNREADABLE = "KindNotReadable", "blocked", "A kind that the decision needs was not listed."
     BUSY = "NotUnderutilized", "keep", "The node is above the utilisation threshold."

@@ -22,6 +22,8 @@ class Controller(Record, frozen=True):
     template_node_name: str = ""
     update_revision: str = ""
     deleting: bool = False
+    # A StatefulSet that makes a pod only once those numbered below it are Ready.
+    starts_in_order: bool = False
 
 
 class Budget(Record, frozen=True):

@@ -35,5 +35,6 @@ RULES: tuple[tuple[Rule, tuple[Fate, ...]], ...] = (
     (storage.scarce_ephemeral_volume, LEAVING),
     (successors.not_modelled, LEAVING),
     (successors.pinned_to_node, LEAVING),
+    (successors.waits_for_earlier_replica, LEAVING),
     (unread_kinds.forbidden_kind, (*LEAVING, Fate.DAEMON)),
 )

@@ -4,11 +4,11 @@ from collections.abc import Iterator
 from functools import lru_cache
 
 from kube_sunset.drain.cohorts import Cohort
-from kube_sunset.drain.facts import Facts
+from kube_sunset.drain.facts import Facts, ordinal_order
 from kube_sunset.drain.finding import Finding
 from kube_sunset.drain.rules.controllers import controller_ref
 from kube_sunset.model.pod import DEFAULT_SCHEDULER, PodSpec
-from kube_sunset.model.reasons import Code
+from kube_sunset.model.reasons import Code, ObjectRef
 from kube_sunset.model.selectors import CORDON_TAINT, tolerated
 
 
@@ -31,6 +31,19 @@ def pinned_to_node(cohort: Cohort, facts: Facts) -> Iterator[Finding]:
         yield Finding(
             Code.PINNED,
             f"tolerates {CORDON_TAINT.key}, so its successor could return to the cordoned node",
+        )
+
+
+def waits_for_earlier_replica(cohort: Cohort, facts: Facts) -> Iterator[Finding]:
+    controller = cohort.controller
+    if not (controller and controller.starts_in_order):
+        return
+    unready = facts.first_unready.get((controller.namespace, controller.name))
+    if unready and ordinal_order(unready) < ordinal_order(cohort.pod):
+        yield Finding(
+            Code.OUT_OF_ORDER,
+            f"would not be recreated by its StatefulSet until {unready.name} is Ready",
+            ObjectRef(kind="Pod", namespace=unready.namespace, name=unready.name),
         )
 
 

@@ -54,6 +54,7 @@ class ScaleSpec(Wire):
 
 class TemplateSpec(ScaleSpec):
     template: Template | None = None
+    pod_management_policy: str = ""
 
 
 class Controller(KubeObject):
@@ -139,6 +140,7 @@ def _controller(
         template_node_name=node_name or "",
         update_revision=status.update_revision if status else "",
         deleting=metadata.deletion_timestamp is not None,
+        starts_in_order=owner.kind == "StatefulSet" and spec.pod_management_policy != "Parallel",
     )
 
 
