@@ -1,5 +1,6 @@
 import json
 import socket
+import tempfile
 
 import pytest
 
@@ -77,13 +78,16 @@ def test_bad_input_gets_one_line_that_names_it(cli, dump, spare_node, flags, nam
     assert named in cli("plan", *dump(spare_node), *flags).refusal
 
 
-def test_an_unreachable_cluster_exits_with_1(cli, tmp_path, monkeypatch):
+def test_an_unreachable_cluster_exits_with_1_and_leaves_no_key(cli, tmp_path, monkeypatch):
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
     with socket.socket() as deaf:
         deaf.bind(("127.0.0.1", 0))
-        server = f"http://127.0.0.1:{deaf.getsockname()[1]}"
+        server = f"https://127.0.0.1:{deaf.getsockname()[1]}"
         kubeconfig = {
             "clusters": [{"name": "c", "cluster": {"server": server}}],
-            "users": [{"name": "u", "user": {"token": "testing"}}],
+            "users": [
+                {"name": "u", "user": {"token": "testing", "client-key-data": "dGVzdGluZw=="}}
+            ],
             "contexts": [{"name": "here", "context": {"cluster": "c", "user": "u"}}],
         }
         (tmp_path / "kubeconfig").write_text(json.dumps(kubeconfig))
@@ -91,6 +95,7 @@ def test_an_unreachable_cluster_exits_with_1(cli, tmp_path, monkeypatch):
         code, out, err = cli("plan", "--context", "here")
     assert (code, out, len(err.splitlines())) == (1, "", 1)
     assert server in err
+    assert [path.name for path in tmp_path.iterdir()] == ["kubeconfig"]
 
 
 def test_flags_change_the_plan(cli, dump):

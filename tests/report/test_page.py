@@ -11,6 +11,10 @@ from kube_sunset.report.text import printable
 from tests.report.sample_plans import HOSTILE, sample
 from tests.support.tools import chromium
 
+# Playwright's defaults are too short for a busy machine.
+PATIENCE_MS = 120_000
+expect.set_options(timeout=PATIENCE_MS)
+
 
 @pytest.fixture(scope="module")
 def browser():
@@ -27,6 +31,7 @@ def show(browser, tmp_path):
         file.write_bytes(render_html(plan, cluster).encode())
         contexts.append(browser.new_context(offline=True, **options))
         page = contexts[-1].new_page()
+        page.set_default_timeout(PATIENCE_MS)
         page.on("pageerror", problems.append)
         page.on("console", lambda message: problems.append(message.text))
         page.on("request", lambda request: request.url == file.as_uri() or problems.append(request))

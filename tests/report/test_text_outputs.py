@@ -65,8 +65,9 @@ def test_only_wide_lists_each_eviction():
 def test_a_large_plan_stays_short_and_says_what_is_left_out():
     lines = table(sample(quartets=150)[0]).splitlines()
     assert len(lines) < 130
-    for left_out in ("120 more steps", "435 more nodes", "147 more blockers"):
+    for left_out in ("442 more nodes", "147 more blockers"):
         assert f"... and {left_out}; -o wide lists all." in lines
+    assert any(re.match(r"145-150 +\$3,285 +\$355,875 +simulated +18 +add 6", x) for x in lines)
     assert any(re.match(r" *150 +\$109,500 +NotEnoughPdb", line) for line in lines)
 
 

@@ -12,7 +12,10 @@ from kube_sunset.model.plan import Plan
 from kube_sunset.model.units import counted
 from kube_sunset.report import wording
 from kube_sunset.report.node_map import node_map
+from kube_sunset.report.step_rows import step_rows
 from kube_sunset.report.text import dollars, monthly, printable
+
+_STEPS = 100
 
 
 def render_html(plan: Plan, cluster: Cluster) -> str:
@@ -32,6 +35,7 @@ def render_html(plan: Plan, cluster: Cluster) -> str:
     return environment.from_string(_asset("page.html.j2")).render(
         plan=plan,
         wording=wording,
+        step_rows=step_rows(plan, _STEPS),
         step_of={name: n for n, step in enumerate(plan.steps, 1) for name in step.retire},
         node_map=node_map(plan, cluster),
         style=_asset("page.css"),

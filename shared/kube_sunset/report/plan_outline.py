@@ -6,22 +6,24 @@ from kube_sunset.model.plan import Blocker, NodeVerdict, Plan, Step
 from kube_sunset.model.units import counted
 from kube_sunset.report import wording
 from kube_sunset.report.outline import Block, Entry, Heading, Limit, Line, Table, Unbroken
+from kube_sunset.report.step_rows import step_rows
 from kube_sunset.report.text import dollars, monthly
 
-_STEPS = 30
+_STEPS = 40
+_NAMED_NODES = 30
 _NOTES = 8
 _BLOCKERS = 3
 # A blocked node's reasons are each something to fix. Those of a needed node are much alike.
 _REASONS = {"blocked": 10, "waiting": 10, "keep": 2}
 # Up to this many nodes that stay are all listed. Of more, only the first few are.
 _ALL_NODES = 100
-_FIRST_NODES = 15
+_FIRST_NODES = 8
 
 
 def plan_outline(plan: Plan, limit: Limit) -> Iterator[Block]:
     yield from _summary(plan)
     if plan.steps:
-        yield from _steps(plan.steps, wording.bills(plan), limit)
+        yield from _steps(plan, limit)
     if staying := [node for node in plan.nodes if node.verdict != "retire"]:
         yield from _staying(wording.stuck_first(staying), limit)
     yield from blocker_outline(plan.blockers, limit)
@@ -88,44 +90,48 @@ def _summary(plan: Plan) -> Iterator[Block]:
         yield Line(f"Prices: {cost.basis}.")
 
 
-def _steps(steps: Sequence[Step], bills: Sequence[str], limit: Limit) -> Iterator[Block]:
-    shown = list(enumerate(limit.first(steps, _STEPS), 1))
+def _steps(plan: Plan, limit: Limit) -> Iterator[Block]:
+    rows = step_rows(plan, len(plan.steps) if limit.wide else _STEPS)
     yield Heading("Steps, with the monthly saving and the bill after each")
     yield Table(
         ("Step", "Saves", "Bill", "Assurance", "Evict", "Nodes"),
         [
             (
-                str(number),
+                label,
                 monthly(step.hourly_saving),
-                bills[number],
+                bill,
                 step.assurance,
                 f"{len(step.evict):,}",
                 _node_changes(step),
             )
-            for number, step in shown
+            for label, step, bill in rows
         ],
         numeric=("Step", "Saves", "Bill", "Evict"),
     )
-    yield from map(Line, limit.rest(steps, _STEPS, "step"))
     if limit.wide:
-        for number, step in shown:
-            yield Entry(f"Step {number}", [*wording.step_notes(step), *_operations(step)])
+        for label, step, _ in rows:
+            yield Entry(f"Step {label}", [*wording.step_notes(step), *_operations(step)])
         return
+    if len(rows) < len(plan.steps):
+        yield Line("Each row is a run of steps; -o wide lists all.")
     steps_by_note: dict[str, list[str]] = {}
-    for number, step in shown:
+    for number, step in enumerate(plan.steps, 1):
         for note in wording.step_notes(step):
             steps_by_note.setdefault(note, []).append(str(number))
     notes = [
-        f"Step{'s' * (len(numbers) > 1)} {', '.join(numbers)}: {note}"
+        f"Step{'s' * (len(numbers) > 1)} {limit.names(numbers, 12)}: {note}"
         for note, numbers in steps_by_note.items()
     ]
     yield from map(Line, limit.lines(notes, _NOTES, "note"))
 
 
 def _node_changes(step: Step) -> str:
+    if len(step.add) + len(step.retire) > _NAMED_NODES:
+        return f"add {len(step.add):,}; retire {len(step.retire):,}"
     added = [f"add {wording.additions(step.add)}"] if step.add else []
     retired = [f"retire {Limit().names(step.retire, 1)}"] if step.retire else []
-    return "; ".join(added + retired)
+    cordoned = f"cordon {len(step.cordon):,}" if step.cordon else "-"
+    return "; ".join(added + retired) or cordoned
 
 
 def _operations(step: Step) -> Iterator[str]:

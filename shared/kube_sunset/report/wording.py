@@ -15,6 +15,7 @@ ASSURANCES = {
     "proven": "holds for every eviction order and every choice of the scheduler",
     "simulated": "held in the given order under many tie-breaks",
 }
+_NAMED_TYPES = 3
 _VERDICTS = ("blocked", "waiting", "keep", "retire")
 
 
@@ -78,6 +79,8 @@ def side_effects(plan: Plan) -> list[str]:
 
 def additions(added: Iterable[Addition]) -> str:
     counts = Counter(addition.instance_type for addition in added)
+    if len(counts) > _NAMED_TYPES:
+        return f"{counts.total():,} nodes of {len(counts)} types"
     return ", ".join(f"{count} x {name}" for name, count in sorted(counts.items()))
 
 
