@@ -45,7 +45,7 @@ def test_the_retire_only_plan_for_shop_leaves_no_pod_pending(plane, tmp_path):
     plane.load(read_items(cluster_path("shop")))
     plane.run()
     before = len(hosts(plane))
-    (tmp_path / "config.toml").write_text("[plan]\npriced_blockers = 0\n")
+    (tmp_path / "config.toml").write_text("[plan]\npriced_blockers = 0\neffort = 0.1\n")
     planned = cli(plane, "plan", "--no-replace", "--config", tmp_path / "config.toml", "-o", "json")
     plan = Plan.model_validate_json(planned.stdout)
     retired = {name for step in plan.steps for name in step.retire}

@@ -4,6 +4,7 @@ import signal
 import sys
 from contextlib import suppress
 from datetime import timedelta
+from functools import partial
 from pathlib import Path
 from typing import Annotated, NoReturn
 
@@ -51,14 +52,16 @@ def apply(
     from kube_sunset.service.apply.runner import Runner
     from kube_sunset.service.catalog_file import read_catalog
     from kube_sunset.service.config_file import read_policy
+    from kube_sunset.service.loading import annotations_read
     from kube_sunset.service.plan_file import read_plan
 
     longest_wait, document = _duration(timeout), read_plan(plan)
     refuse_hypothetical(document)
     prices, policy = read_catalog(catalog), read_policy(config, {})
     connection = connect(kubeconfig, context)
+    read = partial(read_live, connection, keep_annotations=annotations_read(policy))
     runner = Runner(
-        Checker(document, lambda: read_live(connection), prices, policy),
+        Checker(document, read, prices, policy),
         Actions(connection),
         Narrator(document, _write_line),
         longest_wait,

@@ -69,7 +69,7 @@ def find_holds(inventory: Inventory, nodes: Sequence[NodeVerdict], after: Simula
         [node for node in dearest_first if node.verdict == verdict]
         for verdict in ("blocked", "keep", "retire")
     )
-    trials = DrainTrials(inventory, after, [node.name for node in retired])
+    trials = DrainTrials(inventory, after)
 
     rules = _Rules(inventory, blocked)
     forbidden = _grouped(blocked, rules.causes, forbidden=True)

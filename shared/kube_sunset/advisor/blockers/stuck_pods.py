@@ -3,7 +3,6 @@
 A rule holds a node if every other pod on it finds a place, and the rule's own pod would too.
 """
 
-from collections import defaultdict
 from collections.abc import Collection
 from functools import cached_property
 from itertools import chain, combinations
@@ -17,7 +16,7 @@ from kube_sunset.advisor.blockers.remedy import Remedy
 from kube_sunset.advisor.blockers.subjects import Inventory
 from kube_sunset.model.frozen import EMPTY
 from kube_sunset.model.pod import Pod, PodAffinityTerm
-from kube_sunset.model.requests import CPU, MEMORY, requested
+from kube_sunset.model.requests import requested
 from kube_sunset.scheduler.kernel.native import Mask
 from kube_sunset.scheduler.rejections import plugin_refusals
 from kube_sunset.scheduler.simulation import Simulation
@@ -35,11 +34,10 @@ _RULES = (_SPREAD, _AFFINITY, ("VolumeBinding", "VolumeZone"))
 class DrainTrials:
     """Changes the simulation. The caller undoes whatever it does not want to keep."""
 
-    def __init__(self, inventory: Inventory, after: Simulation, retired: Collection[str]) -> None:
+    def __init__(self, inventory: Inventory, after: Simulation) -> None:
         self._inventory = inventory
         self._cluster = inventory.situation.cluster
         self._simulation = after
-        self._retired = retired
         self._trials_left = _MOST_TRIALS
 
     def causes(self, node_name: str) -> frozenset[Remedy]:
@@ -50,49 +48,45 @@ class DrainTrials:
     def retire_despite_causes(self, node_name: str) -> frozenset[Remedy]:
         """Like `causes`, but the moves stand, so that two nodes cannot claim the same room."""
         simulation, mark = self._simulation, self._simulation.mark()
-        remedies, moves = self._drain(node_name)
-        if not remedies or any(destination < 0 for _, destination in moves):
+        remedies, all_placed = self._drain(node_name)
+        if remedies and all_placed:
+            simulation.delete(simulation.node_index[node_name])
+        else:
             simulation.undo(mark)
-            return remedies
-        simulation.delete(simulation.node_index[node_name])
-        for pod, destination in moves:
-            self._arrivals[destination].append(pod)
         return remedies
 
-    def _drain(self, node_name: str) -> tuple[frozenset[Remedy], list[tuple[Pod, int]]]:
+    def _drain(self, node_name: str) -> tuple[frozenset[Remedy], bool]:
+        """Return the causes, and whether each pod was given a node."""
         if self._trials_left <= 0:
-            return frozenset(), []
+            return frozenset(), False
         simulation, node = self._simulation, self._simulation.node_index[node_name]
-        pods = [pod for pod in self._cluster.pods_by_node[node_name] if not pod.dies_with_node]
-        pods += self._arrivals[node]
-        pods.sort(key=lambda pod: [-requested(pod.spec).get(name, 0) for name in (CPU, MEMORY)])
+        pods = self._cluster.pods
+        residents = np.flatnonzero(simulation.where == node).tolist()
+        leaving = [position for position in residents if not pods[position].dies_with_node]
+        leaving.sort(key=lambda position: (-simulation.request(position)).tolist())
+        self._trials_left -= not leaving
         simulation.cordon(node)
         remedies: set[Remedy] = set()
-        moves = []
-        for pod in pods:
+        all_placed = True
+        for position in leaving:
             self._trials_left -= 1
-            position = simulation.pod_index[pod.key]
             simulation.lift(position)
             hosts = simulation.feasible(position) & simulation.usable & simulation.schedulable
             if not hosts.any():
-                found, hosts = self._causes_of(pod, node)
+                found, hosts = self._causes_of(position, node)
                 if not found:
-                    return frozenset(), []
+                    return frozenset(), False
                 remedies.update(found)
-            moves.append((pod, self._place_tightly(position, hosts)))
-        return frozenset(remedies), moves
+            if hosts.any():
+                tightest = np.where(hosts, simulation.free[0], np.inf).argmin()
+                simulation.place(position, int(tightest))
+            else:
+                all_placed = False
+        return frozenset(remedies), all_placed
 
-    def _place_tightly(self, pod: int, hosts: Mask) -> int:
-        if not hosts.any():
-            return -1
-        candidates = np.flatnonzero(hosts)
-        node = int(candidates[self._simulation.free[0, candidates].argmin()])
-        self._simulation.place(pod, node)
-        return node
-
-    def _causes_of(self, pod: Pod, node: int) -> tuple[list[Remedy], Mask]:
+    def _causes_of(self, position: int, node: int) -> tuple[list[Remedy], Mask]:
         """Return the fewest fixes that give a pod a place, and the nodes that then take it."""
-        simulation, position = self._simulation, self._simulation.pod_index[pod.key]
+        simulation, pod = self._simulation, self._cluster.pods[position]
         request = simulation.request(position)[:, np.newaxis]
         has_room = (request == 0) | (request <= simulation.free)
         refusals = plugin_refusals(simulation, position)
@@ -164,13 +158,3 @@ class DrainTrials:
     def _anti_affine(self) -> list[Pod]:
         workloads = self._inventory.workloads.values()
         return [pods[0] for pods in workloads if pods[0].spec.anti_affinity]
-
-    @cached_property
-    def _arrivals(self) -> dict[int, list[Pod]]:
-        """The pods that have been moved, by the node that they are on now."""
-        simulation, arrivals = self._simulation, defaultdict(list)
-        for name in self._retired:
-            for pod in self._cluster.pods_by_node[name]:
-                if not pod.dies_with_node:
-                    arrivals[simulation.node_of(simulation.pod_index[pod.key])].append(pod)
-        return arrivals

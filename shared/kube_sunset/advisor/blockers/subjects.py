@@ -1,9 +1,8 @@
 """The objects that a fix changes, and the IDs that name them."""
 
 import hashlib
-from collections import defaultdict
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import groupby
 from operator import attrgetter
@@ -11,7 +10,7 @@ from typing import NamedTuple
 
 from msgspec import structs
 
-from kube_sunset.model.pod import Owner, Pod, PodSpec
+from kube_sunset.model.pod import Pod, PodSpec
 from kube_sunset.model.reasons import ObjectRef
 from kube_sunset.model.situation import Situation
 from kube_sunset.model.workloads import Budget, Controller
@@ -42,6 +41,7 @@ class Inventory:
     """A situation's objects by subject. A pod with no owner is its own workload."""
 
     situation: Situation
+    _by_namespace: dict[str, dict[Subject, list[Pod]]] = field(default_factory=dict)
 
     @cached_property
     def budgets(self) -> dict[Subject, Budget]:
@@ -49,18 +49,25 @@ class Inventory:
 
     @cached_property
     def workloads(self) -> dict[Subject, list[Pod]]:
-        by_owner: dict[tuple[str, Owner | str], list[Pod]] = defaultdict(list)
-        for pod in self.situation.cluster.pods:
-            by_owner[pod.namespace, pod.owner or pod.name].append(pod)
-        found: dict[Subject, list[Pod]] = defaultdict(list)
-        for pods in by_owner.values():
-            found[self.workload_of(pods[0])] += pods
-        return dict(found)
+        found = map(self._workloads_in, self.pods_by_namespace)
+        return {workload: pods for each in found for workload, pods in each.items()}
 
     @cached_property
     def pods_by_namespace(self) -> dict[str, list[Pod]]:
         grouped = groupby(self.situation.cluster.pods, attrgetter("namespace"))
         return {namespace: list(pods) for namespace, pods in grouped}
+
+    def pods_of(self, workload: Subject) -> list[Pod]:
+        """Reads one namespace, where `workloads` reads them all."""
+        return self._workloads_in(workload.namespace)[workload]
+
+    def _workloads_in(self, namespace: str) -> dict[Subject, list[Pod]]:
+        if namespace not in self._by_namespace:
+            found = self._by_namespace[namespace] = {}
+            for _, run in groupby(self.pods_by_namespace[namespace], lambda p: p.owner or p.name):
+                pods = list(run)
+                found.setdefault(self.workload_of(pods[0]), []).extend(pods)
+        return self._by_namespace[namespace]
 
     def workload_of(self, pod: Pod) -> Subject:
         owner = self.situation.cluster.workload_of(pod)
@@ -70,14 +77,14 @@ class Inventory:
 
     def with_pods(self, workload: Subject, change: Callable[[Pod], Pod]) -> Situation:
         """Return the situation with each of a workload's pods changed."""
-        changed = {id(pod): change(pod) for pod in self.workloads[workload]}
+        changed = {id(pod): change(pod) for pod in self.pods_of(workload)}
         cluster = self.situation.cluster
         pods = tuple(changed.get(id(pod), pod) for pod in cluster.pods)
         return replace(self.situation, cluster=replace(cluster, pods=pods))
 
     def with_template(self, workload: Subject, change: Callable[[PodSpec], PodSpec]) -> Situation:
         """Return the situation after a rollout in which every pod kept its node."""
-        pods = self.workloads[workload]
+        pods = self.pods_of(workload)
         specs = {spec: change(spec) for spec in {pod.spec for pod in pods}}
         owners = {workload} | {
             Subject(pod.owner.kind, pod.namespace, pod.owner.name) for pod in pods if pod.owner

@@ -67,7 +67,7 @@ class _PodAnnotations(Remedy):
         )
 
     def _needed(self, inventory: Inventory) -> tuple[list[Pod], Changes]:
-        pods = [pod for pod in inventory.workloads[self.subject] if self.changes(pod)]
+        pods = [pod for pod in inventory.pods_of(self.subject) if self.changes(pod)]
         return pods, {key: value for pod in pods for key, value in self.changes(pod).items()}
 
     def _annotating(self, inventory: Inventory, *, message: str, fix: str, risk: str) -> Cause:

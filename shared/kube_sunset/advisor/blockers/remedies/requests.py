@@ -45,7 +45,7 @@ class OversizedRequest(Remedy):
         return (each for each, pods in workloads if cls.prefix in requested(pods[0].spec))
 
     def describe(self, inventory: Inventory) -> Cause:
-        resource, spec = self.prefix, inventory.workloads[self.subject][0].spec
+        resource, spec = self.prefix, inventory.pods_of(self.subject)[0].spec
         lowered = self._lowered_spec(spec)
         containers = [
             {"name": each.name, "resources": {"requests": {resource: self._quantity(amount)}}}

@@ -27,7 +27,7 @@ class AntiAffinity(Remedy):
         return (each for each, pods in workloads if any(pod.spec.anti_affinity for pod in pods))
 
     def describe(self, inventory: Inventory) -> Cause:
-        spec = next(p.spec for p in inventory.workloads[self.subject] if p.spec.anti_affinity)
+        spec = next(p.spec for p in inventory.pods_of(self.subject) if p.spec.anti_affinity)
         rules = "; ".join(
             f"its {term.topology_key} with pods that match {term.selector}"
             for term in spec.anti_affinity
@@ -66,7 +66,7 @@ class HardSpread(Remedy):
         return (each for each, pods in workloads if any(spreads_hard(pod.spec) for pod in pods))
 
     def describe(self, inventory: Inventory) -> Cause:
-        spec = next(p.spec for p in inventory.workloads[self.subject] if spreads_hard(p.spec))
+        spec = next(p.spec for p in inventory.pods_of(self.subject) if spreads_hard(p.spec))
         hard = [(index, rule) for index, rule in enumerate(spec.spread) if rule.hard]
         patch: list[dict[str, Any]] = []
         for index, rule in reversed(hard):

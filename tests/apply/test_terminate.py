@@ -1,0 +1,98 @@
+"""`apply --terminate` on a real control plane and moto's server."""
+
+import boto3
+import pytest
+from moto.server import ThreadedMotoServer
+
+from tests.apply.live import cli, cordoned, saved
+from tests.apply.plans import plan_of
+from tests.support.objects import node, workload
+
+
+@pytest.fixture(scope="module")
+def endpoint():
+    server = ThreadedMotoServer("127.0.0.1", 0, verbose=False)
+    server.start()
+    yield f"http://127.0.0.1:{server.get_host_and_port()[1]}"
+    server.stop()
+
+
+@pytest.fixture
+def scaling(endpoint, monkeypatch):
+    monkeypatch.setenv("AWS_ENDPOINT_URL", endpoint)
+    return boto3.Session().client("autoscaling")
+
+
+def members(scaling, name):
+    [group] = scaling.describe_auto_scaling_groups(AutoScalingGroupNames=[name])[
+        "AutoScalingGroups"
+    ]
+    return group["DesiredCapacity"], sorted(each["InstanceId"] for each in group["Instances"])
+
+
+def launch(scaling, name, size, minimum=0, **fields):
+    """Return the nodes `name-0`, `name-1`... of a new Auto Scaling group."""
+    scaling.create_launch_configuration(
+        LaunchConfigurationName=name, ImageId="ami-12c6146b", InstanceType="m5.xlarge"
+    )
+    scaling.create_auto_scaling_group(
+        AutoScalingGroupName=name,
+        LaunchConfigurationName=name,
+        MinSize=minimum,
+        MaxSize=9,
+        DesiredCapacity=size,
+        AvailabilityZones=["us-east-1a"],
+    )
+    nodes = [node(f"{name}-{index}", **fields) for index in range(size)]
+    for each, instance_id in zip(nodes, members(scaling, name)[1], strict=True):
+        each["spec"]["providerID"] = f"aws:///us-east-1a/{instance_id}"
+    return nodes
+
+
+def apply(plane, nodes, retired, folder, *flags):
+    plane.load([*nodes, *workload("web", [nodes[0]["metadata"]["name"]])])
+    plan = plan_of(nodes, [{"cordon": retired, "retire": retired}])
+    return cli(plane, "apply", saved(plan, folder), "--yes", *flags)
+
+
+def names(plane):
+    return [each["metadata"]["name"] for each in plane.list("Node")]
+
+
+def test_it_shrinks_the_group_of_each_node_and_no_other(plane, scaling, tmp_path):
+    nodes = [
+        *launch(scaling, "general", 3),
+        *launch(scaling, "own", 2, group=None),
+        *launch(scaling, "other", 2, group="other"),
+        node("pooled", group=None, labels={"karpenter.sh/nodepool": "default"}),
+        node("stray", group=None),
+    ]
+    before = {name: members(scaling, name) for name in ("general", "own", "other")}
+    retired = ["general-1", "own-0", "pooled", "stray"]
+
+    assert apply(plane, nodes, retired, tmp_path).returncode == 0
+    assert {name: members(scaling, name) for name in before} == before
+    assert cordoned(plane) == set(retired)
+
+    result = cli(plane, "apply", tmp_path / "plan.json", "--yes", "--terminate")
+    assert result.returncode == 0, result.stderr
+    assert members(scaling, "general") == (2, before["general"][1][::2])
+    assert members(scaling, "own") == (1, before["own"][1][1:])
+    assert members(scaling, "other") == before["other"]
+    assert names(plane) == ["general-0", "general-2", "other-0", "other-1", "own-1", "stray"]
+    assert "The saving starts when they are removed" in result.stdout
+
+
+def test_it_stops_at_the_minimum_of_a_group(plane, scaling, tmp_path):
+    nodes = launch(scaling, "small", 3, minimum=2)
+    result = apply(plane, nodes, ["small-1", "small-2"], tmp_path, "--terminate")
+    assert result.returncode == 1
+    assert "small is at its minimum of 2 instances" in result.stderr
+    assert members(scaling, "small")[0] == 2
+    assert (names(plane), cordoned(plane)) == (["small-0", "small-2"], set())
+
+
+def test_the_wrong_account_is_noticed_before_the_first_cordon(plane, scaling, tmp_path):
+    result = apply(plane, [node("a"), node("b")], ["b"], tmp_path, "--terminate")
+    assert (result.returncode, cordoned(plane)) == (2, set())
+    assert "is --profile that of the cluster's account?" in result.stderr
