@@ -5,6 +5,7 @@ with 1 if an import takes a second, or the run passes the template's memory or t
 """
 
 import json
+import re
 import statistics
 import subprocess
 import sys
@@ -14,11 +15,14 @@ from pathlib import Path
 
 import msgspec
 
+from tests.aws.rig.billing import Billing
 from tests.aws.rig.estate import make_estate
+from tests.aws.rig.loopback import Reply
 from tests.aws.rig.runtime import sam_build
 from tests.aws.rig.stack import Stack
 
-_TIMED_IMPORT = "import time; t = time.perf_counter(); import app; print(time.perf_counter() - t)"
+# CPU time, which other work on the machine changes least.
+_TIMED_IMPORT = "import time; t = time.thread_time(); import app; print(time.thread_time() - t)"
 
 
 class _Dump(msgspec.Struct):
@@ -29,6 +33,30 @@ class _Kind(msgspec.Struct):
     kind: str
 
 
+class _ClonedInstances(Billing):
+    """Describes each instance as moto does its one, since it cannot launch thousands."""
+
+    def __init__(self, ec2):
+        super().__init__()
+        self._id = ec2.run_instances(ImageId="ami-0", MinCount=1, MaxCount=1)["Instances"][0][
+            "InstanceId"
+        ]
+        bodies = []
+        ec2.meta.events.register(
+            "after-call.*", lambda http_response, **_: bodies.append(http_response.text)
+        )
+        ec2.describe_instances()
+        self._parts = re.split(r"(?<=<reservationSet>)|(?=</reservationSet>)", bodies[0])
+
+    def reply(self, call):
+        if call.name != "ec2:DescribeInstances":
+            return super().reply(call)
+        head, reservation, tail = self._parts
+        wanted = (value for key, value in call.arguments.items() if ".Value." in key)
+        clones = "".join(reservation.replace(self._id, each) for each in wanted)
+        return Reply(200, f"{head}{clones}{tail}".encode())
+
+
 def import_seconds(function):
     def once():
         return float(function.python("-c", _TIMED_IMPORT, stdout=subprocess.PIPE).communicate()[0])
@@ -37,11 +65,12 @@ def import_seconds(function):
 
 
 def serve(stack, snapshot):
-    """Only the nodes are decoded, to be given instances in moto."""
+    """Only the nodes are decoded, to make their node groups in moto."""
     raw = msgspec.json.decode(snapshot.read_bytes(), type=_Dump).items
     items = [(msgspec.json.decode(item, type=_Kind).kind, item) for item in raw]
     nodes = [msgspec.json.decode(item) for kind, item in items if kind == "Node"]
-    stack.cluster.serve(make_estate(stack.client, "shop", nodes), page=10**6)
+    stack.cluster.serve(make_estate(stack.client, "shop", nodes, launch=False), page=10**6)
+    stack.gateway.billing = _ClonedInstances(stack.client("ec2"))
     for kind, item in items:
         if kind != "Node":
             stack.cluster.encoded[kind].append(item)
@@ -76,7 +105,7 @@ def main(snapshot):
         with Stack(folder, sam_build(folder / "build")) as stack:
             imports = {name: import_seconds(each) for name, each in stack.functions.items()}
             for name, seconds in imports.items():
-                print(f"import {name}: {seconds:.2f} s")
+                print(f"import {name}: {seconds:.2f} s of CPU")
             serve(stack, snapshot)
             runs = [timed_run(stack, "first run"), timed_run(stack, "re-checking its advice")]
     return 0 if all(runs) and max(imports.values()) < 1 else 1

@@ -7,7 +7,8 @@ from tests.aws.small_cluster import ITEMS
 
 @pytest.fixture(scope="session")
 def shared_stack(tmp_path_factory):
-    policy = f"{PARAMETERS['Policy']}; plan.replace = false"
+    quick = "plan.replace = false; plan.effort = 0.01; plan.priced_blockers = 0"
+    policy = f"{PARAMETERS['Policy']}; {quick}"
     with Stack(tmp_path_factory.mktemp("stack"), Policy=policy) as stack:
         yield stack
 

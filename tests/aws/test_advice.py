@@ -3,11 +3,12 @@
 import json
 import subprocess
 import sys
+import time
 
 import pytest
 
-from tests.aws.rig.estate import instance_id
-from tests.aws.small_cluster import CROWD, without
+from tests.aws.rig.estate import instance_id, make_estate
+from tests.aws.small_cluster import CROWD, ITEMS, without
 from tests.support.objects import namespace, node, resource, workload
 
 NOTHING = ([], [], [])
@@ -41,6 +42,34 @@ def test_a_schedule_event_ends_in_advice_and_the_same_state_sends_none(stack):
     assert [post["text"] for post in inbox.posts] == ["Save $140 a month on shop"]
     assert stack.run() == NOTHING
     assert ledger(stack) == [("open", "1", "0")]
+
+
+def test_the_unneeded_clock_runs_from_one_run_to_the_next(stack):
+    stack.write("config/policy.toml", '[groups.general]\nunneeded_time = "1s"')
+
+    assert stack.run() == NOTHING
+    time.sleep(2)
+    assert retired(stack.run().message("sunset")) == ["b"]
+
+
+@pytest.mark.parametrize(("min_size", "kinds"), [(2, ["sunset", "eviction"]), (3, [])])
+def test_a_self_managed_cluster_keeps_its_auto_scaling_groups_minimum(stack, min_size, kinds):
+    name = f"own-{min_size}"
+    stack.cluster.serve(make_estate(stack.client, name, ITEMS, managed=False, min_size=min_size))
+    server = {"server": stack.cluster.url, "certificate-authority": str(stack.certificate)}
+    config = {
+        "current-context": name,
+        "contexts": [{"name": name, "context": {"cluster": name, "user": name}}],
+        "clusters": [{"name": name, "cluster": server}],
+        "users": [{"name": name, "user": {"token": "stored"}}],
+    }
+    stack.client("secretsmanager").create_secret(
+        Name=f"kube-sunset/kubeconfig/{name}", SecretString=json.dumps(config)
+    )
+    stack.write("config/clusters.txt", f"shop@{name}")
+
+    assert stack.run().kinds == kinds
+    assert set(stack.cluster.tokens) == {"stored"}
 
 
 def test_advice_below_the_minimum_saving_is_stored_and_not_sent(stack):

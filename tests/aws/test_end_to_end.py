@@ -47,6 +47,7 @@ def deployed(built, module_plane, tmp_path_factory):
     vpc = {"SubnetIds": "subnet-1,subnet-2", "SecurityGroupIds": "sg-1"}
     with Stack(tmp_path_factory.mktemp("stack"), built, **vpc) as stack:
         install(stack, module_plane)
+        stack.write("config/policy.toml", "[plan]\neffort = 0.1\npriced_blockers = 1")
         yield stack
 
 

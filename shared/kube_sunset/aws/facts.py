@@ -37,7 +37,11 @@ def read_facts(account: Account, name: str, nodes: Sequence[Node], *, on_eks: bo
 
     groups = [_managed_group(group, scaling, subnets) for group in managed]
     taken = {scaling_name for group in groups for scaling_name in group.auto_scaling_groups}
-    groups += [_scaling_group(key, [scaling[key]], subnets) for key in scaling.keys() - taken]
+    # Where EKS was not asked, a managed group is known by the tag on its Auto Scaling group.
+    others = defaultdict(list)
+    for key in sorted(scaling.keys() - taken):
+        others[tags_of(scaling[key]).get(MANAGED_GROUP_TAG, key)].append(scaling[key])
+    groups = [_scaling_group(key, parts, subnets) for key, parts in others.items()] + groups
     unknown = sorted(ids - instances.keys())
     return CloudFacts(
         cluster_name=name,
@@ -136,6 +140,7 @@ def _scaling_group(
     suspended = {each["ProcessName"] for part in parts for each in part["SuspendedProcesses"]}
     return CloudGroup(
         name=name,
+        managed=MANAGED_GROUP_TAG in tags,
         auto_scaling_groups=[part["AutoScalingGroupName"] for part in parts],
         desired_size=sum(part["DesiredCapacity"] for part in parts),
         min_size=sum(part["MinSize"] for part in parts),

@@ -6,7 +6,7 @@ from collections import defaultdict
 from tests.support.objects import GROUP, INSTANCE_TYPE, ZONE
 
 
-def make_estate(client, name, items, *, managed=True, min_size=0):
+def make_estate(client, name, items, *, managed=True, min_size=0, launch=True):
     """Return the items, with the provider IDs of real instances. `client` makes boto3 clients."""
     ec2, eks, scaling = client("ec2"), client("eks"), client("autoscaling")
     items = [copy.deepcopy(item) if item["kind"] == "Node" else item for item in items]
@@ -33,6 +33,8 @@ def make_estate(client, name, items, *, managed=True, min_size=0):
             )
             scaling_name = made["nodegroup"]["resources"]["autoScalingGroups"][0]["name"]
             tags["eks:nodegroup-name"] = group
+        if not launch:
+            continue
         scaling.create_launch_configuration(
             LaunchConfigurationName=scaling_name, ImageId="ami-0", InstanceType=instance_type
         )

@@ -66,7 +66,8 @@ def sunset_message(
     verdicts = {node.name: node for node in plan.nodes}
     retired = [verdicts[name] for step in plan.steps for name in step.retire]
     evictions = [eviction for step in plan.steps for eviction in step.evict]
-    dearest = sorted(plan.blockers, key=lambda blocker: -(blocker.monthly_saving or 0))
+    worth_fixing = (blocker for blocker in plan.blockers if blocker.monthly_saving != 0)
+    dearest = sorted(worth_fixing, key=lambda blocker: -(blocker.monthly_saving or 0))
     message = SunsetMessage(
         **origin.fields("sunset"),
         **vars(pointers),
