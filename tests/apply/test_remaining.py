@@ -60,6 +60,7 @@ def test_a_node_with_the_same_name_and_another_instance_is_left_alone():
         ([node("n", instance_type="c6a.large")], False),
         ([node("n", group="other")], False),
         ([node("n", ready=False)], False),
+        ([node("n"), pod("kube-sunset-new-1", "n")], False),
         ([node("n"), *workload("cni", ["n"], kind="DaemonSet", ready=False)], False),
     ],
 )

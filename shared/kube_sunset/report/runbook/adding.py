@@ -14,6 +14,7 @@ from kube_sunset.model.requests import CPU, MEMORY
 from kube_sunset.report.runbook.removing import Instruction, owners, region_option
 from kube_sunset.report.runbook.shell import CONTINUED, operand, quoted
 
+PLACEHOLDER_PREFIX = "kube-sunset-"
 _LONGEST_GROUP_NAME = 63
 # A placeholder asks for this share of the new node's room, so that no running node has it.
 _PLACEHOLDER_SHARE = 0.8
@@ -162,7 +163,7 @@ def _create_auto_scaling(plan: Plan, addition: Addition, group: str, most: int) 
 
 def _through_placeholder(wanted: str, addition: Addition) -> Instruction:
     """A pool launches nodes only for Pending pods, so one is made that fits nowhere else."""
-    name = "kube-sunset-" + re.sub(r"[^a-z0-9]+", "-", addition.name.lower()).strip("-")
+    name = PLACEHOLDER_PREFIX + re.sub(r"[^a-z0-9]+", "-", addition.name.lower()).strip("-")
     cpu, memory = (
         int(
             (addition.allocatable.get(each, 0) - addition.requested.get(each, 0))
@@ -188,7 +189,7 @@ def _through_placeholder(wanted: str, addition: Addition) -> Instruction:
     pod = {"apiVersion": "v1", "kind": "Pod", "metadata": {"name": name}, "spec": spec}
     return Instruction(
         f"{wanted} to node pool {addition.node_group}: a placeholder pod makes the pool launch "
-        "it, and is deleted once the node is Ready.",
+        "it, and must be deleted once the node is Ready.",
         (f"kubectl apply --namespace=default --filename=- <<<{quoted(json.dumps(pod))}",),
         (f"kubectl delete pod --namespace=default --ignore-not-found {operand(name)}",),
     )

@@ -49,13 +49,10 @@ class Narrator:
             self._instruct(self._warnings[index], "Warning: ")
 
     def how_to_add(self, added: Iterable[Addition]) -> None:
-        self._instruct(self._adding[addition.name] for addition in added)
-
-    def joined(self, added: Sequence[Addition]) -> None:
-        self.say(f"  {counted(len(added), 'node')} joined.")
-        commands = tuple(line for each in added for line in self._adding[each.name].afterwards)
-        if commands:
-            self._instruct([Instruction("Delete the placeholder, which takes its room:", commands)])
+        instructions = [self._adding[addition.name] for addition in added]
+        self._instruct(instructions)
+        if commands := tuple(line for each in instructions for line in each.afterwards):
+            self._instruct([Instruction("Once the new nodes are Ready:", commands)])
 
     def how_to_remove(self, names: Sequence[str]) -> None:
         for step, warnings in zip(self._plan.steps, self._warnings, strict=True):

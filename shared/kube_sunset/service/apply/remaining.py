@@ -10,7 +10,7 @@ from kube_sunset.model.node import MANAGED_GROUP, NODE_POOL, Node
 from kube_sunset.model.plan import Addition, Eviction, Plan, Step
 from kube_sunset.model.pod import Pod
 from kube_sunset.model.requests import PODS
-from kube_sunset.report.runbook.adding import launch_groups
+from kube_sunset.report.runbook.adding import PLACEHOLDER_PREFIX, launch_groups
 from kube_sunset.service.apply.identity import surviving_nodes
 
 # The API server cuts `generateName` to this length, and adds five characters.
@@ -148,11 +148,13 @@ def _joined(
 
 
 def _is_serving(node: Node, addition: Addition, cluster: Cluster, now: datetime) -> bool:
-    daemons = [pod for pod in cluster.pods_by_node[node.name] if pod.is_daemon]
+    pods = cluster.pods_by_node[node.name]
+    daemons = [pod for pod in pods if pod.is_daemon]
     settled = node.created is not None and now - node.created > _DAEMONS_CREATED
     return (
         node.is_ready
         and not (node.unschedulable or node.deleted)
+        and not any(pod.owner is None and pod.name.startswith(PLACEHOLDER_PREFIX) for pod in pods)
         and all(pod.ready for pod in daemons)
         and (settled or len(daemons) >= addition.requested.get(PODS, 0))
     )

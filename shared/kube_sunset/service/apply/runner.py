@@ -136,7 +136,7 @@ class Runner:
         self._say("  Waiting until each has joined, and it and its DaemonSet pods are Ready.")
         for _ in polls(self.timeout):
             if not (missing := self.checker.remaining().steps[index].add):
-                self.narrator.joined(step.add)
+                self._say(f"  {counted(len(step.add), 'node')} joined.")
                 return
         raise StoppedError(
             f"no new {missing[0].instance_type} in {missing[0].zone} was Ready after "
