@@ -42,8 +42,7 @@ static bool keeps_balance(const Packer *p, const i64 *wants) {
         && (crowding <= tolerance || crowding <= before[PODS] - was_full);
 }
 
-/* A pod with a rule about zones can always return to its own zone if it may now. Whether it can
- * enter another depends on where its peers happen to land. */
+/* A pod with a rule about zones stays in its own if it may, as wanderers.c explains. */
 static bool take(Packer *p, i32 pod) {
     World *w = p->w;
     i32 home = w->where[pod];
@@ -75,9 +74,9 @@ static void fill(Packer *p, i32 count, bool balanced) {
 EXPORT i32 choose_pods(World *w, i32 node, const i32 *pods, i32 count, i32 urgent, double waste,
                        const u8 *tied_to_zone, i32 zone_key, i32 *chosen, i32 *homes) {
     Packer p = {w, pods, tied_to_zone, chosen, homes, node, zone_key, 0, {0}};
+    fill(&p, urgent, false);
     for (i64 r = CPU; r <= MEMORY; r++)
         p.reserve[r] = (i64)(waste * (double)w->allocatable[r * w->room + node]);
-    fill(&p, urgent, false);
     fill(&p, count, true);
     fill(&p, count, false);
     for (i32 i = p.taken; i--;) {

@@ -11,12 +11,14 @@ import numpy as np
 from kube_sunset.model.node import ZONE
 from kube_sunset.optimizer.fleet import Fleet
 from kube_sunset.optimizer.limits import Limits
+from kube_sunset.optimizer.market import Market
 from kube_sunset.optimizer.pools import Pool
 from kube_sunset.optimizer.problem import Draft
+from kube_sunset.optimizer.wanderers import wanderers
 from kube_sunset.scheduler.kernel import native
-from kube_sunset.scheduler.kernel.native import Floats, Ints, Mask
+from kube_sunset.scheduler.kernel.native import Ints, Mask
 from kube_sunset.scheduler.rules import Kind
-from kube_sunset.scheduler.trials import Op, Script, operations, script_of
+from kube_sunset.scheduler.trials import Op, Script, operations, run_trials, script_of, subjects
 
 _choose_pods = native.function(
     "choose_pods", "world i32 array i32 i32 double array i32 array array", "i32"
@@ -24,9 +26,12 @@ _choose_pods = native.function(
 
 # A pod that takes more of a typical node than this is packed before the small ones.
 _BULKY = 0.3
-# What counts as no better, and what a node is worth more if some limit requires it anyway.
-_NO_BETTER, _REQUIRED = 1.002, 1.05
+_PODS_PER_SHUNNING_POD = 3000
+_NO_BETTER = 1.002
 _LOOK_AHEAD = 200
+# The shares of each node that stays to leave free, tried in turn, and a cautious packing's margin.
+_WASTES = (0.03, 0.06, 0.1, 0.16, 0.3, 1.0)
+_SAFETY = 1.4
 
 
 class Packer:
@@ -46,6 +51,8 @@ class Packer:
         self._early: list[int] = []
         for node in retired.tolist():
             simulation.cordon(node)
+        self._wanderers = wanderers(pool, order)
+        self._first_nodes: list[int] = []
 
     def for_fleet(self, fleet: Fleet) -> Draft:
         """Fill the given nodes. The scheduler finds places for the pods that are left."""
@@ -53,30 +60,104 @@ class Packer:
             self._commit(offer, self._try(offer))
         return self._draft()
 
-    def choosing_types(self, limits: Limits, waste: float) -> Draft:
-        """Fill the nodes that stay, up to `waste`, then buy what suits the pods that are left."""
+    def choosing_types(self, limits: Limits, *, cautious: bool, trials: int) -> Draft:
+        """Fill the nodes that stay, then buy what suits the pods that are left.
+
+        A cautious packing first brings in enough nodes for the pods that might go to any zone.
+        """
         pool, simulation = self._pool, self._simulation
-        self._reserve_room(np.setdiff1d(pool.destinations, self._retired).tolist(), waste)
-        market = _Market(pool, limits, Draft(self._retired, script_of()))
-        while len(self._waiting) and simulation.node_count < simulation.world.room:
-            if best := self._best_buy(market):
-                market.buy(best[0])
-                self._commit(int(pool.offers[best[0]]), best[1])
-            else:
-                self._early.append(int(self._waiting[0]))
-                self._waiting = self._waiting[1:]
+        market = Market(pool, limits, Draft(self._retired, script_of()))
+        if cautious:
+            self._add_room_for_wanderers(
+                market, Market(pool, limits, Draft(self._retired, script_of()))
+            )
+        self._fill_present_nodes(trials, _SAFETY if cautious else 1)
+        self._early += self._buy_for_waiting(market)
         while simulation.node_count < simulation.world.room and (extra := market.required()) >= 0:
             market.buy(extra)
             self._commit(int(pool.offers[extra]), self._waiting[:0])
         return self._draft()
 
+    def _buy_for_waiting(self, market: Market) -> list[int]:
+        """Return the pods that no offer would take."""
+        refused = []
+        while len(self._waiting) and self._simulation.node_count < self._simulation.world.room:
+            if best := self._best_buy(market):
+                market.buy(best[0])
+                self._commit(int(self._pool.offers[best[0]]), best[1])
+            else:
+                refused.append(int(self._waiting[0]))
+                self._waiting = self._waiting[1:]
+        return refused
+
+    def _add_room_for_wanderers(self, market: Market, rehearsal: Market) -> None:
+        """Buy what they would fill, twice over if other pods are there to take the rest."""
+        simulation, waiting, demand = self._simulation, self._waiting, self._demand
+        self._waiting = self._wanderers
+        self._demand = simulation.requests[self._wanderers, :2].sum(axis=0)
+        copies = 2 if (3 * self._demand < demand).all() else 1
+        with simulation.tentatively():
+            self._buy_for_waiting(rehearsal)
+        needed = subjects(script_of(*self._moves), Op.ADD)
+        self._moves, self._waiting, self._demand = [], waiting, demand
+        for offer in np.tile(needed, copies).tolist():
+            column = int(np.searchsorted(self._pool.offers, offer))
+            if market.appeal()[column] and simulation.node_count < simulation.world.room:
+                market.buy(column)
+                simulation.add(offer)
+                self._first_nodes.append(offer)
+
+    def _fill_present_nodes(self, trials: int, safety: float) -> None:
+        """The scheduler places these pods as it likes, so trials decide how full nodes can get."""
+        simulation, problem = self._simulation, self._pool.problem
+        added = range(len(simulation.cluster.nodes), simulation.node_count)
+        nodes = [*np.setdiff1d(self._pool.destinations, self._retired).tolist(), *added]
+        for waste in _WASTES:
+            with simulation.tentatively():
+                self._reserve(nodes, waste)
+                pods = self._waiting[simulation.arrays["replaced"][self._waiting]]
+            script = operations(Op.EVICT, self._early_order(pods))
+            if not run_trials(simulation, script, trials, problem.situation.seed).failures:
+                break
+        self._reserve(nodes, waste * safety)
+        reserved = simulation.arrays["replaced"][self._waiting]
+        self._early = self._waiting[reserved].tolist()
+        self._demand = self._demand - simulation.requests[self._early, :2].sum(axis=0)
+        self._waiting = self._waiting[~reserved]
+
+    def _reserve(self, nodes: Iterable[int], waste: float) -> None:
+        """Pods that can go only now come first, and then the least fussy."""
+        simulation, waiting = self._simulation, self._waiting
+        fussy = self._tied[waiting] | (simulation.requests[waiting, 3:] > 0).any(axis=1)
+        urgent = np.concatenate(
+            [self._wanderers, waiting[~self._welcome(waiting, self._pool.offers)]]
+        )
+        order = np.concatenate([urgent, waiting[~fussy], waiting[fussy]])
+        for count, node in enumerate(nodes):
+            pods = self._choose(node, order, len(urgent), waste)
+            simulation.place_all(pods, np.full(len(pods), node))
+            if count % 16 == 0:
+                urgent = urgent[~simulation.arrays["replaced"][urgent]]
+                order = order[~simulation.arrays["replaced"][order]]
+
+    def _early_order(self, pods: Ints) -> Ints:
+        order = self._hardest_first[np.isin(self._hardest_first, pods)]
+        return order[np.argsort(~np.isin(order, self._wanderers), kind="stable")]
+
     def _draft(self) -> Draft:
         """Pods that are meant for old nodes go first, before others can take their room."""
         moves = script_of(*self._moves)
-        rest = self._hardest_first[~np.isin(self._hardest_first, moves[moves[:, 0] == Op.EVICT, 1])]
-        early = np.isin(rest, self._early) | ~self._welcome(rest, moves[moves[:, 0] == Op.ADD, 1])
-        parts = operations(Op.EVICT, rest[early]), moves, operations(Op.EVICT, rest[~early])
-        return Draft(self._retired, script_of(*parts))
+        rest = self._hardest_first[~np.isin(self._hardest_first, subjects(moves, Op.EVICT))]
+        early = np.isin(rest, self._early) | ~self._welcome(rest, subjects(moves, Op.ADD))
+        return Draft(
+            self._retired,
+            script_of(
+                operations(Op.ADD, self._first_nodes),
+                operations(Op.EVICT, self._early_order(rest[early])),
+                moves,
+                operations(Op.EVICT, rest[~early]),
+            ),
+        )
 
     def _welcome(self, pods: Ints, offers: Ints) -> Mask:
         arrays = self._simulation.arrays
@@ -84,26 +165,7 @@ class Packer:
         welcome: Mask = admitting[arrays["classes"][self._simulation.class_of[pods], 0]]
         return welcome
 
-    def _reserve_room(self, kept: Iterable[int], waste: float) -> None:
-        """The scheduler will place these pods as it likes, so they are the least fussy ones."""
-        pool, waiting = self._pool, self._waiting
-        fussy = self._tied[waiting] | (pool.problem.simulation.requests[waiting, 3:] > 0).any(
-            axis=1
-        )
-        unwelcome = waiting[~self._welcome(waiting, pool.offers)]
-        order = np.concatenate([unwelcome, waiting[~fussy], waiting[fussy]])
-        for count, node in enumerate(kept):
-            pods = self._choose(node, order, len(unwelcome), waste)
-            self._simulation.place_all(pods, np.full(len(pods), node))
-            self._demand -= self._simulation.requests[pods, :2].sum(axis=0)
-            if count % 16 == 0:
-                unwelcome = unwelcome[~self._simulation.arrays["replaced"][unwelcome]]
-                order = order[~self._simulation.arrays["replaced"][order]]
-        reserved = self._simulation.arrays["replaced"][waiting]
-        self._early += waiting[reserved].tolist()
-        self._waiting = waiting[~reserved]
-
-    def _best_buy(self, market: "_Market") -> tuple[int, Ints] | None:
+    def _best_buy(self, market: Market) -> tuple[int, Ints] | None:
         """The offer that takes the first waiting pod, and the most else for its price."""
         simulation, offers, first = self._simulation, self._pool.offers, int(self._waiting[0])
         rates = market.rates(self._demand)
@@ -160,45 +222,9 @@ class Packer:
     def _commit(self, offer: int, pods: Ints) -> None:
         simulation = self._simulation
         simulation.place_all(pods, np.full(len(pods), simulation.add(offer)))
-        self._demand -= simulation.requests[pods, :2].sum(axis=0)
+        self._demand = self._demand - simulation.requests[pods, :2].sum(axis=0)
         self._waiting = self._waiting[~simulation.arrays["replaced"][self._waiting]]
         self._moves += [operations(Op.ADD, [offer]), operations(Op.EVICT, pods)]
-
-
-class _Market:
-    """The pool's offers, as purchases use up the limits."""
-
-    def __init__(self, pool: Pool, limits: Limits, start: Draft) -> None:
-        self._prices = pool.problem.offer_prices[pool.offers]
-        self._uses = limits.matrix[:, len(pool.candidates) :]
-        self._slack = limits.bounds - limits.matrix @ limits.columns(start)
-        # Pairs of rates for cpu and memory at which no offer is worth more than its price.
-        room = pool.offer_room[:, :2].clip(min=1)
-        mixes = np.linspace(0.02, 0.98, 49)
-        pairs = np.column_stack([mixes, 1 - mixes]) / room.mean(axis=0)
-        self._rates = pairs * (self._prices / (pairs @ room.T)).min(axis=1)[:, None]
-
-    def rates(self, demand: Floats) -> Floats:
-        """What cpu and memory are worth, given how much of each is still wanted."""
-        rates: Floats = self._rates[(self._rates @ demand).argmax()]
-        return rates
-
-    def appeal(self) -> Floats:
-        """Per dollar; 0 for an offer that a limit forbids."""
-        after = self._slack[:, None] - self._uses
-        forbidden = ((after < 0) & (self._uses > 0)).any(axis=0)
-        settles = ((self._slack[:, None] < 0) & (after >= 0) & (self._uses == -1)).any(axis=0)
-        appeal: Floats = np.where(settles, _REQUIRED, 1.0) * ~forbidden / self._prices
-        return appeal
-
-    def required(self) -> int:
-        """The offer that does the most for the limits that are still broken, or -1."""
-        relief = np.minimum(-self._uses, -self._slack[:, None]).clip(min=0).sum(axis=0)
-        merit = relief * self.appeal()
-        return int(merit.argmax()) if merit.any() else -1
-
-    def buy(self, column: int) -> None:
-        self._slack -= self._uses[:, column]
 
 
 def _interleaved(added: Ints) -> Ints:
@@ -213,7 +239,10 @@ def _by_source(pool: Pool, order: Ints) -> Ints:
     problem = pool.problem
     typical = np.median(problem.simulation.allocatable[:2, pool.nodes], axis=1)
     awkward = (pool.requests[order, :2] > _BULKY * typical).any(axis=1)
-    awkward |= pool.has_rule((Kind.AVOID, Kind.SPREAD), per_node=True)[order]
+    # Pods that shun each other need a node each, so a sizeable set cannot wait for the last few.
+    classes = problem.simulation.class_of[pool.pods[order]]
+    sizeable = np.bincount(classes)[classes] * _PODS_PER_SHUNNING_POD > len(order)
+    awkward |= sizeable & pool.has_rule((Kind.AVOID, Kind.SPREAD), per_node=True)[order]
     pay = (problem.node_prices / np.maximum(problem.evictions_by_node, 1))[pool.candidates]
     rank = np.argsort(np.argsort(-pay, kind="stable"))
     return order[np.argsort(np.where(awkward, -1, rank[pool.homes[order]]), kind="stable")]

@@ -20,7 +20,8 @@ from kube_sunset.scheduler.trials import run_trials
 
 # The shares of each node that the fleet model writes off, in the order in which they are tried.
 _WASTES = (0.015, 0.05, 0.12)
-_KEPT_NODE_WASTES = (0.06, 0.2, 1.0)
+# Too many for local search to mend what chance breaks, so the packing has to be cautious.
+_MANY_EVICTIONS = 2000
 # A fleet with more new nodes than this is not chosen again with more waste.
 _FEW_ADDITIONS = 2
 # A first draft this close to the relaxation, as a share of what is left to pay, needs no rival.
@@ -118,9 +119,12 @@ class PoolSearch:
                 yield poured(pool, fleet)
                 continue
             order = leaving(pool, fleet.retired)
-            for margin in _KEPT_NODE_WASTES:
+            large = len(order) > _MANY_EVICTIONS
+            trials = 4 if large else _SCREENING_TRIALS
+            for cautious in (large, not large):
                 with simulation.tentatively():
-                    draft = Packer(pool, fleet.retired, order).choosing_types(self.limits, margin)
+                    packer = Packer(pool, fleet.retired, order)
+                    draft = packer.choosing_types(self.limits, cautious=cautious, trials=trials)
                 yield draft
                 if not self._work.may_continue():
                     return
