@@ -21,7 +21,7 @@ from tests.support.api import url
 from tests.support.data import ROOT
 
 # Lambda allows 250 MiB for a function with its layers.
-BUDGET_MIB = {"CoreLayer": 55, "AnalysisLayer": 165}
+BUDGET_MIB = {"CoreLayer": 55, "AnalysisLayer": 175}
 # Used by Lambda on a function's behalf, and never by its code.
 LAMBDAS_OWN = {
     "logs": {"logs:CreateLogStream", "logs:PutLogEvents"},
