@@ -21,7 +21,6 @@ from kube_sunset.scheduler.trials import Op, Script, run_trials, script_of
 # No search draws its seeds from this far up.
 _FIRST_SEED = 2**62
 _SAMPLE_RUNS = 16
-_SURVIVAL_RUNS = 4
 
 
 def _no_pods() -> Ints:
@@ -57,18 +56,18 @@ def check(ground: Groundwork, stages: Sequence[Stage]) -> CheckResult:
         need_gone = script[sample.strandings > 0, 1]
         script = script_for(stages, empties_gone=True)
         sample = run_trials(simulation, script, 2, seed, keep=2)
+    # Room to spare is judged first, because a plan that lacks it would pass every run.
+    if not sample.failures and not survives(ground, script, sample.landed):
+        return CheckResult((f"The plan would take the room that is kept {ground.reserved_for}.",))
     outcome = sample
     if not sample.failures:
-        outcome = run_trials(
-            simulation, script, trials - 2, seed + 2, keep=min(trials, _SAMPLE_RUNS)
-        )
+        kept = min(trials, _SAMPLE_RUNS)
+        outcome = run_trials(simulation, script, trials - 2, seed + 2, keep=kept)
     if outcome.failures:
         stranded = script[(outcome.strandings > 0) & (script[:, 0] == Op.EVICT), 1]
         keys = (simulation.cluster.pods[pod].key for pod in stranded)
         faults = [f"The successor of {key} could be left without a node." for key in keys]
         return CheckResult(tuple(faults), stranded=stranded)
-    if not survives(ground, script, outcome.landed[:_SURVIVAL_RUNS]):
-        return CheckResult((f"The plan would take the room that is kept {ground.reserved_for}.",))
     return CheckResult(
         need_empties_gone=need_gone, trials=trials, script=script, landed=outcome.landed
     )

@@ -22,8 +22,9 @@ from kube_sunset.optimizer.bound import lower_bound
 from kube_sunset.optimizer.conditional import conditional_savings
 from kube_sunset.scheduler.trials import follow
 
-# Pricing a blocker repeats the search. At an effort of 1, all repeats may cover this many pods.
-_PODS_TO_REPLAN = 3500
+# Pricing a blocker repeats the search. At an effort of 1 or less, all the repeats together may
+# cover this many pods and take this much of the kernel's work.
+_PODS_TO_REPLAN, _WORK_TO_REPLAN = 6000, 2e9
 
 
 def make_plan(
@@ -37,6 +38,7 @@ def make_plan(
     simulation, settings = ground.simulation, situation.policy.plan
     work.progress("Searching for the cheapest plan")
     outlook = look_ahead(ground, work)
+    replans = _affordable_replans(ground)
     timed = decide_for_now(ground, outlook, work)
     decision = timed.decision
 
@@ -61,10 +63,6 @@ def make_plan(
         saving = monthly_saving(fixed, work)
         return None if work.cut_short else saving
 
-    affordable = int(_PODS_TO_REPLAN * max(settings.effort, 1)) // max(
-        len(situation.cluster.pods), 1
-    )
-    replans = min(settings.priced_blockers + (settings.priced_blockers > 0), affordable)
     blockers = price_blockers(
         situation,
         nodes,
@@ -111,3 +109,11 @@ def monthly_saving(situation: Situation, work: Work | None = None) -> float:
 
 def _monthly(ground: Groundwork, decision: Decision) -> float:
     return round(summary.hourly_saving(ground, decision) * HOURS_PER_MONTH, 2)
+
+
+def _affordable_replans(ground: Groundwork) -> int:
+    """Call it after the first search. The blockers are priced alone, and then once together."""
+    settings, pods = ground.situation.policy.plan, len(ground.situation.cluster.pods)
+    times = min(_PODS_TO_REPLAN / (pods + 1), _WORK_TO_REPLAN / (ground.simulation.world.work + 1))
+    wanted = settings.priced_blockers + (settings.priced_blockers > 0)
+    return min(wanted, int(times * max(settings.effort, 1) ** 2))

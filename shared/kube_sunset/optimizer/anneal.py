@@ -15,11 +15,11 @@ from kube_sunset.scheduler.kernel.native import Floats, fields
 from kube_sunset.scheduler.trials import Op
 
 _anneal = native.function("anneal", "world struct", "i32")
-_FIRST_FIXED_RUNS, _MOST_FIXED_RUNS = 2, 24
+_FIRST_FIXED_RUNS, _MOST_FIXED_RUNS = 3, 24
 _SPARE_SLOTS = 8
 _UNUSED = -1
 # As a share of a typical pod's worth.
-_TEMPERATURE = 0.02
+_TEMPERATURE = 0.003
 
 
 class Result(IntEnum):

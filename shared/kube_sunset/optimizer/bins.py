@@ -16,7 +16,7 @@ from kube_sunset.optimizer.pools import Pool
 from kube_sunset.optimizer.problem import Draft
 from kube_sunset.optimizer.wanderers import wanderers
 from kube_sunset.scheduler.kernel import native
-from kube_sunset.scheduler.kernel.native import Ints, Mask
+from kube_sunset.scheduler.kernel.native import Amounts, Ints, Mask
 from kube_sunset.scheduler.rules import Kind
 from kube_sunset.scheduler.trials import Op, Script, operations, run_trials, script_of, subjects
 
@@ -46,7 +46,7 @@ class Packer:
         self._tied = np.zeros(len(simulation.where), dtype=np.bool_)
         self._tied[pool.pods] = pool.tied_to_zone
         self._chosen, self._homes = np.zeros((2, len(order) + 1), dtype=np.int32)
-        self._demand = pool.requests[order, :2].sum(axis=0)
+        self._demand: Amounts = pool.requests[order, :2].sum(axis=0)
         self._moves: list[Script] = []
         self._early: list[int] = []
         for node in retired.tolist():
@@ -231,7 +231,8 @@ def _interleaved(added: Ints) -> Ints:
     """Mix zones and types evenly, so that each new node finds pods that suit it near the front."""
     _, first, counts = np.unique(added, return_index=True, return_counts=True)
     turn = (np.arange(len(added)) - np.repeat(first, counts) + 0.5) / np.repeat(counts, counts)
-    return added[np.argsort(turn, kind="stable")]
+    ordered: Ints = added[np.argsort(turn, kind="stable")]
+    return ordered
 
 
 def _by_source(pool: Pool, order: Ints) -> Ints:

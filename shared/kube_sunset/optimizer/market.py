@@ -5,7 +5,7 @@ import numpy as np
 from kube_sunset.optimizer.limits import Limits
 from kube_sunset.optimizer.pools import Pool
 from kube_sunset.optimizer.problem import Draft
-from kube_sunset.scheduler.kernel.native import Floats
+from kube_sunset.scheduler.kernel.native import Amounts, Floats
 
 # What a node is worth more if some limit requires it anyway.
 _REQUIRED = 1.05
@@ -24,7 +24,7 @@ class Market:
         pairs = np.column_stack([mixes, 1 - mixes]) / room.mean(axis=0)
         self._rates = pairs * (self._prices / (pairs @ room.T)).min(axis=1)[:, None]
 
-    def rates(self, demand: Floats) -> Floats:
+    def rates(self, demand: Amounts) -> Floats:
         """What cpu and memory are worth, given how much of each is still wanted."""
         rates: Floats = self._rates[(self._rates @ demand).argmax()]
         return rates

@@ -8,7 +8,7 @@ from kube_sunset.scheduler.trials import run_trials
 
 # Pairs of a number of runs and the work that they may take. A unit of work is about what the
 # kernel spends to filter one node.
-_TRIALS_FOR_WORK = ((5000, 2.5e8), (200, 1.5e9))
+_TRIALS_FOR_WORK = ((800, 2.5e8), (200, 1.5e9))
 _FEWEST_TRIALS = 6
 # With fewer runs than this, a rare failure could hide, so the draft gets spare nodes as well.
 _ENOUGH_TRIALS = 100
@@ -66,4 +66,5 @@ def roomiest_by_zone(problem: Problem, nodes: Ints) -> Ints:
     turn = np.zeros(len(nodes))
     for zone in np.unique(zones):
         turn[zones == zone] = range((zones == zone).sum())
-    return nodes[np.argsort(turn, kind="stable")]
+    ordered: Ints = nodes[np.argsort(turn, kind="stable")]
+    return ordered

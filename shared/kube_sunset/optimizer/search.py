@@ -20,17 +20,21 @@ from kube_sunset.scheduler.trials import run_trials
 
 # The shares of each node that the fleet model writes off, in the order in which they are tried.
 _WASTES = (0.015, 0.05, 0.12)
+_TIGHT_WASTES = (0.001, 0.007)
 # Too many for local search to mend what chance breaks, so the packing has to be cautious.
 _MANY_EVICTIONS = 2000
 # A fleet with more new nodes than this is not chosen again with more waste.
 _FEW_ADDITIONS = 2
-# A first draft this close to the relaxation, as a share of what is left to pay, needs no rival.
+# A draft this close to the relaxation, as a share of what is left to pay, needs no rival.
 _GOOD_ENOUGH = 0.05
 _FIRST_STEP = 0.015
 _SLICES = 20
+_HARDENINGS = 4
+# Slices without success after which a draft that is good enough is taken.
+_PATIENCE = 8
 # Local search needs at least this many runs to get anywhere.
 _FEWEST_SEARCH_TRIALS = 150
-_SCREENING_TRIALS, _SHORTEST_STREAK = 16, 64
+_SCREENING_TRIALS, _SHORTEST_STREAK = 16, 100
 
 
 def without_offers(pool: Pool) -> Pool:
@@ -77,6 +81,9 @@ class PoolSearch:
         )
         self._model = FleetModel(pool, describe(pool), self.limits, self._costs)
         self.most_saving = self._model.most_saving()
+        self._good_enough = self.most_saving - _GOOD_ENOUGH * (pool.bill - self.most_saving)
+        # What local search cannot hope to beat.
+        self._ceiling = self.most_saving
         self._trial_work = 1.0
 
     def run(self) -> list[Draft]:
@@ -98,14 +105,13 @@ class PoolSearch:
 
     def _first_draft(self) -> Draft:
         best = Draft.nothing()
-        enough = self.most_saving - _GOOD_ENOUGH * (self._pool.bill - self.most_saving)
         for draft in self._constructions():
             if self._saving(draft) > self._saving(best):
                 repaired = self._screen(draft)
                 if self._allowed([repaired]) and self._saving(repaired) > self._saving(best):
                     best = repaired
             # More waste only helps drafts that failed.
-            if self._saving(best) >= enough or (best is draft and not len(draft.added)):
+            if self._saving(best) >= self._good_enough or (best is draft and not len(draft.added)):
                 break
         return best
 
@@ -149,37 +155,67 @@ class PoolSearch:
         return Walker(self._pool, self.limits, self._costs, draft, self._seed)
 
     def _descend(self, best: Draft, trials: int) -> list[Draft]:
-        """Ask for a step more than the best saves, and for half as much after each failure."""
-        found, walker = [best], self._walker(best)
-        share = self._budget / _SLICES
-        streak = int(np.clip(share / 2 / self._trial_work, _SHORTEST_STREAK, trials))
-        step = _FIRST_STEP * (self._pool.bill - self._saving(best))
-        end, failures = self._world.work + self._budget, 0
-        while self._world.work < end and failures < _SLICES and self._work.may_continue():
+        """Lower the bill, then the evictions. Return each draft on the way, the last first."""
+        found, pool = [best], self._pool
+        affordable = self._budget / _SLICES / self._trial_work
+        streak = int(np.clip(affordable, _SHORTEST_STREAK, 2 * trials))
+        if not len(pool.offers):
+            found += self._tight_fleet(best, streak)
+        # Cheap runs mean few pods, where each node is a large share and luck matters most.
+        slices = _SLICES + _SLICES // 2 * (streak >= trials and not len(pool.offers))
+        step, start = _FIRST_STEP * (pool.bill - self._saving(found[-1])), self._world.work
+        self._improve(found, step, step / 20, streak, slices)
+        # A short streak lets fragile drafts through, which a few evictions are not worth.
+        if streak >= trials / 2:
+            left = slices - int((self._world.work - start) / self._budget * _SLICES)
+            step = eviction_price(pool) * max(1, len(found[-1].evicted) / 10)
+            slices = int(np.clip(left, _SLICES // 4, _SLICES))
+            self._improve(found, step, eviction_price(pool) / 2, streak, slices)
+        return found[::-1]
+
+    def _tight_fleet(self, best: Draft, streak: int) -> list[Draft]:
+        """A fleet with almost no room to spare may still work, in just the right order."""
+        tried = [self._saving(best)]
+        for waste in _TIGHT_WASTES:
+            fleet = self._model.choose(waste) if self._work.may_continue() else None
+            draft = poured(self._pool, fleet) if fleet else best
+            if fleet and waste == _TIGHT_WASTES[0]:
+                self._ceiling = self._saving(draft) + EVICTION * len(draft.evicted)
+            if (saving := self._saving(draft)) > tried[0] and saving not in tried:
+                tried.append(saving)
+                walker = self._walker(draft)
+                if walker.seek(saving, streak, 2 * self._budget / _SLICES) == Result.SOLVED:
+                    return [walker.draft()]
+        return []
+
+    def _improve(
+        self, found: list[Draft], step: float, least_step: float, streak: int, slices: int
+    ) -> None:
+        """Ask for a step more than the last draft saves, and for less after a few failures."""
+        walker, share = self._walker(found[-1]), self._budget / _SLICES
+        end, failures = self._world.work + slices * share, 0
+        while self._world.work < end and failures < slices and self._work.may_continue():
             saving = self._saving(found[-1])
-            if saving + EVICTION / 2 > self.most_saving:
+            settled = failures >= _PATIENCE and saving >= self._good_enough
+            if settled or saving + least_step > self._ceiling:
                 break
-            result = walker.seek(saving + max(step, EVICTION / 2), streak, share)
+            result = walker.seek(saving + step, streak, share)
             if result == Result.SOLVED:
                 found.append(walker.draft())
                 walker = self._walker(found[-1])
                 continue
             failures += 1
             if result == Result.NO_FLEET or failures % 3 == 0:
-                step = step / 3 if step > 0.001 * self._pool.bill else 0
+                step = max(step / 3, least_step)
                 walker = self._walker(found[-1])
-            # A short streak lets fragile drafts through, which an eviction less is not worth.
-            if not step and streak == _SHORTEST_STREAK:
-                break
-        return found[::-1]
 
     def _harden(self, found: list[Draft], trials: int) -> list[Draft]:
-        """Change the cheapest draft that can be made to hold in the full number of runs."""
-        work = self._budget / 8 + trials * self._trial_work / 2
-        for position, draft in enumerate(found[:3]):
+        """Change the cheapest draft that can be made to hold in more runs than the check makes."""
+        streak = int(np.clip(self._budget / 3 / self._trial_work, trials, 3 * trials))
+        work = self._budget / 6 + streak * self._trial_work / 2
+        for position, draft in enumerate(found[:_HARDENINGS]):
             walker = self._walker(draft)
-            if self._work.may_continue() and (
-                walker.seek(self._saving(draft), trials, work) == Result.SOLVED
-            ):
+            saving = self._saving(draft)
+            if self._work.may_continue() and walker.seek(saving, streak, work) == Result.SOLVED:
                 return [walker.draft(), *found[position + 1 :]]
-        return [repair(self._problem, found[0], trials, self._seed), *found[3:]]
+        return [repair(self._problem, found[0], trials, self._seed), *found[_HARDENINGS:]]

@@ -128,6 +128,11 @@ class Simulation:
         mask[self.arrays["found"][: native.filter_all(self.world, pod)]] = True
         return mask
 
+    def first_fit(self, pod: int, nodes: Ints) -> int | None:
+        """The first of these nodes that passes every filter. None of them may be cordoned."""
+        found = native.find_feasible(self.world, pod, nodes, len(nodes), 0, 1)
+        return int(self.arrays["found"][0]) if found else None
+
     def scores(self, pod: int) -> Amounts:
         """The weighted sum of every score, unsampled, and -1 where the pod may not go."""
         count = native.filter_all(self.world, pod)

@@ -31,11 +31,13 @@ def operations(op: Op, subjects: Iterable[int]) -> Script:
 
 
 def script_of(*parts: Script) -> Script:
-    return np.concatenate([np.empty((0, 2), dtype=np.int32), *parts])
+    script: Script = np.concatenate([np.empty((0, 2), dtype=np.int32), *parts])
+    return script
 
 
 def subjects(script: Script, op: Op) -> Ints:
-    return script[script[:, 0] == op, 1]
+    found: Ints = script[script[:, 0] == op, 1]
+    return found
 
 
 @dataclass(frozen=True)

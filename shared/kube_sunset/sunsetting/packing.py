@@ -134,12 +134,13 @@ class _Check(ABC):
 class _PodByPod(_Check):
     def place(self, pods: list[int]) -> list[int] | None:
         destinations = []
+        is_host = self.open & self.simulation.schedulable
+        hosts = self.by_requested[is_host[self.by_requested]].astype(np.int32)
         for pod in pods:
             self.simulation.lift(pod)
-            fits = (self.simulation.feasible(pod) & self.open).take(self.by_requested)
-            if not fits[first := fits.argmax()]:
+            if (node := self.simulation.first_fit(pod, hosts)) is None:
                 return None
-            destinations.append(int(self.by_requested[first]))
+            destinations.append(node)
             self.simulation.place(pod, destinations[-1])
         return destinations
 

@@ -26,7 +26,7 @@ def fleet_bound(problem: Problem, cuts: Sequence[Cut], branches: int) -> float:
         program.add_row(fleet[hosts.group == group], 1, problem.minimums[group])
     if problem.max_evictions is not None:
         pods_on = np.bincount(problem.pods.home, minlength=len(fleet))
-        program.add_row(fleet, pods_on, pods_on.sum() - problem.max_evictions)
+        program.add_row(fleet, pods_on, int(pods_on.sum()) - problem.max_evictions)
     for cut in cuts:
         program.add_row(fleet, cut.worth / cut.needed, 1)
 
