@@ -24,7 +24,7 @@ from kube_sunset.scheduler.trials import follow
 
 # Pricing a blocker repeats the search. At an effort of 1 or less, all the repeats together may
 # cover this many pods and take this much of the kernel's work.
-_PODS_TO_REPLAN, _WORK_TO_REPLAN = 6000, 2e9
+_PODS_TO_REPLAN, _WORK_TO_REPLAN = 6000, 1.6e9
 
 
 def make_plan(
