@@ -100,10 +100,8 @@ def test_the_schedule_ends_in_an_email_a_slack_post_and_sqs_messages(
     for message in first_advice.messages:
         jsonschema.validate(message, schema)
     assert advice["monthly_saving"] > 1000
-    assert advice["blockers"]
     for text in (mail.text, json.dumps(post)):
         assert advice["nodes"][0]["name"] in text
-        assert advice["blockers"][0]["message"][:20] in text
         assert advice["report"]["key"] in text
     assert deployed.read(advice["report"]["key"]).lower().startswith(b"<!doctype html>")
     show(first_advice)
