@@ -3,7 +3,7 @@
 import gc
 import signal
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager
 from time import monotonic
 from typing import TYPE_CHECKING
 
@@ -27,8 +27,7 @@ def analysing(
     gc.disable()
     try:
         progress.show("Reading the cluster")
-        with nullcontext() if inputs.snapshot else _own_temporary_folder():
-            situation = _load(inputs, settings)
+        situation = _load(inputs, settings)
         # Python's own handler would wait for HiGHS or the scheduler kernel to return.
         # Nothing is written from here on, so there is nothing to tidy up.
         signal.signal(signal.SIGINT, signal.SIG_DFL)
@@ -53,19 +52,6 @@ def analysing(
     note(f"Analysed {counted(nodes, 'node')} and {counted(pods, 'pod')} in {seconds:.1f} s.")
     if inputs.snapshot and (inputs.kubeconfig or inputs.context):
         warn(["--kubeconfig and --context are not used with --snapshot."])
-
-
-@contextmanager
-def _own_temporary_folder() -> Iterator[None]:
-    """The Kubernetes client copies private keys to files that only an orderly exit removes."""
-    import tempfile
-
-    usual = tempfile.gettempdir()
-    with tempfile.TemporaryDirectory() as tempfile.tempdir:
-        try:
-            yield
-        finally:
-            tempfile.tempdir = usual
 
 
 def _load(inputs: Inputs, settings: Settings) -> "Situation":

@@ -2,9 +2,11 @@
 
 import logging
 import os
+import ssl
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import urllib3
@@ -25,7 +27,7 @@ def sign_in_from_files(kubeconfig: Path | None, context: str | None) -> SignIn:
     wanted = str(kubeconfig or os.environ.get("KUBECONFIG") or Path.home() / ".kube" / "config")
     paths = [Path(path).expanduser() for path in wanted.split(os.pathsep) if path]
     settings = _blank_settings()
-    with _explaining(wanted):
+    with _explaining(wanted), TemporaryDirectory() as folder:
         if not any(path.exists() for path in paths):
             raise BadInputError(
                 f"there is no kubeconfig at {wanted}; name one with --kubeconfig, "
@@ -40,16 +42,19 @@ def sign_in_from_files(kubeconfig: Path | None, context: str | None) -> SignIn:
             problem = f"has no context {context!r}" if context else "sets no current context"
             choices = ", ".join(map(repr, known[:10])) or "none"
             raise BadInputError(f"{wanted} {problem}; for --context it has {choices}")
+        merged = os.pathsep.join(map(str, files))
         _loader.load_kube_config(
-            os.pathsep.join(map(str, files)), context, settings, persist_config=False
+            merged, context, settings, persist_config=False, temp_file_path=folder
         )
         return _signed_in(settings)
 
 
 def sign_in_from_dict(config: dict[str, Any]) -> SignIn:
     settings = _blank_settings()
-    with _explaining("the kubeconfig"):
-        _loader.load_kube_config_from_dict(config, None, settings, persist_config=False)
+    with _explaining("the kubeconfig"), TemporaryDirectory() as folder:
+        _loader.load_kube_config_from_dict(
+            config, None, settings, persist_config=False, temp_file_path=folder
+        )
         return _signed_in(settings)
 
 
@@ -70,7 +75,29 @@ def _signed_in(settings: Any) -> SignIn:
 
     if not settings.verify_ssl:  # the kubeconfig asks for that, and kubectl says nothing either
         urllib3.disable_warnings(urllib3.exceptions.InsecureRequestWarning)
-    return settings.host, RESTClientObject(settings).pool_manager, authorization
+    pool = RESTClientObject(settings).pool_manager
+    _hold_keys_in_memory(pool.connection_pool_kw)
+    return settings.host, pool, authorization
+
+
+def _hold_keys_in_memory(options: dict[str, Any]) -> None:
+    """The client copies a kubeconfig's keys to files, which a killed process would leave behind."""
+    context = urllib3.util.create_urllib3_context(cert_reqs=options["cert_reqs"])
+    # Python 3.13 turns this on, and the authorities of older EKS clusters fail it.
+    context.verify_flags &= ~ssl.VERIFY_X509_STRICT
+    authority, certificate, key = map(options.pop, ("ca_certs", "cert_file", "key_file"))
+    try:
+        if authority:
+            context.load_verify_locations(authority)
+        else:
+            context.load_default_certs()
+        if certificate:
+            context.load_cert_chain(certificate, key, password="")
+    except ssl.SSLError:
+        raise ConfigException(
+            "a certificate or key is not plain PEM, or the key is not that certificate's"
+        ) from None
+    options["ssl_context"] = context
 
 
 class _Complaints(logging.Handler):
