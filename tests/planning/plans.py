@@ -36,3 +36,8 @@ def half_empty(count, pods_each=1, **node_settings):
         items.append(k8s.node(name, **node_settings))
         items += k8s.workload(f"app{index}", [name] * pods_each, cpu=f"{1000 // pods_each}m")
     return items
+
+
+def messages(result, node):
+    verdict = next(each for each in result.nodes if each.name == node)
+    return " ".join(reason.message for reason in verdict.reasons)

@@ -73,3 +73,13 @@ def test_spot_nodes_do_not_stand_in_for_on_demand_ones():
     items = [*oversized("a"), k8s.node("s", group="spot", labels=spot, annotations=PINNED)]
     items += k8s.workload("filler", ["s"], cpu="3800m")
     assert {each.node_group for each in added(plan(items, replace=True))} == {"general"}
+
+
+def test_room_kept_for_survival_is_not_called_headroom():
+    sizes = ["large", "large", "xlarge", "xlarge", "2xlarge", "4xlarge"]
+    items = [k8s.node(f"n{index}", instance_type=f"m5.{size}") for index, size in enumerate(sizes)]
+    items += k8s.workload("web", ["n0", "n5"], cpu="1500m") + k8s.workload("cron", ["n5"])
+    result = plan(items, survive="node", effort=0.05)
+    assert {code for node in result.nodes for code in codes(result, node.name)} == {
+        "KeptForSurvival"
+    }

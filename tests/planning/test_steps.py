@@ -1,4 +1,7 @@
+import pytest
+
 from kube_sunset.advisor.steps import STEERED
+from kube_sunset.model.work import Work
 from tests.planning.plans import PINNED, codes, evicted, half_empty, plan, retired
 from tests.support import objects as k8s
 from tests.support.data import case_path, read_items
@@ -99,3 +102,16 @@ def test_a_cordoned_node_is_drained_but_takes_no_pods():
     result = plan(items + k8s.workload("left", ["closed"], cpu="1"))
     assert "left-0" in evicted(result)
     assert "closed" not in {each.to for step in result.steps for each in step.evict}
+
+
+@pytest.mark.parametrize("state", [{"ready": False}, {"unschedulable": True}])
+def test_the_last_node_is_one_that_takes_pods(state):
+    items = [k8s.node("a", instance_type="m5.large", **state), k8s.node("b")]
+    result = plan(items + k8s.workload("logs", ["a", "b"], kind="DaemonSet"))
+    assert (retired(result), codes(result, "b")) == (["a"], ["LastNode"])
+
+
+def test_a_pool_that_goes_whole_ends_the_search_at_once():
+    items = [k8s.node("a", group="idle"), k8s.node("b", annotations=PINNED)]
+    result = plan(items + k8s.workload("web", ["b"]), work=Work(limit=100))
+    assert (retired(result), result.search.cut_short) == (["a"], False)

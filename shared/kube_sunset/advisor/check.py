@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from kube_sunset.advisor.arrivals import would_preempt
 from kube_sunset.advisor.check_rules import broken_rules
 from kube_sunset.advisor.groundwork import Groundwork
 from kube_sunset.advisor.stages import Stage, script_for
@@ -16,7 +17,7 @@ from kube_sunset.optimizer.repair import affordable_trials
 from kube_sunset.scheduler.kernel.native import Ints
 from kube_sunset.scheduler.new_node.daemons import Daemons
 from kube_sunset.scheduler.new_node.template import GroupTemplate
-from kube_sunset.scheduler.trials import Op, Script, run_trials, script_of
+from kube_sunset.scheduler.trials import Op, Script, follow, run_trials, script_of
 
 # No search draws its seeds from this far up.
 _FIRST_SEED = 2**62
@@ -53,7 +54,8 @@ def check(ground: Groundwork, stages: Sequence[Stage]) -> CheckResult:
     trials = affordable_trials((simulation.world.work - work) / 2)
     if sample.failures == 1 and stages[0].retire and not stages[0].evict:
         # Of those two runs, the first lets retired nodes linger and the second does not.
-        need_gone = script[sample.strandings > 0, 1]
+        lingering = run_trials(simulation, script, trials, seed, patience=trials)
+        need_gone = script[lingering.strandings > 0, 1]
         script = script_for(stages, empties_gone=True)
         sample = run_trials(simulation, script, 2, seed, keep=2)
     # Room to spare is judged first, because a plan that lacks it would pass every run.
@@ -68,9 +70,23 @@ def check(ground: Groundwork, stages: Sequence[Stage]) -> CheckResult:
         keys = (simulation.cluster.pods[pod].key for pod in stranded)
         faults = [f"The successor of {key} could be left without a node." for key in keys]
         return CheckResult(tuple(faults), stranded=stranded)
+    if faults := _preemptions(ground, script, outcome.landed):
+        return CheckResult(tuple(faults))
     return CheckResult(
         need_empties_gone=need_gone, trials=trials, script=script, landed=outcome.landed
     )
+
+
+def _preemptions(ground: Groundwork, script: Script, landings: Ints) -> list[str]:
+    """A moved peer or a lost domain may open full nodes to a Pending pod of high priority."""
+    simulation, pods = ground.simulation, ground.arrivals.preemptors
+    for landed in landings if pods else ():
+        with simulation.tentatively():
+            follow(simulation, script, landed)
+            keys = [simulation.cluster.pods[p].key for p in pods if would_preempt(simulation, p)]
+        if keys:
+            return [f"Pending pod {key} could preempt running pods." for key in keys]
+    return []
 
 
 def check_steps(situation: Situation, steps: Sequence[Step]) -> CheckResult:

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from kube_sunset.advisor.arrivals import expect_pending_pods
+from kube_sunset.advisor.arrivals import Arrivals
 from kube_sunset.candidates.selection import select_candidates
 from kube_sunset.drain.assess import assess_drain
 from kube_sunset.eviction.order import is_protected
@@ -46,9 +46,11 @@ class Groundwork:
             successors=resized_successors(cluster),
             avoid=cluster.node_by_name.keys() - {node.name for node in self.selection.destinations},
         )
-        self.survival = Survival(situation, self.simulation, self.drain)
-        self.growth = GrowthRoom(situation, self.simulation)
-        self.arriving = expect_pending_pods(self.simulation, situation.seed)
+        self.arrivals = Arrivals(self.simulation, situation.seed)
+        with self.simulation.tentatively():
+            self.arrivals.settle()
+            self.survival = Survival(situation, self.simulation, self.drain)
+            self.growth = GrowthRoom(situation, self.simulation)
 
     @property
     def reserved_for(self) -> str:
@@ -69,13 +71,15 @@ class Groundwork:
     def held(self) -> dict[str, tuple[Reason, ...]]:
         """The reasons of every node that the search may not choose."""
         held = dict(self.selection.rejected)
-        for name, reasons in self.arriving.items():
+        for name, reasons in self.arrivals.holds.items():
             held[name] = held.get(name, ()) + reasons
         scope = self.situation.policy.plan.survive
         message = f"Its group already lacks the room to survive a lost {scope}."
         for name in self.survival.frozen:
             held[name] = (*held.get(name, ()), Reason(code=Code.SURVIVAL, message=message))
-        usable = [node.name for node in self.situation.cluster.nodes if not node.is_fargate]
+        nodes = [node for node in self.situation.cluster.nodes if not node.is_fargate]
+        takes_pods = np.flatnonzero(self.simulation.usable & self.simulation.schedulable)
+        usable = [*map(self.simulation.node_name, takes_pods)] or [node.name for node in nodes]
         if usable and not len(self.movable) and held.keys().isdisjoint(usable):
             cheapest = min(usable, key=lambda name: self.situation.price_by_node[name] or 0)
             held[cheapest] = (Reason(code=Code.LAST_NODE, message="It is the last node left."),)

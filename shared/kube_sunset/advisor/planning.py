@@ -55,6 +55,7 @@ def make_plan(
     limits = limit_reasons(ground, eventual)
     if eventual.stages:
         follow(simulation, eventual.result.script, eventual.result.landed[0])
+    ground.arrivals.settle()
     nodes = write_verdicts(ground, eventual, known, limits, cut_short=work.cut_short)
     fleet = [simulation.node(node) for node in np.flatnonzero(simulation.present).tolist()]
 

@@ -49,13 +49,13 @@ class RoomFinder:
 
     def no_place(self, pod: int) -> Reason:
         """The pod must be lifted, and its node cordoned."""
-        record = self._simulation.cluster.pods[pod]
-        rejections = self._simulation.explain(pod)
-        why = (
-            "it fits only on nodes that are not ready or are going away."
-            if rejections.feasible
-            else str(rejections)
-        )
+        simulation = self._simulation
+        record, rejections = simulation.cluster.pods[pod], simulation.explain(pod)
+        why = str(rejections)
+        if rejections.feasible:
+            why = "it fits only on nodes that are not ready or are going away."
+            if (simulation.feasible(pod) & simulation.usable & simulation.schedulable).any():
+                why = "it fits only near pods that its affinity requires and that are terminating."
         when = " once the plan is done" if self._after_plan else ""
         return Reason(
             code=Code.NO_PLACE,
@@ -71,8 +71,10 @@ class RoomFinder:
         for pod in pods.tolist():
             simulation.lift(pod)
             places = np.flatnonzero(simulation.feasible(pod) & hosts)
-            if len(places):
-                simulation.place(pod, int(places[simulation.free[0, places].argmin()]))
+            tightest_first = map(int, places[np.argsort(simulation.free[0, places], kind="stable")])
+            lasting = (n for n in tightest_first if not simulation.joins_only_terminating(pod, n))
+            if (place := next(lasting, None)) is not None:
+                simulation.place(pod, place)
             elif (position := simulation.class_of[pod]) not in failed:
                 failed.add(position)
                 yield pod

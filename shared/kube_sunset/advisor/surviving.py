@@ -23,6 +23,7 @@ def survives(ground: Groundwork, script: Script, landings: Ints) -> bool:
     for landed in landings:
         with ground.simulation.tentatively():
             follow(ground.simulation, script, landed)
+            ground.arrivals.settle()
             if not (ground.growth.holds() and ground.survival.holds()):
                 return False
     return True

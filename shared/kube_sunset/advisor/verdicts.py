@@ -24,6 +24,9 @@ def limit_reasons(ground: Groundwork, decision: Decision) -> dict[int, list[Reas
     """For each candidate, the limits that retiring it too would break. Needs the first state."""
     chosen = [(option.limits, option.draft) for option in decision.options]
     headroom = ground.situation.policy.plan.headroom / 100
+    if ground.reserved_for:
+        # The search padded the headroom to find that room, which is no limit of the user's.
+        chosen = [(Limits(limits.pool, headroom), draft) for limits, draft in chosen]
     for pool in pools_of(decision.problem) if len(decision.problem.candidates) else ():
         if not np.isin(pool.candidates, decision.retired).any():
             chosen.append(
@@ -61,19 +64,19 @@ def write_verdicts(
     situation, retired = ground.situation, set(decision.retired)
     nodes = situation.cluster.nodes
     finder = RoomFinder(ground.simulation, ground.movable, len(nodes) - len(retired))
-    fallback = _unexplained(ground, cut_short)
 
     def reasons_of(position: int, node: Node) -> Sequence[Reason]:
         if position in retired or node.name in known:
             return known.get(node.name, ())
-        return [*limits.get(position, ()), *finder.reasons(position)] or [fallback]
+        found = [*limits.get(position, ()), *finder.reasons(position)]
+        return found or [_unexplained(ground, node, cut_short)]
 
     return tuple(
         _verdict(situation, node, reasons_of(position, node)) for position, node in enumerate(nodes)
     )
 
 
-def _unexplained(ground: Groundwork, cut_short: bool) -> Reason:
+def _unexplained(ground: Groundwork, node: Node, cut_short: bool) -> Reason:
     """The reason of a node whose pods would fit elsewhere if someone placed them by hand."""
     settings = ground.situation.policy.plan
     if cut_short:
@@ -85,9 +88,12 @@ def _unexplained(ground: Groundwork, cut_short: bool) -> Reason:
     remedy = "A higher --effort" if settings.strategy == "best" else "--strategy best"
     message = (
         "Its pods would fit elsewhere, but no order was found in which the scheduler is sure "
-        f"to place them. {remedy} may find one."
+        "to place them."
+        if ground.drain.leaving[node.name]
+        else "It has no pod to evict, but without it no order was found in which the scheduler "
+        "is sure to place the pods that move or are Pending."
     )
-    return Reason(code=Code.NOT_CHECKED, message=message)
+    return Reason(code=Code.NOT_CHECKED, message=f"{message} {remedy} may find one.")
 
 
 def _verdict(situation: Situation, node: Node, reasons: Sequence[Reason]) -> NodeVerdict:

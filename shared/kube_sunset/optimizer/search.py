@@ -163,7 +163,9 @@ class PoolSearch:
             found += self._tight_fleet(best, streak)
         # Cheap runs mean few pods, where each node is a large share and luck matters most.
         slices = _SLICES + _SLICES // 2 * (streak >= trials and not len(pool.offers))
-        step, start = _FIRST_STEP * (pool.bill - self._saving(found[-1])), self._world.work
+        # With nothing left to pay, a step of 0 would be met by the same draft again and again.
+        step = max(_FIRST_STEP * (pool.bill - self._saving(found[-1])), EVICTION)
+        start = self._world.work
         self._improve(found, step, step / 20, streak, slices)
         # A short streak lets fragile drafts through, which a few evictions are not worth.
         if streak >= trials / 2:

@@ -133,6 +133,10 @@ class Simulation:
         found = native.find_feasible(self.world, pod, nodes, len(nodes), 0, 1)
         return int(self.arrays["found"][0]) if found else None
 
+    def joins_only_terminating(self, pod: int, node: int) -> bool:
+        """Whether only terminating pods meet the lifted pod's required affinity on that node."""
+        return bool(native.joins_only_terminating(self.world, pod, node))
+
     def scores(self, pod: int) -> Amounts:
         """The weighted sum of every score, unsampled, and -1 where the pod may not go."""
         count = native.filter_all(self.world, pod)
@@ -181,8 +185,12 @@ class Simulation:
         self._log.append(self._remove_last_node)
         return int(native.add_node(self.world, offer))
 
-    def set_waiting(self, pods: Iterable[int]) -> None:
-        """Name the Pending pods that trials place as soon as there is room for them."""
+    def set_waiting(self, pods: Iterable[int], stuck: Sequence[int] = ()) -> None:
+        """Name the Pending pods that trials place as soon as there is room for them.
+
+        Those in `stuck` have no place now. A run fails if one lands on a node that it drains.
+        """
+        self.arrays["classes"][self.class_of[list(stuck)], 1] |= native.STUCK
         self.waiting = np.fromiter(pods, dtype=np.int32)
         self.world.point_to({"waiting": self.waiting})
         self.world.waiting_count = len(self.waiting)

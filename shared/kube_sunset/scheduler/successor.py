@@ -25,6 +25,9 @@ def successor_spec(pod: Pod, controller: Controller | None) -> PodSpec:
     if revision and controller.update_revision not in ("", revision):
         # Admission sets the last two, so a template never has them.
         spec = replace(template, priority=spec.priority, milli_overhead=spec.milli_overhead)
+        # One class stands for both, and until it moves the old pod repels by its own terms.
+        repels = dict.fromkeys(template.anti_affinity + pod.spec.anti_affinity)
+        spec = replace(spec, anti_affinity=tuple(repels))
     elif (
         containers is spec.containers
         and init_containers is spec.init_containers

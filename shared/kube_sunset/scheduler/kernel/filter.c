@@ -144,6 +144,33 @@ bool preemption_would_help(World *w, i32 pod) {
     return helps;
 }
 
+static i32 terminating_beside(const World *w, const Rule *rule, i32 node) {
+    const i32 *domain = w->domain + rule->key * w->room;
+    i32 count = 0;
+    for (i32 g = w->group_start[rule->group]; g < w->group_start[rule->group + 1]; g++) {
+        const Class *member = &w->classes[w->group_classes[g]];
+        for (i32 p = member->first_pod; p < member->end_pod; p++) {
+            i32 peer = w->class_pods[p], at = w->where[peer];
+            if (!w->pods[peer].terminating || w->replaced[peer] || at == NOWHERE) continue;
+            count += w->state[at] != GONE && domain[at] == domain[node];
+        }
+    }
+    return count;
+}
+
+/* Whether the pod's required affinity is met there only by pods that may be gone at any moment. */
+i32 joins_only_terminating(World *w, i32 pod, i32 node) {
+    const Class *class = class_of(w, pod);
+    bool only = false;
+    for (const Rule *rule = w->rules + class->filters; rule < w->rules + class->scores; rule++) {
+        i32 leaving = rule->kind == JOIN ? terminating_beside(w, rule, node) : 0;
+        if (!leaving) continue;
+        only |= tally(w, rule, 0, pod, INT32_MIN)[w->domain[rule->key * w->room + node]] == leaving;
+        clear_tallies(w);
+    }
+    return only;
+}
+
 /* For each filter rule and node, whether the node passes, with and without its nominees. */
 EXPORT void judge_rules(World *w, i32 pod, u8 *passed) {
     i32 checks = prepare_checks(w, pod, INT32_MIN);

@@ -23,7 +23,7 @@ enum { CPU, MEMORY, PODS };
 enum { NOWHERE = -1, NO_DOMAIN = -1, OWN_DOMAIN = -2 };
 /* UNSCHEDULABLE is as the snapshot has it. CORDONED also implies the cordon taint. */
 enum { OPEN, UNSCHEDULABLE, CORDONED, GONE };
-enum { TOLERATES_CORDON = 1, OVERLAPS = 2, MAY_PREEMPT = 4, WAKES_WAITING = 8 };
+enum { TOLERATES_CORDON = 1, OVERLAPS = 2, MAY_PREEMPT = 4, WAKES_WAITING = 8, STUCK = 16 };
 enum {
     AVOID, JOIN, SPREAD, SHARED_VOLUME, /* filters */
     SOFT_SPREAD, PREFER_PODS, TAINT_SCORE, PREFER_NODES, IMAGE /* scores */
@@ -120,6 +120,7 @@ i32 count_domains(World *w, Scope *scope);
 EXPORT i32 find_feasible(World *w, i32 pod, const i32 *nodes, i32 count, i32 start, i32 enough);
 bool rules_allow(World *w, i32 pod, i32 node);
 bool preemption_would_help(World *w, i32 pod);
+EXPORT i32 joins_only_terminating(World *w, i32 pod, i32 node);
 EXPORT i32 filter_all(World *w, i32 pod);
 
 /* score.c */

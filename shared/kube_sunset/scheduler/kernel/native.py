@@ -17,7 +17,7 @@ Mask = NDArray[np.bool_]
 NOWHERE = NO_DOMAIN = -1
 OWN_DOMAIN = -2
 OPEN, UNSCHEDULABLE, CORDONED, GONE = range(4)
-TOLERATES_CORDON, OVERLAPS, MAY_PREEMPT, WAKES_WAITING = 1, 2, 4, 8
+TOLERATES_CORDON, OVERLAPS, MAY_PREEMPT, WAKES_WAITING, STUCK = 1, 2, 4, 8, 16
 
 SCOPE = np.dtype([("fields", np.int32, 4), ("epoch", np.int64)])
 CHECK_BYTES = 32
@@ -83,6 +83,7 @@ set_state = function("set_state", "world i32 i32")
 add_node = function("add_node", "world i32", "i32")
 filter_all = function("filter_all", "world i32", "i32")
 find_feasible = function("find_feasible", "world i32 array i32 i32 i32", "i32")
+joins_only_terminating = function("joins_only_terminating", "world i32 i32", "i32")
 score_found = function("score_found", "world i32 i32")
 judge_rules = function("judge_rules", "world i32 array")
 find_other_places = function("find_other_places", "world array i32 array")

@@ -67,34 +67,42 @@ static i32 choose_node(World *w, i32 pod, Luck luck) {
 /* A ReplicaSet's new pod may be scheduled while the old one is still terminating, or after. */
 static i32 evict(World *w, i32 pod, Luck luck) {
     i32 flags = class_of(w, pod)->flags, node = NOWHERE;
-    bool preempts = false;
-    if ((flags & OVERLAPS) && w->where[pod] != NOWHERE && mix(luck.seed - pod) % 2) {
+    bool preempts = false, had_node = w->where[pod] != NOWHERE;
+    if ((flags & OVERLAPS) && had_node && mix(luck.seed - pod) % 2) {
         node = choose_node(w, pod, luck);
         preempts = node == NOWHERE && (flags & MAY_PREEMPT) && preemption_would_help(w, pod);
     }
     lift_pod(w, pod);
     if (node == NOWHERE && !preempts) node = choose_node(w, pod, luck);
     if (node != NOWHERE && w->state[node] == CORDONED) node = NOWHERE;
+    if (node != NOWHERE && had_node && joins_only_terminating(w, pod, node)) node = NOWHERE;
     put_pod(w, pod, node, true);
     return node;
 }
 
-/* Pods that fitted nowhere take any room that opens up, ahead of those that it was meant for. */
-static void retry_waiting(World *w, Luck luck) {
+/* Pods that fitted nowhere take any room that opens up, ahead of those that it was meant for.
+ * `taken` flags the nodes that a pod reaches only because of the script. */
+static void retry_waiting(World *w, Luck luck, u8 *taken) {
     i32 refused = -1;
     for (i64 i = 0; i < w->waiting_count; i++) {
         i32 pod = w->waiting[i];
         if (w->where[pod] != NOWHERE || w->pods[pod].class == refused) continue;
         i32 node = choose_node(w, pod, luck);
-        if (node == NOWHERE) refused = w->pods[pod].class;
-        else put_pod(w, pod, node, true);
+        if (node == NOWHERE) {
+            refused = w->pods[pod].class;
+            continue;
+        }
+        put_pod(w, pod, node, true);
+        if (class_of(w, pod)->flags & STUCK) taken[node] = true;
     }
 }
 
 /* Note in `landed` where each operation's pod went. Return how many found no place, stopping
- * once that exceeds `tolerance`. */
+ * once that exceeds `tolerance`. A node that a Pending pod has taken cannot be emptied, so its
+ * evictions fail too. */
 i32 run_script(World *w, const Op *ops, i32 count, Luck luck, i32 *landed, i32 tolerance) {
     i32 stranded = 0;
+    u8 *taken = w->waiting_count ? allocate(w->room, 1) : NULL;
     w->cursor = (i64)(luck.seed % 100003);
     w->open_stale = true;
     for (i32 i = 0; i < count && stranded <= tolerance; i++) {
@@ -102,11 +110,17 @@ i32 run_script(World *w, const Op *ops, i32 count, Luck luck, i32 *landed, i32 t
         if (kind == OP_CORDON) set_state(w, subject, CORDONED);
         if (kind == OP_ADD) landed[i] = add_node(w, subject);
         if (kind == OP_DELETE || (kind == OP_RETIRE && !luck.lingers)) set_state(w, subject, GONE);
-        if (kind == OP_EVICT) stranded += (landed[i] = evict(w, subject, luck)) == NOWHERE;
+        if (kind == OP_EVICT) {
+            i32 home = w->where[subject];
+            bool in_vain = taken && home != NOWHERE && taken[home] && w->state[home] == CORDONED;
+            landed[i] = in_vain ? NOWHERE : evict(w, subject, luck);
+            stranded += landed[i] == NOWHERE;
+        }
         bool ends_run = i + 1 == count || ops[i + 1].kind != kind;
         if (kind == OP_EVICT ? class_of(w, subject)->flags & WAKES_WAITING : ends_run)
-            retry_waiting(w, luck);
+            retry_waiting(w, luck, taken);
     }
+    free(taken);
     return stranded;
 }
 
