@@ -144,3 +144,16 @@ def test_assume_fixed_gives_the_promised_saving_and_keeps_no_state(cli, dump, tm
     assert cli("plan", *fixed).out.startswith("Save $140 a month (50% of the bill).\nHYPOTHETICAL")
     assert cli("plan", *fixed, "--state", tmp_path / "state.json").code == 0
     assert not (tmp_path / "state.json").exists()
+
+
+def test_what_fails_last_is_refused_before_any_progress(
+    cli, dump, spare_node, tmp_path, monkeypatch
+):
+    monkeypatch.setattr("kube_sunset.cli.streams._LOG_INTERVAL_SECONDS", 0)
+    flags = dump(spare_node)
+    assert "Searching" in cli("plan", *flags).err
+
+    monkeypatch.setattr("pathlib.Path.mkdir", lambda *_, **__: None)  # as on a read-only disk
+    assert "cannot write" in cli("plan", *flags, "--state", tmp_path / "state/s.json").refusal
+    assert "no node 'nope'" in cli("explain", "nope", *flags).refusal
+    assert "no cause" in cli("plan", *flags, "--assume-fixed", "nothing").refusal

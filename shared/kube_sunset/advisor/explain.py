@@ -27,8 +27,7 @@ _NOT_USABLE = "NodeNotReady"
 def explain(situation: Situation, plan: Plan, target: str) -> Explanation:
     """`target` is a node's name or instance ID, or a pod's `namespace/name`."""
     cluster = situation.cluster
-    pod = cluster.pod_by_key.get(target)
-    name = pod.node_name if pod else _node_name(cluster, target)
+    pod, name = find_target(cluster, target)
     node = next((each for each in plan.nodes if each.name == name), None)
     step = next((n for n, each in enumerate(plan.steps, 1) if name in each.retire), None)
     blockers = tuple(blocker for blocker in plan.blockers if name in blocker.nodes)
@@ -45,6 +44,12 @@ def explain(situation: Situation, plan: Plan, target: str) -> Explanation:
     return Explanation(
         target=ref, summary=summary, node=node, step=step, pods=tuple(pods), blockers=blockers
     )
+
+
+def find_target(cluster: Cluster, target: str) -> tuple[Pod | None, str]:
+    """Return the pod, if the target is one, and the name of the node concerned."""
+    pod = cluster.pod_by_key.get(target)
+    return pod, pod.node_name if pod else _node_name(cluster, target)
 
 
 def _node_name(cluster: Cluster, target: str) -> str:

@@ -38,15 +38,18 @@ def plan(
     ] = None,
 ) -> None:
     """Say which nodes to retire or swap, and in which order."""
+    from kube_sunset.service.state_file import check_writable, write_state
+
+    # A hypothetical run must not start the clocks of real nodes.
+    state = None if assume_fixed else inputs.state
     with analysing(inputs, settings, stops) as (situation, work):
         from kube_sunset.advisor.planning import make_plan
 
+        if state:
+            check_writable(state)
         found, memory = make_plan(situation, work, assume_fixed or ())
-    # A hypothetical run must not start the clocks of real nodes.
-    if inputs.state and not found.hypothetical:
-        from kube_sunset.service.state_file import write_state
-
-        write_state(inputs.state, memory)
+    if state:
+        write_state(state, memory)
     warn(found.warnings)
     write_plan(found, situation.cluster, output)
     if fail_over is not None and found.cost.monthly_saving > fail_over:
@@ -72,9 +75,11 @@ def explain(
     """Say why a node or a pod stays, or where it goes."""
     with analysing(inputs, settings, stops) as (situation, work):
         from kube_sunset.advisor.explain import explain as explain_target
+        from kube_sunset.advisor.explain import find_target
         from kube_sunset.advisor.planning import make_plan
         from kube_sunset.report.explanation_outline import explanation_outline
 
+        find_target(situation.cluster, target)  # a typo should not wait for the search
         found, _ = make_plan(situation, work)
         explanation = explain_target(situation, found, target)
     warn(found.warnings)

@@ -2,6 +2,8 @@
 
 import os
 import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from kube_sunset.model.errors import BadInputError
@@ -28,17 +30,28 @@ def read_state(path: Path) -> Memory:
         raise
 
 
+def check_writable(path: Path) -> None:
+    """Raise now what `write_state` would raise only after the search."""
+    with _draft_beside(path):
+        pass
+
+
 def write_state(path: Path, memory: Memory) -> None:
     """Replace the file in one step, so that a crash leaves either the old state or the new."""
-    target = path.resolve()
+    with _draft_beside(path) as draft:
+        with draft.open("wb") as file:
+            file.write(memory.model_dump_json(indent=2).encode() + b"\n")
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(path.resolve())
+
+
+@contextmanager
+def _draft_beside(path: Path) -> Iterator[Path]:
+    parent = path.resolve().parent
     try:
-        target.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=target.parent, prefix=".kube-sunset-") as folder:
-            draft = Path(folder, "state.json")
-            with draft.open("wb") as file:
-                file.write(memory.model_dump_json(indent=2).encode() + b"\n")
-                file.flush()
-                os.fsync(file.fileno())
-            draft.replace(target)
+        parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=parent, prefix=".kube-sunset-") as folder:
+            yield Path(folder, "state.json")
     except OSError as error:
         raise BadInputError(f"{path}: cannot write the state file: {error.strerror}.") from error
