@@ -8,11 +8,12 @@ from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
 from kube_sunset.model.plan import Cost, Plan, Search
+from kube_sunset.model.reasons import Code, Reason
 from kube_sunset.report.csv import render_csv
 from kube_sunset.report.json import render_json
 from kube_sunset.report.markdown import render_markdown
 from kube_sunset.report.outline import Entry, Limit, Line
-from kube_sunset.report.plan_outline import plan_outline
+from kube_sunset.report.plan_outline import node_entry, plan_outline
 from kube_sunset.report.table import render_table
 from kube_sunset.report.text import dollars, printable
 from tests.report.sample_plans import HOSTILE, sample
@@ -42,6 +43,7 @@ def test_table_opens_with_the_saving_then_the_steps_then_the_nodes_that_stay():
         r"1 extra node and costs \$0\.25 an hour more",
         r"Short outages: 2 evictions",
         r"1 +\$548 +\$5,292 +proven +3 +add 1 x c6a\.xlarge; retire gone-0",
+        r"A proven step holds for every .*\nA simulated step held in",
         r"Steps 1, 2: The order departs",
         r"late-1: waiting until 2026-12-02T00:00:00",
         r"NotEnoughPdb: Why held-1 stays\.",
@@ -54,6 +56,15 @@ def test_table_opens_with_the_saving_then_the_steps_then_the_nodes_that_stay():
 )
 def test_table_shows(pattern):
     assert re.search(pattern, table(PLAN))
+
+
+def test_a_list_of_reasons_that_is_cut_still_shows_each_code():
+    codes = [Code.LOCAL_STORAGE] * 20 + [Code.BUDGET]
+    reasons = tuple(Reason(code=code, message=f"Pod {n}.") for n, code in enumerate(codes))
+    held = PLAN.nodes[1].model_copy(update={"reasons": reasons})
+    details = node_entry(held, Limit()).details
+    assert details[:2] == ["LocalStorageRequested: Pod 0.", "NotEnoughPdb: Pod 20."]
+    assert details[-1].startswith("... and 11 more reasons")
 
 
 def test_only_wide_lists_each_eviction():

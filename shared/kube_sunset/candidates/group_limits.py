@@ -7,7 +7,7 @@ from kube_sunset.model.groups import NodeGroup
 from kube_sunset.model.node import Node
 from kube_sunset.model.reasons import Code, Reason
 from kube_sunset.model.situation import Situation
-from kube_sunset.model.units import counted
+from kube_sunset.model.units import counted, listed
 
 _MOST_NAMED = 5
 
@@ -42,10 +42,9 @@ class GroupLimits:
         names = [each.name for each in groups if not (each.minimum_known or self._gap(each))]
         if not names:
             return []
-        more = f" and {len(names) - _MOST_NAMED} more" if len(names) > _MOST_NAMED else ""
         return [
             f"A minimum size of 0 is assumed for {counted(len(names), 'node group')} "
-            f"({', '.join(names[:_MOST_NAMED])}{more}). Set groups.NAME.min_size in the config."
+            f"({listed(names, _MOST_NAMED)}). Set groups.NAME.min_size in the config."
         ]
 
     def _gap(self, group: NodeGroup) -> str | None:

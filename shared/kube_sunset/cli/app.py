@@ -37,7 +37,8 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 for command in _COMMANDS:
-    app.command()(with_flag_groups(command))
+    # Without `short_help`, the list of commands cuts a long summary off.
+    app.command(short_help=command.__doc__)(with_flag_groups(command))
 
 
 def _show_version(asked: bool) -> None:

@@ -1,4 +1,6 @@
-"""Amounts as they read in a sentence."""
+"""Amounts and lists as they read in a sentence."""
+
+from collections.abc import Sequence
 
 HOURS_PER_MONTH = 730
 
@@ -14,3 +16,9 @@ def amount_text(resource: str, amount: int) -> str:
 
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def listed(names: Sequence[str], most: int) -> str:
+    """Return `a, b and 3 more`."""
+    rest = f" and {len(names) - most:,} more" if len(names) > most else ""
+    return ", ".join(names[:most]) + rest

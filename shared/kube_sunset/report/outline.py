@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TypeVar
 
+from kube_sunset.model.units import listed
+
 T = TypeVar("T")
 
 
@@ -60,6 +62,4 @@ class Limit:
         return [*self.first(lines, count), *self.rest(lines, count, noun)]
 
     def names(self, names: Sequence[str], count: int) -> str:
-        shown = self.first(names, count)
-        left_out = len(names) - len(shown)
-        return ", ".join(shown) + (f" and {left_out:,} more" if left_out else "")
+        return listed(names, len(names) if self.wide else count)

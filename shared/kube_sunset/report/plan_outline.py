@@ -3,7 +3,8 @@
 from collections.abc import Iterator, Sequence
 
 from kube_sunset.model.plan import Blocker, NodeVerdict, Plan, Step
-from kube_sunset.model.units import counted
+from kube_sunset.model.reasons import Reason
+from kube_sunset.model.units import counted, listed
 from kube_sunset.report import wording
 from kube_sunset.report.outline import Block, Entry, Heading, Limit, Line, Table, Unbroken
 from kube_sunset.report.step_rows import step_rows
@@ -65,11 +66,16 @@ def node_entry(node: NodeVerdict, limit: Limit) -> Entry:
     verdict = f"waiting until {node.due.isoformat()}" if node.due else node.verdict
     price = "price unknown" if node.hourly_price is None else f"{monthly(node.hourly_price)}/month"
     facts = ", ".join(filter(None, (node.node_group, node.instance_type, price)))
-    reasons = [f"{reason.code}: {reason.message}" for reason in node.reasons]
-    return Entry(
-        f"{node.name}: {verdict} ({facts})",
-        limit.lines(reasons, _REASONS.get(node.verdict, 0), "reason"),
-    )
+    count = _REASONS.get(node.verdict, 0)
+    ordered = node.reasons if limit.wide or len(node.reasons) <= count else _varied(node.reasons)
+    reasons = [f"{reason.code}: {reason.message}" for reason in ordered]
+    return Entry(f"{node.name}: {verdict} ({facts})", limit.lines(reasons, count, "reason"))
+
+
+def _varied(reasons: Sequence[Reason]) -> list[Reason]:
+    """Lead with the first reason of each code, so that a list that is cut still shows them all."""
+    first = {reason.code: reason for reason in reversed(reasons)}
+    return sorted(reasons, key=lambda reason: reason is not first[reason.code])
 
 
 def _summary(plan: Plan) -> Iterator[Block]:
@@ -108,6 +114,9 @@ def _steps(plan: Plan, limit: Limit) -> Iterator[Block]:
         ],
         numeric=("Step", "Saves", "Bill", "Evict"),
     )
+    for assurance, meaning in wording.ASSURANCES.items():
+        if any(row.step.assurance == assurance for row in rows):
+            yield Line(f"A {assurance} step {meaning}.")
     if limit.wide:
         for label, step, _ in rows:
             yield Entry(f"Step {label}", [*wording.step_notes(step), *_operations(step)])
@@ -129,8 +138,8 @@ def _node_changes(step: Step) -> str:
     if len(step.add) + len(step.retire) > _NAMED_NODES:
         return f"add {len(step.add):,}; retire {len(step.retire):,}"
     added = [f"add {wording.additions(step.add)}"] if step.add else []
-    retired = [f"retire {Limit().names(step.retire, 1)}"] if step.retire else []
-    cordoned = f"cordon {len(step.cordon):,}" if step.cordon else "-"
+    retired = [f"retire {listed(step.retire, 1)}"] if step.retire else []
+    cordoned = f"cordon {counted(len(step.cordon), 'node')}" if step.cordon else "evictions only"
     return "; ".join(added + retired) or cordoned
 
 

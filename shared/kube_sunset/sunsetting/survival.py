@@ -8,7 +8,7 @@ import numpy as np
 
 from kube_sunset.model.drain import DrainReport
 from kube_sunset.model.situation import Situation
-from kube_sunset.model.units import counted
+from kube_sunset.model.units import counted, listed
 from kube_sunset.scheduler.kernel.native import Amounts, Ints, Mask
 from kube_sunset.scheduler.simulation import Simulation
 from kube_sunset.sunsetting.losses import Loss, LossTrials
@@ -65,11 +65,12 @@ class Survival:
         if self.exempt:
             warnings.append(
                 f"{counted(len(self.exempt), 'pod')} could not survive a lost {self._scope} "
-                f"with any amount of room, so the plan keeps none for: {_some(self.exempt)}."
+                "with any amount of room, so the plan keeps none for: "
+                f"{listed(self.exempt, _NAMED)}."
             )
         if self.shortfalls:
             warnings.append(
-                f"The cluster already lacks the room to lose {_some(self.shortfalls)}: in "
+                f"The cluster already lacks the room to lose {listed(self.shortfalls, _NAMED)}: in "
                 f"some orders of arrival, a pod such as {self._example} finds no place. So the "
                 f"plan leaves {counted(len(self.frozen), 'node')} of the groups concerned alone."
             )
@@ -201,8 +202,3 @@ class Survival:
         self._required_if_short: Mask = self._required & ~np.isin(
             mask_of, masks[np.array(confined, np.bool_)]
         )
-
-
-def _some(names: tuple[str, ...]) -> str:
-    rest = f" and {len(names) - _NAMED:,} more" if len(names) > _NAMED else ""
-    return ", ".join(names[:_NAMED]) + rest

@@ -16,9 +16,9 @@ _ASSUMED = {
     BUDGET_KIND: "no budget limits an eviction",
     **dict.fromkeys(
         ("ReplicaSet", "ReplicationController", "StatefulSet", "Job"),
-        "they exist and would recreate their pods unchanged",
+        "those that own pods exist, and would recreate them unchanged",
     ),
-    "DaemonSet": "they exist",
+    "DaemonSet": "those that own pods exist",
     "CSINode": "nodes can attach any number of volumes",
     "StorageClass": "a claim that is not bound yet has no class",
     "Namespace": "a namespaceSelector can match a namespace only by its name",
