@@ -6,7 +6,7 @@ from datetime import date
 from pathlib import Path
 
 from kube_sunset.model.catalog import Catalog
-from kube_sunset.service.catalog_file import types_in_csv
+from kube_sunset.service.catalog_sheet import types_in_csv
 
 BUNDLED = Path(__file__).parents[1] / "shared/kube_sunset/data/prices.json"
 

@@ -1,9 +1,9 @@
 """Gathering everything that a decision depends on, from files or from a live cluster."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 from kube_sunset.kube.snapshot import read_cluster
 from kube_sunset.model.cloud import CloudFacts
@@ -42,8 +42,24 @@ def load_situation(
         catalog=read_catalog(catalog),
         cloud=_read_cloud_facts(cloud_facts) if cloud_facts else CloudFacts(),
         memory=read_state(state) if state else None,
-        cluster=_read_cluster(snapshots, kubeconfig, context, annotations_read(policy)),
+        cluster=load_cluster(snapshots, kubeconfig, context, annotations_read(policy)),
     )
+
+
+def load_cluster(
+    snapshots: Sequence[str],
+    kubeconfig: Path | None,
+    context: str | None,
+    keep_annotations: Collection[str],
+    copy_to: BinaryIO | None = None,
+) -> Cluster:
+    """Read the dumps or, with none, the kubeconfig's cluster."""
+    if snapshots:
+        return read_cluster(snapshots, copy_to, keep_annotations=keep_annotations)
+    from kube_sunset.kube.client import connect  # a dump needs no network library
+    from kube_sunset.kube.live import read_live
+
+    return read_live(connect(kubeconfig, context), copy_to, keep_annotations=keep_annotations)
 
 
 def annotations_read(policy: Policy) -> set[str]:
@@ -63,17 +79,6 @@ def _checked_seed(seed: int) -> int:
     if not 0 <= seed < 2**32:
         raise BadInputError(f"the seed {seed} is not between 0 and {2**32 - 1}")
     return seed
-
-
-def _read_cluster(
-    snapshots: Sequence[str], kubeconfig: Path | None, context: str | None, annotations: set[str]
-) -> Cluster:
-    if snapshots:
-        return read_cluster(snapshots, keep_annotations=annotations)
-    from kube_sunset.kube.client import connect
-    from kube_sunset.kube.live import read_live
-
-    return read_live(connect(kubeconfig, context), keep_annotations=annotations)
 
 
 def _read_cloud_facts(path: Path) -> CloudFacts:

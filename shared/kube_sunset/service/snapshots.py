@@ -7,8 +7,8 @@ from tempfile import TemporaryFile
 from typing import BinaryIO
 
 from kube_sunset.kube.anonymize import anonymize as copy_anonymized
-from kube_sunset.kube.snapshot import read_cluster
 from kube_sunset.model.cluster import Cluster
+from kube_sunset.service.loading import load_cluster
 
 
 def write_snapshot(
@@ -25,14 +25,7 @@ def write_snapshot(
     Nothing is written unless the whole cluster could be read.
     """
     with TemporaryFile() as stripped:
-        if snapshots:
-            cluster = read_cluster(snapshots, stripped, keep_annotations=keep_annotations)
-        else:
-            from kube_sunset.kube.client import connect  # a dump needs no network library
-            from kube_sunset.kube.live import read_live
-
-            connection = connect(kubeconfig, context)
-            cluster = read_live(connection, stripped, keep_annotations=keep_annotations)
+        cluster = load_cluster(snapshots, kubeconfig, context, keep_annotations, stripped)
         if anonymize:
             copy_anonymized(stripped, output, keep_annotations)
         else:
