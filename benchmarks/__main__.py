@@ -5,7 +5,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from benchmarks import function, listing, samples, scale, shapes, startup
+from benchmarks import function, listing, samples, scale, shapes, startup, strategies
 from benchmarks.report import Report
 
 # Each with the replays of each plan that it makes by default.
@@ -16,6 +16,7 @@ BENCHMARKS = {
     "listing": (listing.run, 0),
     "function": (function.run, 0),
     "shapes": (shapes.run, 1),
+    "strategies": (strategies.run, 1),
 }
 DEFAULT = ("startup", "samples", "scale")
 
@@ -30,7 +31,7 @@ def main() -> int:
         help=f"of {', '.join(BENCHMARKS)} (default: {' '.join(DEFAULT)})",
     )
     parser.add_argument(
-        "--replays", type=int, help="of each plan (default: 1 in shapes, else none)"
+        "--replays", type=int, help="of each plan (default: 1 in shapes and strategies, else none)"
     )
     parser.add_argument("--copies", type=int, default=50, help="hundreds of nodes at full size")
     parser.add_argument("--clusters", type=int, default=20, help="small clusters in shapes")
