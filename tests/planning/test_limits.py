@@ -36,6 +36,12 @@ def test_a_swap_never_takes_a_group_past_its_maximum():
     assert added(plan(oversized("a"), {"general": {"max_size": 1}}, replace=True)) == []
 
 
+def test_a_group_at_its_maximum_gains_a_node_once_it_has_lost_one():
+    items = [*oversized("a"), k8s.node("idle", instance_type="m5.4xlarge")]
+    result = plan(items, {"general": {"max_size": 2}}, replace=True)
+    assert [(step.retire, len(step.add)) for step in result.steps] == [(("idle",), 0), (("a",), 1)]
+
+
 def test_a_swap_leaves_the_group_a_node_in_each_zone():
     items = [each for index, zone in enumerate(ZONES) for each in oversized(f"n{index}", zone)]
     result = plan(items, replace=True)

@@ -6,7 +6,7 @@ from kube_sunset.advisor.decision import Decision
 from kube_sunset.advisor.groundwork import Groundwork
 from kube_sunset.model.plan import ClusterRef, Cost, GroupSummary, Step
 from kube_sunset.model.situation import Situation
-from kube_sunset.model.units import HOURS_PER_MONTH, counted
+from kube_sunset.model.units import HOURS_PER_MONTH, counted, listed
 
 _NAMED = 5
 _AUTOSCALERS = ("cluster-autoscaler", "karpenter")
@@ -69,12 +69,10 @@ def warnings_of(ground: Groundwork, decision: Decision, steps: Sequence[Step]) -
     if outages := [each.key for step in steps for each in step.evict if each.outage]:
         warnings.append(
             f"Evicting a workload's only Ready replica is a short outage, and the plan has "
-            f"{len(outages):,}: {_some(outages)}."
+            f"{len(outages):,}: {listed(outages, _NAMED)}."
         )
     if pending := [pod.key for pod in situation.cluster.pending_pods]:
-        warnings.append(
-            f"Room goes first to {counted(len(pending), 'Pending pod')}: {_some(pending)}."
-        )
+        warnings.append(f"Room goes first to the Pending pods: {listed(pending, _NAMED)}.")
     return tuple(dict.fromkeys(warnings))
 
 
@@ -83,8 +81,8 @@ def _price_warnings(situation: Situation) -> Iterator[str]:
     if unpriced := [node for node in nodes if prices[node.name] is None]:
         types = sorted({situation.instance_type(node) or "no instance type" for node in unpriced})
         yield (
-            f"The price of {counted(len(unpriced), 'node')} is unknown ({_some(types)}), and is "
-            "left out of the totals."
+            f"The price of {counted(len(unpriced), 'node')} is unknown "
+            f"({listed(types, _NAMED)}), and is left out of the totals."
         )
     priced = [node for node in nodes if prices[node.name] is not None]
     if (
@@ -92,7 +90,7 @@ def _price_warnings(situation: Situation) -> Iterator[str]:
         if catalog.region
         else ()
     ):
-        yield f"The prices are for {catalog.region}, and the cluster is in {_some(regions)}."
+        yield f"The prices are for {catalog.region}, not for {listed(regions, _NAMED)}."
     spot = [
         node
         for node in priced
@@ -106,12 +104,7 @@ def _price_warnings(situation: Situation) -> Iterator[str]:
     if unnamed := [
         n.name for n in nodes if n.name in situation.group_by_node and not n.instance_id
     ]:
-        yield f"No EC2 instance is known for {counted(len(unnamed), 'node')}: {_some(unnamed)}."
-
-
-def _some(names: Sequence[str]) -> str:
-    rest = f" and {len(names) - _NAMED:,} more" if len(names) > _NAMED else ""
-    return ", ".join(names[:_NAMED]) + rest
+        yield f"No EC2 instance is known for {listed(unnamed, _NAMED)}."
 
 
 def group_summaries(situation: Situation) -> tuple[GroupSummary, ...]:

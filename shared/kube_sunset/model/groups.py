@@ -29,6 +29,10 @@ class NodeGroup:
     cloud: CloudGroup | None = None
 
     @property
+    def room_to_grow(self) -> int | None:
+        return None if self.max_size is None else self.max_size - max(self.size, len(self.nodes))
+
+    @property
     def zones(self) -> tuple[str, ...]:
         return tuple(sorted({node.zone for node in self.nodes}))
 

@@ -18,6 +18,7 @@ from kube_sunset.optimizer.offers.selections import room_in_pool
 from kube_sunset.optimizer.pools import Pool
 from kube_sunset.optimizer.problem import Draft
 from kube_sunset.scheduler.kernel.native import Floats, Ints
+from kube_sunset.scheduler.trials import Op
 
 _TOLERANCE = 1e-7
 
@@ -32,9 +33,11 @@ class _Row:
 
 
 class Limits:
-    def __init__(self, pool: Pool, headroom: float) -> None:
-        self.pool = pool
-        rows = [*_room(pool, headroom), *_evictions(pool), *_groups(pool)]
+    """With `in_turns`, a retired node makes way for a new one under its group's maximum."""
+
+    def __init__(self, pool: Pool, headroom: float, *, in_turns: bool = False) -> None:
+        self.pool, self._in_turns = pool, in_turns
+        rows = [*_room(pool, headroom), *_evictions(pool), *_groups(pool, in_turns)]
         if len(pool.offers):
             rows += [*_zones(pool), *_like_for_like(pool)]
         count = len(pool.candidates)
@@ -50,7 +53,8 @@ class Limits:
         return np.concatenate([np.isin(pool.candidates, draft.retired), added]).astype(np.float64)
 
     def allow(self, draft: Draft) -> bool:
-        return bool((self.matrix @ self.columns(draft) <= self.bounds).all())
+        within = bool((self.matrix @ self.columns(draft) <= self.bounds).all())
+        return within and (not self._in_turns or _never_too_large(self.pool, draft))
 
     def trim(self, retired: Ints) -> Ints:
         """Go through these nodes in order, and pass over each that would break a limit."""
@@ -112,8 +116,27 @@ def _group_names(pool: Pool) -> list[str]:
     return [problem.situation.group_by_node[node.name].name for node in nodes]
 
 
-def _groups(pool: Pool) -> Iterator[_Row]:
-    """Nodes are added before others go, so additions alone must fit under a maximum."""
+def _never_too_large(pool: Pool, draft: Draft) -> bool:
+    """Whether every group is within its maximum each time that it gains a node."""
+    problem, simulation = pool.problem, pool.problem.simulation
+    evictions = np.flatnonzero(draft.moves[:, 0] == Op.EVICT)
+    emptied_at = np.full(len(problem.node_prices), -1)
+    np.maximum.at(emptied_at, simulation.home[draft.evicted], evictions)
+    added_at = np.flatnonzero(draft.moves[:, 0] == Op.ADD)
+    gaining = np.array([simulation.offers[offer].group for offer in draft.added])
+    for name in set(gaining.tolist()):
+        group, arrivals = problem.situation.groups[name], added_at[gaining == name]
+        leaving = np.intersect1d(
+            draft.retired, [simulation.node_index[n.name] for n in group.nodes]
+        )
+        gone = np.searchsorted(np.sort(emptied_at[leaving]), arrivals)
+        growth = np.arange(1, len(arrivals) + 1) - gone
+        if group.room_to_grow is not None and growth.max() > group.room_to_grow:
+            return False
+    return True
+
+
+def _groups(pool: Pool, in_turns: bool) -> Iterator[_Row]:
     situation, offers = pool.problem.situation, _offers(pool)
     retiring, adding = np.array(_group_names(pool)), np.array([o.group for o in offers], dtype=str)
     node_pools = {each.name: each for each in situation.cluster.node_pools}
@@ -128,8 +151,8 @@ def _groups(pool: Pool) -> Iterator[_Row]:
             yield _Row(retiring == name, 0, spare, reason)
         if name not in adding:
             continue
-        if group.max_size is not None:
-            yield _Row(0, adding == name, group.max_size - max(group.size, len(group.nodes)))
+        if group.room_to_grow is not None:
+            yield _Row(-1.0 * in_turns * (retiring == name), adding == name, group.room_to_grow)
         if name in node_pools:
             capacities = (node.capacity for node in group.nodes)
             for resource, left in room_in_pool(node_pools[name], capacities).items():
@@ -138,9 +161,12 @@ def _groups(pool: Pool) -> Iterator[_Row]:
                 ]
                 scale = max(1, *taken)
                 yield _Row(0, (adding == name) * np.array(taken) / scale, left / scale)
-        # Groups often share subnets, so each must have room for all that its zone gains.
+        # Groups often share subnets, so a pool takes only its share of the addresses left.
+        share = pool.bill / pool.problem.node_prices.sum()
         for zone, free in group.cloud.free_addresses.items() if group.cloud else ():
-            yield _Row(0, [offer.addresses * (offer.zone == zone) for offer in offers], free)
+            yield _Row(
+                0, [offer.addresses * (offer.zone == zone) for offer in offers], share * free
+            )
 
 
 def _zones(pool: Pool) -> Iterator[_Row]:

@@ -1,5 +1,6 @@
 """The cheapest drafts for a whole cluster, pool by pool."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 from kube_sunset.model.work import Work
@@ -43,13 +44,24 @@ def ranked(pool: Pool, options: list[Option]) -> list[Option]:
     return sorted(paying, key=lambda option: -problem.saving(option.draft))
 
 
+def _variants(pool: Pool, headroom: float) -> Iterator[Limits]:
+    """Swaps that take turns under a group's maximum, swaps that need not, and plain retirement."""
+    groups, offers = pool.problem.situation.groups, pool.problem.simulation.offers
+    if any(groups[offers[offer].group].max_size is not None for offer in pool.offers):
+        yield Limits(pool, headroom, in_turns=True)
+    if len(pool.offers):
+        yield Limits(pool, headroom)
+    if len((plain := without_offers(pool)).candidates):
+        yield Limits(plain, headroom)
+
+
 def _options(pool: Pool, headroom: float, budget: float, work: Work) -> list[Option]:
     options: list[Option] = []
-    for variant in [pool] * (len(pool.offers) > 0) + [without_offers(pool)]:
-        if not len(variant.candidates) or not work.may_continue():
-            continue
-        search = PoolSearch(variant, headroom, budget, work)
+    for limits in _variants(pool, headroom):
+        if not work.may_continue():
+            break
+        search = PoolSearch(limits, budget, work)
         to_beat = max((net_saving(pool, o.draft) for o in options), default=0)
         if search.most_saving > to_beat:
-            options += [Option(draft, search.limits) for draft in search.run()]
+            options += [Option(draft, limits) for draft in search.run()]
     return ranked(pool, options)

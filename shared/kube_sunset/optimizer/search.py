@@ -64,11 +64,12 @@ def eviction_price(pool: Pool) -> float:
 class PoolSearch:
     """`budget` is in the kernel's units of work, so the same input always gives the same draft."""
 
-    def __init__(self, pool: Pool, headroom: float, budget: float, work: Work) -> None:
+    def __init__(self, limits: Limits, budget: float, work: Work) -> None:
+        pool = limits.pool
         self._pool, self._problem, self._budget, self._work = pool, pool.problem, budget, work
         self._seed = pool.problem.situation.seed
         self._world = pool.problem.simulation.world
-        self.limits = Limits(pool, headroom)
+        self.limits = limits
         problem = pool.problem
         disruption = np.bincount(pool.homes, problem.disruption[pool.pods], len(pool.candidates))
         retiring = eviction_price(pool) * disruption - problem.node_prices[pool.candidates]
