@@ -21,6 +21,9 @@ _MEMORY = re.compile(r'"memory": "(\d+)Mi"')
 def tiled(copies: int) -> Iterator[str]:
     """Yield each object as JSON. A copy has 100 nodes and about 3,300 pods."""
     for item in read_items(cluster_path("dense")):
+        if item["kind"] == "StatefulSet":
+            # A copy's template differs from its pods' revision, so a replay would roll them.
+            item = item | {"spec": item["spec"] | {"updateStrategy": {"type": "OnDelete"}}}
         text = json.dumps(item)
         if _is_copied(item):
             yield from (_copy(item, text, index) for index in range(copies))

@@ -161,7 +161,8 @@ class Packer:
 
     def _welcome(self, pods: Ints, offers: Ints) -> Mask:
         arrays = self._simulation.arrays
-        admitting = arrays["masks"][:, np.unique(arrays["offer_profile"][offers])].any(axis=1)
+        profiles = np.unique(arrays["offer_profile"][offers])
+        admitting: Mask = np.logical_or.reduce(arrays["masks"][:, profiles], axis=1)
         welcome: Mask = admitting[arrays["classes"][self._simulation.class_of[pods], 0]]
         return welcome
 
