@@ -79,7 +79,9 @@ class Groundwork:
             held[name] = (*held.get(name, ()), Reason(code=Code.SURVIVAL, message=message))
         nodes = [node for node in self.situation.cluster.nodes if not node.is_fargate]
         takes_pods = np.flatnonzero(self.simulation.usable & self.simulation.schedulable)
-        usable = [*map(self.simulation.node_name, takes_pods)] or [node.name for node in nodes]
+        usable = [*map(self.simulation.node_name, takes_pods.tolist())] or [
+            node.name for node in nodes
+        ]
         if usable and not len(self.movable) and held.keys().isdisjoint(usable):
             cheapest = min(usable, key=lambda name: self.situation.price_by_node[name] or 0)
             held[cheapest] = (Reason(code=Code.LAST_NODE, message="It is the last node left."),)
