@@ -4,12 +4,14 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from kube_sunset.advisor.check import check_steps
+from kube_sunset.drain.settling import once_settled
 from kube_sunset.model.plan import Plan
 from kube_sunset.model.situation import Situation
 from kube_sunset.model.units import HOURS_PER_MONTH
 from kube_sunset.report.messages.compose import withdrawn_message
 from kube_sunset.service.apply.remaining import find_remaining
 from kube_sunset.service.serverless.outbox import Outbox
+from kube_sunset.service.serverless.resizing import allow_for_resizing
 from kube_sunset.service.serverless.runs import PLAN, Run
 
 
@@ -43,10 +45,15 @@ def review_open_advice(outbox: Outbox, run: Run, situation: Situation) -> float:
 
 
 def recheck(plan: Plan, situation: Situation) -> tuple[Sequence[str], float]:
-    """Return the faults of what is left of a plan, and what that saves a month."""
+    """Return the faults of what is left of a plan, and what that saves a month.
+
+    What only makes a step wait, as carrying out the one before does, is no fault.
+    """
     steps = find_remaining(plan, situation.cluster, situation.now).steps
     retired = sum(situation.price_by_node[name] or 0 for step in steps for name in step.retire)
     added = sum(addition.hourly_price or 0 for step in steps for addition in step.add)
+    resized = allow_for_resizing(situation, plan, steps)
     # Timers say when to advise, and not whether the advice holds.
-    faults = check_steps(replace(situation, memory=None), steps).faults
+    settled = replace(resized, cluster=once_settled(situation.cluster, situation.now), memory=None)
+    faults = check_steps(settled, steps).faults
     return faults, (retired - added) * HOURS_PER_MONTH
