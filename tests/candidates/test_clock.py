@@ -96,6 +96,18 @@ def test_a_local_cool_down_drops_the_group_and_resets_its_clocks(event, during, 
     assert run(TWO_GROUPS, over, held.memory, scale_down=settings)[0].rejected == {}
 
 
+@pytest.mark.parametrize(
+    ("settings", "removable"), [({}, ("b",)), ({"delay_after_add": "0s"}, ("a", "b"))]
+)
+def test_a_group_that_grows_every_20_minutes_needs_its_cool_down_off(settings, removable):
+    memory = Memory()
+    for launch, clock in (("12:00", "12:05"), ("12:00", "12:15"), ("12:20", "12:25")):
+        groups = memory.groups | {"g1": GroupMemory(size=1, last_scale_up=at(launch))}
+        grown = memory.model_copy(update={"groups": groups})
+        memory = timing(TWO_GROUPS, clock, grown, scale_down=settings).memory
+    assert timing(TWO_GROUPS, "12:35", memory, scale_down=settings).removable == removable
+
+
 def test_a_global_cool_down_holds_every_group_while_the_clocks_run():
     memory = since_nine(g1=GroupMemory(last_scale_up=at("12:00")))
     held = timing(TWO_GROUPS, "12:09:59", memory, preset="cluster-autoscaler")
