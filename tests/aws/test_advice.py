@@ -140,6 +140,21 @@ def test_a_materially_better_plan_replaces_the_open_one(stack, items):
     assert ledger(stack) == [("replaced", "1", "0"), ("open", "2", "0")]
 
 
+def test_a_node_that_goes_is_credited_to_each_plan_in_a_write_of_its_own(stack, items):
+    stack.run()
+    stack.cluster.serve(without(items, "large", "large-0"))
+    stack.run()
+    stack.cluster.serve(without(items, "large", "large-0", "b", "web", "web-0"))
+    stack.gateway.reset()
+
+    assert stack.run() == NOTHING
+
+    assert ledger(stack) == [("replaced", "1", "1"), ("open", "2", "1")]
+    writes = [call for call in stack.gateway.calls if call.operation == "TransactWriteItems"]
+    # The check of the lock, and one item.
+    assert [len(call.arguments["TransactItems"]) for call in writes] == [2, 2, 2]
+
+
 def test_advice_that_can_no_longer_be_checked_is_withdrawn_and_given_afresh(stack):
     stored = stack.run().message("sunset")["document"]
     stack.client("s3").delete_object(Bucket=stored["bucket"], Key=stored["key"])

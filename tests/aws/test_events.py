@@ -6,6 +6,9 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
+from kube_sunset.aws.account import AwsError
+from kube_sunset.service.serverless.events import Event, EventRouter
+from kube_sunset.service.serverless.settings import EventSettings
 from tests.aws.rig.estate import instance_id, make_estate
 from tests.aws.rig.stack import OTHER_ACCOUNT, aws_event
 from tests.aws.small_cluster import ITEMS
@@ -69,6 +72,29 @@ def test_foreign_instances_cost_one_call_at_most(stack, items):
     assert made == ["ec2:DescribeInstances"] * 2
 
 
+def test_a_throttled_look_up_drops_only_what_the_next_reading_shows(stack, items, monkeypatch):
+    """Runs in this process, where botocore's pauses can be skipped."""
+    name = "NodeEventsFunction"
+    variables = stack.functions[name].properties["Variables"] | stack.environment(name)
+    for variable, value in variables.items():
+        monkeypatch.setenv(variable, value)
+    monkeypatch.setattr("botocore.endpoint.time.sleep", lambda seconds: None)
+    codes = {"ec2": "RequestLimitExceeded", "autoscaling": "Throttling"}
+    stack.gateway.before = lambda call: codes.get(call.service)
+    router, instance = EventRouter(EventSettings()), instance_id(items, "a")
+
+    def route(event):
+        return router.route(Event.model_validate(event), datetime.now(UTC))
+
+    assert route(state_change(instance, "terminated")) == "Dropped"
+    assert route(scaling_event(stack, items, "EC2 Instance Launch Successful")) == "Dropped"
+    with pytest.raises(AwsError, match="Throttling"):
+        route(scaling_event(stack, items, "EC2 Instance Terminate Unsuccessful"))
+    notice = "EC2 Spot Instance Interruption Warning"
+    with pytest.raises(AwsError, match="RequestLimitExceeded"):
+        route(aws_event("aws.ec2", notice, {"instance-id": instance}))
+
+
 def test_a_failed_scale_down_holds_advice_back_and_a_late_event_does_not_shorten_that(stack, items):
     now = datetime.now(UTC).replace(microsecond=0)
     for moment in (now, now - timedelta(hours=1)):
@@ -115,8 +141,7 @@ def test_concurrent_requests_give_one_piece_of_advice(stack):
     ] * 2
 
 
-@pytest.mark.parametrize(("expires_in", "kinds"), [(60, []), (-60, ["sunset", "eviction"])])
-def test_a_lock_holds_until_it_expires(stack, expires_in, kinds):
+def leave_lock(stack, expires_in):
     lock = {
         "pk": {"S": "cluster#123456789012/us-east-1/shop"},
         "sk": {"S": "lock"},
@@ -125,8 +150,27 @@ def test_a_lock_holds_until_it_expires(stack, expires_in, kinds):
     }
     stack.client("dynamodb").put_item(TableName=stack.table, Item=lock)
 
+
+@pytest.mark.parametrize(("expires_in", "kinds"), [(60, []), (-60, ["sunset", "eviction"])])
+def test_a_lock_holds_until_it_expires(stack, expires_in, kinds):
+    leave_lock(stack, expires_in)
+
     assert stack.run().kinds == kinds
     assert len(stack.requests()) == (not kinds)
+
+
+@pytest.mark.parametrize(("minutes_old", "queued"), [(14, 1), (16, 0)])
+def test_a_request_is_postponed_only_if_the_holder_may_be_older(stack, minutes_old, queued):
+    leave_lock(stack, 60)
+    due = (datetime.now(UTC) - timedelta(minutes=minutes_old)).isoformat()
+    stack.fire_schedule(event=aws_event("aws.events", "Scheduled Event", {}, time=due))
+
+    stack.settle()
+
+    assert (len(stack.requests()), stack.failed) == (queued, [])
+    assert [call.operation for call in stack.gateway.calls if call.service == "dynamodb"] == [
+        "PutItem"
+    ]
 
 
 def test_a_run_that_has_lost_its_lock_writes_and_sends_nothing(stack):

@@ -104,6 +104,42 @@ def test_advice_that_became_unsafe_before_it_could_be_sent_is_never_sent(stack, 
     assert stack.retry().kinds == ["withdrawn"]
 
 
+def test_an_unsent_withdrawal_goes_out_though_the_cluster_cannot_be_read(stack, items):
+    stack.run()
+    stack.cluster.serve(items + CROWD)
+    stack.gateway.before = lambda call: "InjectedFailure" if call.service == "sns" else None
+    stack.fire_schedule()
+    assert stack.settle() == ([], [], [])
+    stack.gateway.before = lambda call: "InjectedFailure" if call.service == "eks" else None
+
+    inbox = stack.retry()
+
+    assert (inbox.kinds, len(inbox.mails), len(stack.failed)) == (["withdrawn"], 1, 1)
+    assert stack.items("state")[0]["document"]["outbox"] == []
+
+
+def test_cancelled_and_colliding_writes_are_tried_again(stack):
+    refusals = {
+        "PutItem": ["TransactionConflictException"],
+        "TransactWriteItems": [["None", "ThrottlingError"], ["TransactionConflict", "None"]],
+        "DeleteItem": ["TransactionConflictException"],
+    }
+    stack.gateway.before = lambda call: (refusals.get(call.operation) or [None]).pop()
+
+    assert stack.run().kinds == ["sunset", "eviction"]
+    assert not any(refusals.values())
+    assert stack.items("lock") == []
+
+
+def test_a_write_under_a_lost_lock_is_not_tried_again(stack):
+    reasons = ["ConditionalCheckFailed", "ThrottlingError"]
+    stack.gateway.before = lambda call: reasons if call.operation == "TransactWriteItems" else None
+    stack.fire_schedule()
+
+    assert stack.settle() == ([], [], [])
+    assert [call.operation for call in stack.gateway.calls].count("TransactWriteItems") == 1
+
+
 def test_state_from_a_newer_version_is_refused_and_left_alone(stack):
     document = {"B": zlib.compress(b'{"schema_version": 2}')}
     key = {"pk": {"S": "cluster#123456789012/us-east-1/shop"}, "sk": {"S": "state"}}

@@ -27,6 +27,10 @@ class AwsError(UnreachableError):
     def denied(self) -> bool:
         return self.code.startswith(("AccessDenied", "Unauthorized", "AuthorizationError"))
 
+    @property
+    def throttled(self) -> bool:
+        return self.code.startswith(("Throttling", "RequestLimitExceeded"))
+
 
 @contextmanager
 def aws_errors() -> Iterator[None]:

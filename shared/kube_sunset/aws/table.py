@@ -3,16 +3,24 @@
 DynamoDB removes expired items days late, so every expiry is also compared here.
 """
 
+import random
+import time
 import zlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import Any
 
+from botocore.exceptions import ClientError
+
 from kube_sunset.aws.account import Account, aws_errors
 
 Item = dict[str, Any]
+
+# The longest pause before each further attempt, in seconds.
+_PAUSES = (0.1, 0.4, 1.0, 2.0, 4.0)
+_PASSING_REASONS = {"TransactionConflict", "ThrottlingError", "ProvisionedThroughputExceeded"}
 
 
 @dataclass(frozen=True)
@@ -63,7 +71,8 @@ class Table:
             {"Put": {"TableName": self.name, "Item": _item(lease.partition, entry)}}
             for entry in entries
         ]
-        self._client.transact_write_items(TransactItems=[{"ConditionCheck": still_held}, *puts])
+        actions = [{"ConditionCheck": still_held}, *puts]
+        _patiently(self._client.transact_write_items, TransactItems=actions)
 
     @aws_errors()
     def take(self, wanted: Lease, now: datetime, *, replacing: Lease | None = None) -> Lease:
@@ -75,7 +84,8 @@ class Table:
             values[":holder"] = {"S": replacing.owner}
         item = _key(wanted.partition, wanted.key)
         try:
-            self._client.put_item(
+            _patiently(
+                self._client.put_item,
                 TableName=self.name,
                 Item=item | {"holder": {"S": wanted.owner}, "expires": _time(wanted.until)},
                 ConditionExpression=condition,
@@ -90,8 +100,11 @@ class Table:
     @aws_errors()
     def release(self, lease: Lease) -> None:
         with suppress(self._client.exceptions.ConditionalCheckFailedException):
-            self._client.delete_item(
-                TableName=self.name, Key=_key(lease.partition, lease.key), **_held_by(lease.owner)
+            _patiently(
+                self._client.delete_item,
+                TableName=self.name,
+                Key=_key(lease.partition, lease.key),
+                **_held_by(lease.owner),
             )
 
     @aws_errors()
@@ -133,6 +146,28 @@ class Table:
             **options,
         )
         return list(items)
+
+
+def _patiently(call: Callable[..., object], **arguments: Any) -> None:
+    """botocore retries neither a cancelled transaction nor a write that collides with one."""
+    for pause in _PAUSES:
+        try:
+            call(**arguments)
+        except ClientError as error:
+            if not _may_pass(error.response):
+                raise
+            time.sleep(random.uniform(pause / 2, pause))
+        else:
+            return
+    call(**arguments)
+
+
+def _may_pass(refusal: Mapping[str, Any]) -> bool:
+    if refusal["Error"].get("Code") == "TransactionConflictException":
+        return True
+    # Each action of a cancelled transaction has a reason, which is "None" if it was not at fault.
+    reasons = {each.get("Code", "None") for each in refusal.get("CancellationReasons", ())}
+    return bool(reasons & _PASSING_REASONS) and reasons <= {"None", *_PASSING_REASONS}
 
 
 def _key(partition: str, key: str) -> Item:

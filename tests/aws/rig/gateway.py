@@ -129,6 +129,11 @@ def _passed_on(headers):
 
 
 def _error(call, code):
+    """A list stands for a cancelled transaction, and has the reason of each action."""
+    if isinstance(code, list):
+        reasons = [{"Code": reason} for reason in code]
+        cancelled = {"__type": "TransactionCanceledException", "CancellationReasons": reasons}
+        return Reply(400, json.dumps(cancelled).encode())
     error = f"<Error><Code>{code}</Code><Message>Refused by the test.</Message></Error>"
     body = {
         "s3": error,

@@ -25,6 +25,7 @@ def advise_cluster(
     settings: AnalyzeSettings, journal: Journal, target: Target, seconds_left: Callable[[], float]
 ) -> Result:
     outbox, started = Outbox(settings, journal), datetime.now(UTC)
+    outbox.send_withdrawals()
     run = Run.starting(settings.bucket, target, started)
     with tempfile.TemporaryDirectory() as folder:
         snapshot = Path(folder) / SNAPSHOT
@@ -40,6 +41,7 @@ def advise_cluster(
     announce_components(outbox, run, situation, advice)
     journal.update(memory=advice.memory, read_at=started)
     outbox.commit_and_send()
+    journal.commit_departures()
     return Result(
         "Analysed",
         run=settings.bucket.uri(run.key("")),

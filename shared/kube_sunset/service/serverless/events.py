@@ -10,7 +10,7 @@ from typing import Literal
 
 from pydantic import AwareDatetime, Field, field_validator
 
-from kube_sunset.aws.account import Account
+from kube_sunset.aws.account import Account, AwsError
 from kube_sunset.aws.ownership import Owner, owner_of_group, owner_of_instance
 from kube_sunset.aws.table import Lease
 from kube_sunset.model.errors import BadInputError
@@ -76,7 +76,13 @@ class EventRouter:
         if not (interrupted or scaling):
             return "Dropped"
         self._forget_if_old(now)
-        target, group = self._find(event)
+        try:
+            target, group = self._find(event)
+        except AwsError as error:
+            # The next reading shows a change of size, but not a notice or a failed termination.
+            if error.throttled and scaling in ("last_scale_up", "last_scale_down"):
+                return "Dropped"
+            raise
         if target is None:
             return "Dropped"
         table, moment = self._settings.table, min(event.time, now)

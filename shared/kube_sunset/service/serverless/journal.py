@@ -94,6 +94,8 @@ class Journal:
         entries = [self._parsed(LedgerEntry, document) for document in latest]
         self._ledger = {entry.advice_id: entry for entry in entries}
         self._changed: set[str] = set()
+        # Entries in which nothing is new but that nodes have gone.
+        self._departed: set[str] = set()
 
     @property
     def open_advice(self) -> LedgerEntry | None:
@@ -125,12 +127,24 @@ class Journal:
                 else node.model_copy(update={"gone_at": now})
                 for node in entry.nodes
             )
-            self.record(entry.model_copy(update={"nodes": nodes}))
+            if nodes != entry.nodes:
+                self._ledger[entry.advice_id] = entry.model_copy(update={"nodes": nodes})
+                self._departed.add(entry.advice_id)
 
     def commit(self) -> None:
         entries = [_table_entry(self._ledger[advice_id]) for advice_id in sorted(self._changed)]
         self._table.write(self._lock, [Entry(_STATE_KEY, self.state.model_dump_json()), *entries])
+        self._departed -= self._changed
         self._changed.clear()
+
+    def commit_departures(self) -> None:
+        """Write one entry at a time, since ten large ones exceed a partition's writes a second.
+
+        The next run finds again whatever departures a failure leaves unwritten.
+        """
+        for advice_id in sorted(self._departed, reverse=True):
+            self._table.write(self._lock, [_table_entry(self._ledger[advice_id])])
+        self._departed.clear()
 
     def _parsed(self, form: type[D], document: bytes) -> D:
         try:

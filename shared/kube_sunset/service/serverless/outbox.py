@@ -4,6 +4,7 @@ A message is stored, then listed in the state together with the decision to send
 published, then struck off. So none is lost, and one that is repeated has the same ID.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from kube_sunset.model.messages import MESSAGE, Message
@@ -29,11 +30,19 @@ class Outbox:
 
     def commit_and_send(self) -> None:
         self.journal.commit()
-        for delivery in self.journal.state.outbox:
+        self._send(self.journal.state.outbox)
+
+    def send_withdrawals(self) -> None:
+        """Unlike advice, a withdrawal holds whatever has become of the cluster."""
+        self._send([each for each in self.journal.state.outbox if each.kind == "withdrawn"])
+
+    def _send(self, deliveries: Sequence[Delivery]) -> None:
+        for delivery in deliveries:
             # The bucket's lifecycle rule may have removed what waited that long.
             if stored := self.settings.bucket.get(delivery.key):
                 self._publish(delivery, MESSAGE.validate_json(stored))
-            self.journal.update(outbox=self.journal.state.outbox[1:])
+            waiting = self.journal.state.outbox
+            self.journal.update(outbox=tuple(each for each in waiting if each != delivery))
             self.journal.commit()
 
     def _publish(self, delivery: Delivery, message: Message) -> None:

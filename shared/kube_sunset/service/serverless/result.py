@@ -6,7 +6,7 @@ from typing import Literal
 
 @dataclass(frozen=True)
 class Result:
-    outcome: Literal["Analysed", "AlreadyAnswered", "Postponed"]
+    outcome: Literal["Analysed", "AlreadyAnswered", "Postponed", "Superseded"]
     run: str | None = None
     monthly_saving: float = 0.0
     cut_short: bool = False
