@@ -77,7 +77,7 @@ def would_preempt(simulation: Simulation, pod: int) -> bool:
     priority = simulation.arrays["classes"][simulation.class_of, 2]
     victims = np.flatnonzero((priority < priority[pod]) & (simulation.where != NOWHERE))
     with simulation.tentatively():
-        simulation.place_all(victims.astype(np.int32), np.full(len(victims), NOWHERE))
+        simulation.lift_all(victims.astype(np.int32))
         return bool(simulation.feasible(pod).any())
 
 

@@ -6,11 +6,13 @@ import numpy as np
 
 from kube_sunset.model.reasons import Code, ObjectRef, Reason
 from kube_sunset.model.units import amount_text, counted
-from kube_sunset.scheduler.kernel.native import Ints, Mask
+from kube_sunset.scheduler.kernel.native import Ints
 from kube_sunset.scheduler.simulation import Simulation
 
 # Pods to explain in all. On a very large cluster, a node names only its first few.
 _EXPLANATIONS = 3000
+# A pod that this many nodes would take is not short of room, so no better one is looked for.
+_CHOICES = 100
 
 
 class RoomFinder:
@@ -37,7 +39,7 @@ class RoomFinder:
         own = simulation.home[pods] == node
         with simulation.tentatively():
             simulation.cordon(node)
-            hosts = simulation.usable & simulation.schedulable
+            hosts = np.flatnonzero(simulation.usable & simulation.schedulable).astype(np.int32)
             reasons = []
             for pod in self._unplaced(pods[own], hosts):
                 reasons.append(self.no_place(pod))
@@ -64,18 +66,13 @@ class RoomFinder:
             pod=record.key,
         )
 
-    def _unplaced(self, pods: Ints, hosts: Mask) -> Iterator[int]:
+    def _unplaced(self, pods: Ints, hosts: Ints) -> Iterator[int]:
         """Put each pod where it fits best, and yield one of each class that fits nowhere."""
         simulation = self._simulation
         failed = set()
-        for pod in pods.tolist():
-            simulation.lift(pod)
-            places = np.flatnonzero(simulation.feasible(pod) & hosts)
-            tightest_first = map(int, places[np.argsort(simulation.free[0, places], kind="stable")])
-            lasting = (n for n in tightest_first if not simulation.joins_only_terminating(pod, n))
-            if (place := next(lasting, None)) is not None:
-                simulation.place(pod, place)
-            elif (position := simulation.class_of[pod]) not in failed:
+        while (moved := simulation.pack(pods, hosts, _CHOICES)) < len(pods):
+            pod, pods = int(pods[moved]), pods[moved + 1 :]
+            if (position := simulation.class_of[pod]) not in failed:
                 failed.add(position)
                 yield pod
 

@@ -128,15 +128,6 @@ class Simulation:
         mask[self.arrays["found"][: native.filter_all(self.world, pod)]] = True
         return mask
 
-    def first_fit(self, pod: int, nodes: Ints) -> int | None:
-        """The first of these nodes that passes every filter. None of them may be cordoned."""
-        found = native.find_feasible(self.world, pod, nodes, len(nodes), 0, 1)
-        return int(self.arrays["found"][0]) if found else None
-
-    def joins_only_terminating(self, pod: int, node: int) -> bool:
-        """Whether only terminating pods meet the lifted pod's required affinity on that node."""
-        return bool(native.joins_only_terminating(self.world, pod, node))
-
     def scores(self, pod: int) -> Amounts:
         """The weighted sum of every score, unsampled, and -1 where the pod may not go."""
         count = native.filter_all(self.world, pod)
@@ -168,9 +159,20 @@ class Simulation:
 
     def place_all(self, pods: Ints, nodes: Ints) -> None:
         """Like `place` for each of these distinct pods."""
-        replaced = self.arrays["replaced"][pods]
-        self._log.append(partial(self._put_all, pods, self.where[pods], replaced))
-        self._put_all(pods, nodes, np.ones_like(replaced))
+        self._note_places(pods)
+        self._put_all(pods, nodes, np.ones(len(pods), dtype=np.bool_))
+
+    def lift_all(self, pods: Ints) -> None:
+        self._note_places(pods)
+        self._put_all(pods, np.full(len(pods), native.NOWHERE), self.arrays["replaced"][pods])
+
+    def pack(self, pods: Ints, nodes: Ints, choices: int) -> int:
+        """Move each pod to the tightest of the first `choices` of these open nodes that take it.
+
+        Return how many moved. The next one found no place, and is left lifted.
+        """
+        self._note_places(pods)
+        return int(native.pack_pods(self.world, pods, len(pods), nodes, len(nodes), choices))
 
     def cordon(self, node: int) -> None:
         self._set_state(node, native.CORDONED)
@@ -212,6 +214,10 @@ class Simulation:
 
     def _profiles_for(self, pod: int) -> Mask:
         return self.compiled.tables.mask_row(self.compiled.masks[self.class_of[pod]])
+
+    def _note_places(self, pods: Ints) -> None:
+        replaced = self.arrays["replaced"][pods]
+        self._log.append(partial(self._put_all, pods, self.where[pods], replaced))
 
     def _put(self, pod: int, node: int, replaced: bool) -> None:
         native.lift_pod(self.world, pod)

@@ -58,8 +58,7 @@ class LossTrials:
         with simulation.tentatively():
             for node in loss.nodes.tolist():
                 simulation.cordon(node)
-            for pod in loss.pods.tolist():
-                simulation.lift(pod)
+            simulation.lift_all(loss.pods)
             simulation.usable[loss.nodes] = False
             try:
                 yield

@@ -12,6 +12,7 @@ import numpy as np
 
 from kube_sunset.model.drain import DrainReport
 from kube_sunset.model.frozen import EMPTY
+from kube_sunset.model.work import Work
 from kube_sunset.scheduler.kernel.native import Mask
 from kube_sunset.scheduler.simulation import Simulation
 
@@ -36,13 +37,14 @@ def check_all_pods_at_a_time(
     *,
     group_of: Mapping[str, str] = EMPTY,
     accept: Callable[[], bool] | None = None,
+    work: Work | None = None,
 ) -> Packing:
     """Retire each source whose pods all fit on one other node, the tightest that takes them.
 
     `spare` is how many nodes each group may lose. `accept` is asked after each retirement,
     while the simulation shows it. The simulation is left as it was.
     """
-    return _WholeNode(simulation, drain).run(sources, spare or {}, group_of, accept)
+    return _WholeNode(simulation, drain, work).run(sources, spare or {}, group_of, accept)
 
 
 def check_each_pod_one_by_one(
@@ -53,14 +55,16 @@ def check_each_pod_one_by_one(
     *,
     group_of: Mapping[str, str] = EMPTY,
     accept: Callable[[], bool] | None = None,
+    work: Work | None = None,
 ) -> Packing:
     """Retire each source whose pods, largest first, each fit on some node, fullest first."""
-    return _PodByPod(simulation, drain).run(sources, spare or {}, group_of, accept)
+    return _PodByPod(simulation, drain, work).run(sources, spare or {}, group_of, accept)
 
 
 class _Check(ABC):
-    def __init__(self, simulation: Simulation, drain: DrainReport) -> None:
+    def __init__(self, simulation: Simulation, drain: DrainReport, work: Work | None) -> None:
         self.simulation = simulation
+        self.work = work or Work()
         self.drain = drain
         self.pods = simulation.cluster.pods
         self.open = simulation.usable & simulation.schedulable
@@ -93,6 +97,8 @@ class _Check(ABC):
             group = group_of.get(name, "")
             if group in spare and lost[group] >= spare[group]:
                 continue
+            if not self.work.may_continue():
+                break
             pods = self._largest_first(name, received.get(source, []))
             if (destinations := self._retire(source, pods, accept)) is not None:
                 retired.append(name)
@@ -133,16 +139,12 @@ class _Check(ABC):
 
 class _PodByPod(_Check):
     def place(self, pods: list[int]) -> list[int] | None:
-        destinations = []
-        is_host = self.open & self.simulation.schedulable
+        simulation, movers = self.simulation, np.array(pods, dtype=np.int32)
+        is_host = self.open & simulation.schedulable
         hosts = self.by_requested[is_host[self.by_requested]].astype(np.int32)
-        for pod in pods:
-            self.simulation.lift(pod)
-            if (node := self.simulation.first_fit(pod, hosts)) is None:
-                return None
-            destinations.append(node)
-            self.simulation.place(pod, destinations[-1])
-        return destinations
+        if simulation.pack(movers, hosts, choices=1) < len(pods):
+            return None
+        return [*simulation.where[movers].tolist()]
 
 
 class _WholeNode(_Check):

@@ -117,10 +117,10 @@ void clear_tallies(World *w);
 i32 count_domains(World *w, Scope *scope);
 
 /* filter.c */
-EXPORT i32 find_feasible(World *w, i32 pod, const i32 *nodes, i32 count, i32 start, i32 enough);
+i32 find_feasible(World *w, i32 pod, const i32 *nodes, i32 count, i32 start, i32 enough);
 bool rules_allow(World *w, i32 pod, i32 node);
 bool preemption_would_help(World *w, i32 pod);
-EXPORT i32 joins_only_terminating(World *w, i32 pod, i32 node);
+i32 joins_only_terminating(World *w, i32 pod, i32 node);
 EXPORT i32 filter_all(World *w, i32 pod);
 
 /* score.c */

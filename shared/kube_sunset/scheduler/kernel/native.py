@@ -82,11 +82,10 @@ lift_pod = function("lift_pod", "world i32")
 set_state = function("set_state", "world i32 i32")
 add_node = function("add_node", "world i32", "i32")
 filter_all = function("filter_all", "world i32", "i32")
-find_feasible = function("find_feasible", "world i32 array i32 i32 i32", "i32")
-joins_only_terminating = function("joins_only_terminating", "world i32 i32", "i32")
 score_found = function("score_found", "world i32 i32")
 judge_rules = function("judge_rules", "world i32 array")
 find_other_places = function("find_other_places", "world array i32 array")
+pack_pods = function("pack_pods", "world array i32 array i32 i32", "i32")
 run_trials = function("run_trials", "world array i32 u64 i32 i32 array i32 array array", "i32")
 
 if function("world_size", "", "i64")() != ctypes.sizeof(World):
