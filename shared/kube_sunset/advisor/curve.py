@@ -22,7 +22,7 @@ _MOST_TRIALS = 32
 
 
 def saving_curve(
-    ground: Groundwork, decision: Decision, monthly_saving: float
+    ground: Groundwork, decision: Decision, monthly_saving: float, *, cut_short: bool
 ) -> tuple[CurvePoint, ...]:
     """All points but the last retire the best-paying nodes, add none, and were simulated."""
     if not decision.stages:
@@ -32,7 +32,8 @@ def saving_curve(
     evictions = problem.evictions_by_node[retired]
     retired = retired[np.argsort(evictions / problem.node_prices[retired], kind="stable")]
     so_far = np.cumsum(problem.evictions_by_node[retired])
-    budgets = [share * so_far[-1] for share in _SHARES if share * so_far[-1] <= _MOST_EVICTIONS]
+    shares = () if cut_short else _SHARES
+    budgets = [share * so_far[-1] for share in shares if share * so_far[-1] <= _MOST_EVICTIONS]
     headroom = ground.situation.policy.plan.headroom / 100
     pools = [option.limits.pool for option in decision.options]
     plain = [Limits(replace(pool, offers=pool.offers[:0]), headroom) for pool in pools]

@@ -11,6 +11,8 @@ from kube_sunset.advisor.sequencing import arrangements
 from kube_sunset.advisor.stages import Stage, script_for
 from kube_sunset.advisor.strategies import PACKINGS, packed, searched
 from kube_sunset.model.work import Work
+from kube_sunset.optimizer.fleet import Fleet
+from kube_sunset.optimizer.ordering import poured
 from kube_sunset.optimizer.pools import Pool
 from kube_sunset.optimizer.problem import Draft, Problem
 from kube_sunset.optimizer.proposal import Option, pools_of, ranked
@@ -47,15 +49,27 @@ def decide(ground: Groundwork, candidates: Sequence[str], work: Work) -> Decisio
     pools = pools_of(problem) if candidates else []
     strategy = ground.situation.policy.plan.strategy
     if strategy in PACKINGS:
-        return _checked(ground, problem, pools, packed(ground, pools, strategy))
+        return _checked(ground, problem, pools, packed(ground, pools, strategy, work))
     best = _checked(ground, problem, pools, searched(ground, pools, work))
     for rival in PACKINGS if len(problem.movable) <= _MOST_PODS_TO_PACK else ():
         if pools and work.may_continue():
-            proposed = packed(ground, pools, rival)
+            proposed = packed(ground, pools, rival, work)
             if sum(problem.saving(options[0].draft) for options in proposed) > best.saving:
                 other = _checked(ground, problem, pools, proposed)
                 best = other if other.saving > best.saving else best
     return best
+
+
+def narrowed(ground: Groundwork, decision: Decision, nodes: Sequence[str]) -> Decision:
+    """Return the part of a decision that retires only these nodes, with no new search."""
+    problem, allowed = decision.problem, ground.nodes_named(nodes)
+    proposed = []
+    for option in decision.options:
+        part = problem.keeping(option.draft, np.setdiff1d(option.draft.retired, allowed))
+        # The new nodes may cost more than the part saves.
+        plain = poured(option.limits.pool, Fleet(part.retired, part.added[:0]))
+        proposed.append([Option(part, option.limits), Option(plain, option.limits)])
+    return _checked(ground, problem, [each.limits.pool for each in decision.options], proposed)
 
 
 _Attempt = tuple[Option, list[Stage]]

@@ -46,7 +46,7 @@ def make_plan(
     steps = write_steps(ground, decision)
     bound = lower_bound(situation, simulation, ground.drain, ground.candidates, simulation.offers)
     cost = summary.cost_of(situation, steps, summary.hourly_saving(ground, decision), bound)
-    curve = saving_curve(ground, decision, cost.monthly_saving)
+    curve = saving_curve(ground, decision, cost.monthly_saving, cut_short=work.cut_short)
     known = {**outlook.rejected, **timed.waiting, **ground.held}
     for name, reasons in stuck_pod_reasons(ground).items():
         known[name] = (*known[name], *reasons)

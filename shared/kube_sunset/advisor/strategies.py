@@ -27,7 +27,7 @@ def searched(ground: Groundwork, pools: list[Pool], work: Work) -> list[list[Opt
     ]
 
 
-def packed(ground: Groundwork, pools: list[Pool], strategy: str) -> list[list[Option]]:
+def packed(ground: Groundwork, pools: list[Pool], strategy: str, work: Work) -> list[list[Option]]:
     """A packing says which nodes could go. It is cut off where it passes a limit."""
     situation, simulation = ground.situation, ground.simulation
     packing = PACKINGS[strategy](
@@ -37,6 +37,7 @@ def packed(ground: Groundwork, pools: list[Pool], strategy: str) -> list[list[Op
         ground.selection.spare,
         group_of={name: group.name for name, group in situation.group_by_node.items()},
         accept=ground.survival.holds,
+        work=work,
     )
     retired = ground.nodes_named(packing.retired)
     options = []

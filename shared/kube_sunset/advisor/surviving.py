@@ -1,5 +1,7 @@
 """Drafts that leave room to spare: to lose a node or a zone, or for pods that are about to grow."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from kube_sunset.advisor.groundwork import Groundwork
@@ -15,6 +17,8 @@ from kube_sunset.scheduler.trials import Script, follow, run_trials
 _EXTRA_HEADROOM = (0.0, 0.06, 0.14, 0.25, 0.36, 0.52)
 _RUNS = 12
 _PODS_TO_FOLLOW = 20_000
+# The share of the retired nodes within which bisection stops.
+_CLOSE_ENOUGH = 0.005
 
 
 def survives(ground: Groundwork, script: Script, landings: Ints) -> bool:
@@ -31,36 +35,46 @@ def survives(ground: Groundwork, script: Script, landings: Ints) -> bool:
 
 def draft_survives(ground: Groundwork, problem: Problem, draft: Draft) -> bool:
     script = problem.script(draft)
-    runs = int(np.clip(_PODS_TO_FOLLOW // (len(script) + 1), 2, _RUNS))
+    # Each run is followed by losses, whose cost grows with the whole cluster.
+    followed = max(len(script), len(ground.movable) // _RUNS) + 1
+    runs = int(np.clip(_PODS_TO_FOLLOW // followed, 2, _RUNS))
     outcome = run_trials(ground.simulation, script, runs, ground.situation.seed, keep=runs)
     return not outcome.failures and survives(ground, script, outcome.landed)
 
 
 def surviving_options(ground: Groundwork, pool: Pool, effort: float, work: Work) -> list[Option]:
-    headroom = ground.situation.policy.plan.headroom / 100
+    """Plain retirements get a search of their own, since trimming may cost a swap its lead."""
+    problem, headroom = pool.problem, ground.situation.policy.plan.headroom / 100
     found: list[Option] = []
-    for extra in _EXTRA_HEADROOM:
-        options = propose([pool], headroom + extra * (1 - headroom), effort / 6, work)[0]
-        if not options:
-            break
-        plain = next((option for option in options if not len(option.draft.added)), options[0])
-        for option in [options[0]] + [plain] * (plain is not options[0]):
-            found.append(Option(_trimmed(ground, pool.problem, option.draft), option.limits))
-        if found[-1].draft is plain.draft and any(o.draft is options[0].draft for o in found):
-            break
+    for variant in [replace(pool, offers=pool.offers[:0])] + [pool] * (len(pool.offers) > 0):
+        for extra in _EXTRA_HEADROOM:
+            options = propose([variant], headroom + extra * (1 - headroom), effort / 6, work)[0]
+            to_beat = max((problem.saving(option.draft) for option in found), default=0)
+            if not options or problem.saving(options[0].draft) <= to_beat:
+                break
+            trimmed = _trimmed(ground, problem, options[0].draft, to_beat, work)
+            found.append(Option(trimmed, options[0].limits))
+            if trimmed is options[0].draft:
+                break
     return ranked(pool, found)
 
 
-def _trimmed(ground: Groundwork, problem: Problem, draft: Draft) -> Draft:
-    """Keep as few more nodes as bisection can find."""
+def _trimmed(
+    ground: Groundwork, problem: Problem, draft: Draft, to_beat: float, work: Work
+) -> Draft:
+    """Keep as few more nodes as bisection can find, or all if the rest would not beat a rival."""
     if draft_survives(ground, problem, draft):
         return draft
     order = roomiest_by_zone(problem, draft.retired)
-    too_few, enough = 0, len(order)
-    while enough - too_few > 1:
-        middle = (too_few + enough) // 2
+    given_up = np.cumsum(problem.node_prices[order])
+    most = int(np.searchsorted(given_up, problem.saving(draft, eviction_price=0) - to_beat))
+    too_few, enough, middle = 0, len(order), min(most, len(order) - 1)
+    while too_few < middle <= most and work.may_continue():
         if draft_survives(ground, problem, problem.keeping(draft, order[:middle])):
             enough = middle
         else:
             too_few = middle
+        if enough - too_few <= _CLOSE_ENOUGH * len(order):
+            break
+        middle = (too_few + enough) // 2
     return problem.keeping(draft, order[:enough])

@@ -2,9 +2,10 @@
 
 from dataclasses import dataclass
 
-from kube_sunset.advisor.decision import Decision, decide
+from kube_sunset.advisor.decision import Decision, decide, narrowed
 from kube_sunset.advisor.groundwork import Groundwork
 from kube_sunset.candidates.clock import apply_clock
+from kube_sunset.candidates.history import recall
 from kube_sunset.candidates.simulation import find_unneeded
 from kube_sunset.model.memory import Memory
 from kube_sunset.model.reasons import Code, Reason
@@ -49,9 +50,13 @@ def look_ahead(ground: Groundwork, work: Work) -> Outlook:
 
 def decide_for_now(ground: Groundwork, outlook: Outlook, work: Work) -> Timed:
     timing = apply_clock(ground.situation, ground.drain, outlook.unneeded)
+    memory = _with_old_clocks(ground, timing.memory) if work.cut_short else timing.memory
     if not timing.waiting:
-        return Timed(outlook.decision, {}, timing.memory)
+        return Timed(outlook.decision, {}, memory)
     decision = decide(ground, timing.removable, work)
+    if work.cut_short:
+        known = narrowed(ground, outlook.decision, timing.removable)
+        decision = known if known.saving > decision.saving else decision
     retired = set(map(ground.simulation.node_name, decision.retired))
     times = (reason.until for reasons in timing.waiting.values() for reason in reasons)
     with_others = Reason(
@@ -60,4 +65,11 @@ def decide_for_now(ground: Groundwork, outlook: Outlook, work: Work) -> Timed:
         until=max(filter(None, times), default=None),
     )
     left = {name: (with_others,) for name in timing.removable if name not in retired}
-    return Timed(decision, left | dict(timing.waiting), timing.memory)
+    return Timed(decision, left | dict(timing.waiting), memory)
+
+
+def _with_old_clocks(ground: Groundwork, memory: Memory) -> Memory:
+    """A search that was cut short has not shown that the nodes which it left out are needed."""
+    old = recall(ground.situation).unneeded_since
+    since = {name: old[name] for name in ground.candidates if name in old} | memory.unneeded_since
+    return memory.model_copy(update={"unneeded_since": dict(sorted(since.items()))})

@@ -1,6 +1,6 @@
 """Split a cluster into pools that share no pods, rules or groups, and can be planned apart."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -80,6 +80,18 @@ class Pool:
         simulation = self.problem.simulation
         rows: Ints = simulation.arrays["classes"][simulation.class_of[self.pods], 0]
         return rows
+
+
+def without_offers(pool: Pool) -> Pool:
+    """Also drops the candidates that have a pod which no present node would take."""
+    simulation = pool.problem.simulation
+    stuck = simulation.home[pool.pods[~simulation.have_other_places(pool.pods)]]
+    return replace(
+        pool,
+        candidates=pool.candidates[~np.isin(pool.candidates, stuck)],
+        pods=pool.pods[~np.isin(simulation.home[pool.pods], stuck)],
+        offers=pool.offers[:0],
+    )
 
 
 class _Partition:

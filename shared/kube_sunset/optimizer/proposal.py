@@ -5,9 +5,10 @@ from dataclasses import dataclass
 
 from kube_sunset.model.work import Work
 from kube_sunset.optimizer.limits import Limits
-from kube_sunset.optimizer.pools import Pool, split
+from kube_sunset.optimizer.objective import Objective, net_saving
+from kube_sunset.optimizer.pools import Pool, split, without_offers
 from kube_sunset.optimizer.problem import Draft, Problem
-from kube_sunset.optimizer.search import PoolSearch, net_saving, without_offers
+from kube_sunset.optimizer.search import PoolSearch
 
 # The local search's work at an effort of 1: about a second.
 _BUDGET = 4e8
@@ -60,8 +61,10 @@ def _options(pool: Pool, headroom: float, budget: float, work: Work) -> list[Opt
     for limits in _variants(pool, headroom):
         if not work.may_continue():
             break
-        search = PoolSearch(limits, budget, work)
+        objective = Objective(limits)
         to_beat = max((net_saving(pool, o.draft) for o in options), default=0)
-        if search.most_saving > to_beat:
-            options += [Option(draft, limits) for draft in search.run()]
+        if objective.most_saving > to_beat:
+            options += [
+                Option(draft, limits) for draft in PoolSearch(objective, budget, work).run()
+            ]
     return ranked(pool, options)

@@ -10,6 +10,8 @@ from kube_sunset.scheduler.trials import run_trials
 # kernel spends to filter one node.
 _TRIALS_FOR_WORK = ((800, 2.5e8), (200, 1.5e9))
 _FEWEST_TRIALS = 6
+# Enough to tell a draft that needs mending from one that needs luck.
+SCREENING_TRIALS = 16
 # With fewer runs than this, a rare failure could hide, so the draft gets spare nodes as well.
 _ENOUGH_TRIALS = 100
 _MARGIN = 0.004

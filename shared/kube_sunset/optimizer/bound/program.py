@@ -64,6 +64,9 @@ class Program:
     def row_duals(self) -> Floats:
         return np.array(self._highs.getSolution().row_dual)
 
+    def column_values(self) -> Floats:
+        return np.array(self._highs.getSolution().col_value)
+
     def whole_number_bound(self, columns: Ints, branches: int) -> float:
         """Return what branch and bound has proven after so many nodes, or minus infinity."""
         integer = np.full(len(columns), highspy.HighsVarType.kInteger.value, np.uint8)
