@@ -5,8 +5,7 @@ from functools import cache
 import pytest
 
 from kube_sunset.advisor.check import check_steps
-from kube_sunset.model.work import Work
-from tests.planning.plans import added, evicted, half_empty, plan, retired
+from tests.planning.plans import added, evicted, plan, retired
 from tests.scheduler.random_clusters import random_cluster
 from tests.support import objects as k8s
 from tests.support.data import FIGURES, SHAPES, cluster_path, read_items
@@ -79,20 +78,6 @@ def test_shuffled_input_gives_the_same_bytes():
     random.Random(1).shuffle(items)
     again = plan(items, replace=True, effort=1)
     assert again.model_dump_json() == sample_plan("shop", True).model_dump_json()
-
-
-def test_a_deadline_gives_a_checked_plan_that_its_work_limit_repeats():
-    items, calls = read_items(cluster_path("lumpy")), iter(range(100))
-    hurried = plan(items, work=Work(out_of_time=lambda: next(calls) >= 4))
-    assert hurried.search.cut_short
-    assert hurried.cost.monthly_saving > 0
-    assert check_steps(k8s.situation(items), hurried.steps).faults == ()
-    assert plan(items, work=Work(limit=hurried.search.work_done)) == hurried
-
-
-def test_with_no_time_at_all_every_node_says_so():
-    result = plan(half_empty(3), work=Work(out_of_time=lambda: True))
-    assert {reason.code for node in result.nodes for reason in node.reasons} == {"SearchCutShort"}
 
 
 @pytest.mark.parametrize("seed", range(40))

@@ -36,3 +36,9 @@ def test_survival_keeps_just_the_nodes_that_it_needs(strategy, survive, left):
     pinned = {"cluster-autoscaler.kubernetes.io/safe-to-evict": "false"}
     items += workload("web", ["a1", "a2"], cpu="3", annotations=pinned)
     assert 5 - len(retired(plan_for(items, strategy=strategy, survive=survive))) == left
+
+
+def test_with_survival_allowing_swaps_is_never_dearer():
+    items = read_items(cluster_path("shop"))
+    plain, swapping = (plan_for(items, survive="zone", replace=each) for each in (False, True))
+    assert swapping.cost.hourly_after <= plain.cost.hourly_after < plain.cost.hourly_before

@@ -122,6 +122,13 @@ def test_pods_that_no_room_would_save_are_named_and_veto_nothing(survive, items,
     assert holds_without(THREE_ZONES + items, ["cc"], survive)
 
 
+def test_a_hard_spread_that_one_lost_zone_defeats_is_exempt_in_every_zone():
+    # Only the loss of zone a strands one today, but one eviction could even the spread out.
+    rule = [spread("web", ZONE)]
+    items = THREE_ZONES + workload("web", ["a", "aa", "b", "c"], topologySpreadConstraints=rule)
+    assert len(judge(items, "zone")[0].exempt) == 4
+
+
 def test_exempt_pods_still_take_room_where_they_can_land():
     # One replica can move to zone b, and the other is exempt.
     rivals = workload("db", ["a", "a"], cpu="2", affinity=apart("db", ZONE))

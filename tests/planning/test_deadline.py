@@ -1,0 +1,60 @@
+"""A search that is cut short, at any point, still gives a checked plan."""
+
+from datetime import timedelta
+
+import pytest
+
+from kube_sunset.advisor.check import check_steps
+from kube_sunset.advisor.planning import make_plan
+from kube_sunset.model.memory import Memory
+from kube_sunset.model.work import Work
+from tests.planning.plans import half_empty, plan, retired
+from tests.support import objects as k8s
+from tests.support.data import NOW, cluster_path, read_items
+
+
+def test_a_deadline_gives_a_checked_plan_that_its_work_limit_repeats():
+    items, calls = read_items(cluster_path("lumpy")), iter(range(100))
+    hurried = plan(items, work=Work(out_of_time=lambda: next(calls) >= 4))
+    assert hurried.search.cut_short
+    assert hurried.cost.monthly_saving > 0
+    assert check_steps(k8s.situation(items), hurried.steps).faults == ()
+    assert plan(items, work=Work(limit=hurried.search.work_done)) == hurried
+
+
+def test_with_no_time_at_all_every_node_says_so():
+    result = plan(half_empty(3), work=Work(out_of_time=lambda: True))
+    assert {reason.code for node in result.nodes for reason in node.reasons} == {"SearchCutShort"}
+
+
+@pytest.mark.parametrize("strategy", ["all-at-once", "one-by-one"])
+def test_a_packing_stops_between_two_nodes(strategy):
+    hurried = plan(half_empty(9), work=Work(limit=2), strategy=strategy)
+    assert hurried.search.cut_short
+    assert 0 < len(retired(hurried)) < len(retired(plan(half_empty(9), strategy=strategy)))
+
+
+def at(minutes, items, memory, limit=None):
+    settings = {"replace": False, "priced_blockers": 0, "effort": 0.2}
+    now = NOW + timedelta(minutes=minutes)
+    return make_plan(k8s.situation(items, now=now, memory=memory, plan=settings), Work(limit=limit))
+
+
+def test_a_search_that_is_cut_short_resets_no_clock():
+    _, memory = at(0, half_empty(6), Memory())
+    assert len(memory.unneeded_since) == 4
+    assert at(5, half_empty(6), memory, limit=0)[1].unneeded_since == memory.unneeded_since
+
+
+def test_nodes_that_have_waited_go_once_the_first_search_has_found_them():
+    items = half_empty(6)
+    _, memory = at(0, items, Memory())
+    *ripe, young = memory.unneeded_since
+    since = dict.fromkeys(ripe, NOW) | {young: NOW + timedelta(minutes=10)}
+    memory = memory.model_copy(update={"unneeded_since": since})
+    whole, _ = at(11, items, memory)
+    assert sorted(retired(whole)) == ripe
+    for limit in range(whole.search.work_done):
+        hurried, _ = at(11, items, memory, limit)
+        if any(node.verdict == "waiting" for node in hurried.nodes):
+            assert set() < set(retired(hurried)) <= set(ripe), limit
