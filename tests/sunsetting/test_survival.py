@@ -122,11 +122,14 @@ def test_pods_that_no_room_would_save_are_named_and_veto_nothing(survive, items,
     assert holds_without(THREE_ZONES + items, ["cc"], survive)
 
 
-def test_a_hard_spread_that_one_lost_zone_defeats_is_exempt_in_every_zone():
-    # Only the loss of zone a strands one today, but one eviction could even the spread out.
-    rule = [spread("web", ZONE)]
-    items = THREE_ZONES + workload("web", ["a", "aa", "b", "c"], topologySpreadConstraints=rule)
-    assert len(judge(items, "zone")[0].exempt) == 4
+def test_replicas_that_are_exempt_from_one_loss_leave_the_others_their_room():
+    items = boxes(["a1", "a2", "a3"]) + boxes(["b1", "b2"], zone="b")
+    items += boxes(["c1", "c2"], zone="c")
+    rule = [spread("web", ZONE, maxSkew=2)]
+    homes = ["a1", "a2", "a3", "b1", "c1"]
+    items += workload("web", homes, cpu="3", topologySpreadConstraints=rule)
+    assert len(judge(items, "zone")[0].exempt) == 3
+    assert not holds_without(items, ["b2", "c2"], "zone")
 
 
 def test_exempt_pods_still_take_room_where_they_can_land():

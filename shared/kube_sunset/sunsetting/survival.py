@@ -10,7 +10,6 @@ from kube_sunset.model.drain import DrainReport
 from kube_sunset.model.situation import Situation
 from kube_sunset.model.units import counted, listed
 from kube_sunset.scheduler.kernel.native import Amounts, Ints, Mask
-from kube_sunset.scheduler.rules import Kind
 from kube_sunset.scheduler.simulation import Simulation
 from kube_sunset.sunsetting.losses import Loss, LossTrials
 from kube_sunset.sunsetting.node_loss_proof import NodeLossProof
@@ -136,14 +135,9 @@ class Survival:
             # Which replica is the one left over depends on the order, so all are exempt.
             hopeless |= self._too_large(loss, stranded[~np.isin(class_of[stranded], [*hopeless])])
             self._required[loss.pods[np.isin(class_of[loss.pods], [*hopeless])]] = False
-            # Any eviction evens a hard spread out, and may so leave other replicas no domain.
-            self._required[np.isin(class_of, [*filter(self._has_hard_spread, hopeless)])] = False
-            short[loss.name] = stranded
-        short = {name: pods[self._required[pods]] for name, pods in short.items()}
-        return {name: pods for name, pods in short.items() if len(pods)}
-
-    def _has_hard_spread(self, position: int) -> bool:
-        return any(rule.kind == Kind.SPREAD for rule in self._simulation.compiled.filters(position))
+            if len(stranded := stranded[self._required[stranded]]):
+                short[loss.name] = stranded
+        return short
 
     def _stranded(self, loss: Loss) -> Ints:
         return np.unique(np.concatenate([loss.pods[:0], *self._trials.strandings(loss)]))
