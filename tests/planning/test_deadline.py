@@ -8,7 +8,7 @@ from kube_sunset.advisor.check import check_steps
 from kube_sunset.advisor.planning import make_plan
 from kube_sunset.model.memory import Memory
 from kube_sunset.model.work import Work
-from tests.planning.plans import half_empty, plan, retired
+from tests.planning.plans import added, half_empty, plan, retired
 from tests.support import objects as k8s
 from tests.support.data import NOW, cluster_path, read_items
 
@@ -34,8 +34,15 @@ def test_a_packing_stops_between_two_nodes(strategy):
     assert 0 < len(retired(hurried)) < len(retired(plan(half_empty(9), strategy=strategy)))
 
 
-def at(minutes, items, memory, limit=None):
-    settings = {"replace": False, "priced_blockers": 0, "effort": 0.2}
+@pytest.mark.parametrize("limit", [2, 3, 4, 6])
+def test_a_draft_in_hand_is_still_trimmed_to_survive(limit):
+    hurried = plan(half_empty(30), work=Work(limit=limit), survive="node")
+    assert hurried.search.cut_short
+    assert len(retired(hurried)) >= 15
+
+
+def at(minutes, items, memory, limit=None, replace=False):
+    settings = {"replace": replace, "priced_blockers": 0, "effort": 0.02}
     now = NOW + timedelta(minutes=minutes)
     return make_plan(k8s.situation(items, now=now, memory=memory, plan=settings), Work(limit=limit))
 
@@ -44,6 +51,25 @@ def test_a_search_that_is_cut_short_resets_no_clock():
     _, memory = at(0, half_empty(6), Memory())
     assert len(memory.unneeded_since) == 4
     assert at(5, half_empty(6), memory, limit=0)[1].unneeded_since == memory.unneeded_since
+
+
+def test_a_search_that_is_cut_short_still_resets_the_clock_of_a_full_node():
+    _, memory = at(0, half_empty(6), Memory())
+    full = half_empty(6)
+    for index in range(6):
+        full += k8s.workload(f"more{index}", [f"n{index}"], cpu="2500m")
+    assert not at(5, full, memory, limit=0)[1].unneeded_since
+
+
+def test_part_of_a_swap_buys_no_node_that_stays_empty():
+    names = [f"n{index:02}" for index in range(12)]
+    items = [k8s.node(name, instance_type="m5.8xlarge") for name in names]
+    for name in names:
+        items += k8s.workload(f"app-{name}", [name], cpu="17", memory="8Gi")
+    since = {name: NOW + timedelta(minutes=10 * (name >= "n08")) for name in names}
+    hurried, _ = at(11, items, Memory(unneeded_since=since), limit=3, replace=True)
+    landings = {each.to for step in hurried.steps for each in step.evict}
+    assert set() < {each.name for each in added(hurried)} <= landings
 
 
 def test_nodes_that_have_waited_go_once_the_first_search_has_found_them():

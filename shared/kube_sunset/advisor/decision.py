@@ -66,9 +66,10 @@ def narrowed(ground: Groundwork, decision: Decision, nodes: Sequence[str]) -> De
     proposed = []
     for option in decision.options:
         part = problem.keeping(option.draft, np.setdiff1d(option.draft.retired, allowed))
-        # The new nodes may cost more than the part saves.
+        # The part may need only some of the new nodes, or none.
         plain = poured(option.limits.pool, Fleet(part.retired, part.added[:0]))
-        proposed.append([Option(part, option.limits), Option(plain, option.limits)])
+        drafts = (part, part.without_idle_additions(), plain)
+        proposed.append([Option(draft, option.limits) for draft in drafts])
     return _checked(ground, problem, [each.limits.pool for each in decision.options], proposed)
 
 

@@ -11,7 +11,7 @@ from kube_sunset.advisor.curve import saving_curve
 from kube_sunset.advisor.decision import Decision
 from kube_sunset.advisor.groundwork import Groundwork
 from kube_sunset.advisor.steps import write_steps
-from kube_sunset.advisor.timing import decide_for_now, look_ahead
+from kube_sunset.advisor.timing import decide_for_now, look_ahead, with_old_clocks
 from kube_sunset.advisor.verdicts import limit_reasons, stuck_pod_reasons, write_verdicts
 from kube_sunset.model.memory import Memory
 from kube_sunset.model.plan import Plan, Search
@@ -99,7 +99,7 @@ def make_plan(
             trials=decision.result.trials,
         ),
     )
-    return plan, timed.memory
+    return plan, with_old_clocks(ground, timed.memory, nodes)
 
 
 def monthly_saving(situation: Situation, work: Work | None = None) -> float:

@@ -19,6 +19,9 @@ _RUNS = 12
 _PODS_TO_FOLLOW = 20_000
 # The share of the retired nodes within which bisection stops.
 _CLOSE_ENOUGH = 0.005
+# The kernel's work that a bisection may still take after the deadline, since a draft is of no use
+# until one trim of it has held.
+_OVERTIME = 4e9
 
 
 def survives(ground: Groundwork, script: Script, landings: Ints) -> bool:
@@ -68,8 +71,16 @@ def _trimmed(
     order = roomiest_by_zone(problem, draft.retired)
     given_up = np.cumsum(problem.node_prices[order])
     most = int(np.searchsorted(given_up, problem.saving(draft, eviction_price=0) - to_beat))
-    too_few, enough, middle = 0, len(order), min(most, len(order) - 1)
-    while too_few < middle <= most and work.may_continue():
+    too_few, enough = 0, len(order)
+    # If even the largest trim that beats the rival fails, one probe settles it.
+    middle = min(most, enough - 1 if to_beat else enough // 2)
+    world = ground.simulation.world
+    in_time_at = world.work
+    while too_few < middle <= most:
+        if work.may_continue():
+            in_time_at = world.work
+        elif world.work - in_time_at > _OVERTIME:
+            break
         if draft_survives(ground, problem, problem.keeping(draft, order[:middle])):
             enough = middle
         else:

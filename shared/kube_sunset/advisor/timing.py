@@ -1,13 +1,16 @@
 """Decide what is unneeded, and plan for the part of it that the clock lets go now."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from kube_sunset.advisor.decision import Decision, decide, narrowed
 from kube_sunset.advisor.groundwork import Groundwork
+from kube_sunset.advisor.verdicts import OUT_OF_TIME
 from kube_sunset.candidates.clock import apply_clock
 from kube_sunset.candidates.history import recall
 from kube_sunset.candidates.simulation import find_unneeded
 from kube_sunset.model.memory import Memory
+from kube_sunset.model.plan import NodeVerdict
 from kube_sunset.model.reasons import Code, Reason
 from kube_sunset.model.work import Work
 
@@ -50,9 +53,8 @@ def look_ahead(ground: Groundwork, work: Work) -> Outlook:
 
 def decide_for_now(ground: Groundwork, outlook: Outlook, work: Work) -> Timed:
     timing = apply_clock(ground.situation, ground.drain, outlook.unneeded)
-    memory = _with_old_clocks(ground, timing.memory) if work.cut_short else timing.memory
     if not timing.waiting:
-        return Timed(outlook.decision, {}, memory)
+        return Timed(outlook.decision, {}, timing.memory)
     decision = decide(ground, timing.removable, work)
     if work.cut_short:
         known = narrowed(ground, outlook.decision, timing.removable)
@@ -64,12 +66,14 @@ def decide_for_now(ground: Groundwork, outlook: Outlook, work: Work) -> Timed:
         message="Retiring it pays only together with nodes that are still waiting.",
         until=max(filter(None, times), default=None),
     )
-    left = {name: (with_others,) for name in timing.removable if name not in retired}
-    return Timed(decision, left | dict(timing.waiting), memory)
+    reason = OUT_OF_TIME if work.cut_short else with_others
+    left = {name: (reason,) for name in timing.removable if name not in retired}
+    return Timed(decision, left | dict(timing.waiting), timing.memory)
 
 
-def _with_old_clocks(ground: Groundwork, memory: Memory) -> Memory:
-    """A search that was cut short has not shown that the nodes which it left out are needed."""
+def with_old_clocks(ground: Groundwork, memory: Memory, nodes: Sequence[NodeVerdict]) -> Memory:
+    """A node that stays only because time ran out has not been shown to be needed."""
     old = recall(ground.situation).unneeded_since
-    since = {name: old[name] for name in ground.candidates if name in old} | memory.unneeded_since
+    unsettled = (node.name for node in nodes if node.reasons == (OUT_OF_TIME,))
+    since = {name: old[name] for name in unsettled if name in old} | memory.unneeded_since
     return memory.model_copy(update={"unneeded_since": dict(sorted(since.items()))})

@@ -18,6 +18,10 @@ from kube_sunset.optimizer.proposal import pools_of
 
 Reasons = Mapping[str, Sequence[Reason]]
 _GRAVEST_FIRST: tuple[Verdict, ...] = ("blocked", "keep", "waiting")
+OUT_OF_TIME = Reason(
+    code=Code.CUT_SHORT,
+    message="The search ran out of time before it settled this node. Allow it longer.",
+)
 
 
 def limit_reasons(ground: Groundwork, decision: Decision) -> dict[int, list[Reason]]:
@@ -80,8 +84,7 @@ def _unexplained(ground: Groundwork, node: Node, cut_short: bool) -> Reason:
     """The reason of a node whose pods would fit elsewhere if someone placed them by hand."""
     settings = ground.situation.policy.plan
     if cut_short:
-        message = "The search ran out of time before it settled this node. Allow it longer."
-        return Reason(code=Code.CUT_SHORT, message=message)
+        return OUT_OF_TIME
     if ground.reserved_for:
         code = Code.GROWTH if settings.survive == "none" else Code.SURVIVAL
         return Reason(code=code, message=f"Its room is kept {ground.reserved_for}.")

@@ -38,6 +38,12 @@ class Draft:
     def added(self) -> Ints:
         return subjects(self.moves, Op.ADD)
 
+    def without_idle_additions(self) -> "Draft":
+        """Leave out each addition that no eviction follows before the next one."""
+        evicts = self.moves[:, 0] == Op.EVICT
+        followed = np.append(evicts[1:], False)
+        return Draft(self.retired, self.moves[evicts | followed[: len(evicts)]])
+
 
 @dataclass(frozen=True)
 class Problem:
