@@ -70,13 +70,16 @@ def find_remaining(plan: Plan, cluster: Cluster, now: datetime) -> Remaining:
         now_true = {"name": pod.name, "uid": pod.uid, "node": pod.node_name}
         to = joined.get(eviction.to, eviction.to)
         evictions[index].append(eviction.model_copy(update={**now_true, "to": to}))
+    retirements = defaultdict(list)
+    for name, index in step_of.items():
+        retirements[index].append(name)
     steps = (
         step.model_copy(
             update={
                 "add": tuple(each for each in step.add if each.name not in joined),
                 "cordon": tuple(name for name in step.cordon if name in step_of),
                 "evict": tuple(evictions[index]),
-                "retire": tuple(name for name, due_in in step_of.items() if due_in == index),
+                "retire": tuple(retirements[index]),
             }
         )
         for index, step in enumerate(plan.steps)
