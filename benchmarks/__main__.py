@@ -5,7 +5,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from benchmarks import function, listing, samples, scale, shapes, startup, strategies
+from benchmarks import effort, function, listing, samples, scale, shapes, startup, strategies
 from benchmarks.report import Report
 
 # Each with the replays of each plan that it makes by default.
@@ -13,6 +13,7 @@ BENCHMARKS = {
     "startup": (startup.run, 0),
     "samples": (samples.run, 0),
     "scale": (scale.run, 0),
+    "effort": (effort.run, 0),
     "listing": (listing.run, 0),
     "function": (function.run, 0),
     "shapes": (shapes.run, 1),

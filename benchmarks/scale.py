@@ -35,12 +35,17 @@ def run(report: Report, options: Namespace) -> None:
         "tiled, 3 copies": write_list(folder / "three.json", tiled(3)),
         "tiled, a tenth": write_list(folder / "tiled-tenth.json", tiled(tenth)),
         "tiled": write_list(folder / "tiled.json", tiled(copies)),
+        "all-different, 300 nodes": write_list(
+            folder / "small.json", manifests(different(3 * _NODES_PER_COPY, options.seed))
+        ),
         "all-different, a tenth": write_list(folder / "tenth.json", manifests(small_layout)),
         "all-different": write_list(folder / "different.json", manifests(layout)),
     }
     columns = ("Nodes", "Time and peak memory", "Saved", "Times the bound", "Evictions")
     report.table("Scale", "Cluster", *columns)
-    bare = measure(sys.executable, "-c", _BARE_LOAD, paths["tiled"])
+    # A virtual machine is slow to touch gigabytes for the first time, which would flatter us.
+    loads = [measure(sys.executable, "-c", _BARE_LOAD, paths["tiled"]) for _ in range(3)]
+    bare = min(loads, key=lambda each: each.seconds)
     report.row("tiled, bare `json.load`", "", bare, "", "", "")
     runs = {name: _planned(report, name, "--snapshot", path) for name, path in paths.items()}
     with PagedCluster(certificate=None) as server:
@@ -52,9 +57,9 @@ def run(report: Report, options: Namespace) -> None:
 
     report.table("Scale: targets", "Figure", "Measured")
     _judge(report, runs, bare.seconds)
-    three = "tiled, 3 copies"
-    faults = replayed(report, three, paths[three], runs[three], min(1, options.replays))
-    report.row(f"Faults in replays, {three}", faults)
+    for name in ("tiled, 3 copies", "all-different, 300 nodes"):
+        faults = replayed(report, name, paths[name], runs[name], min(1, options.replays))
+        report.row(f"Faults in replays, {name}", faults)
 
 
 def _write_kubeconfig(path: Path, url: str) -> Path:
