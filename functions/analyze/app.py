@@ -14,9 +14,9 @@ from aws_lambda_powertools.utilities.batch import (
 from aws_lambda_powertools.utilities.data_classes.sqs_event import SQSRecord
 from aws_lambda_powertools.utilities.typing import LambdaContext
 
-from kube_sunset.service.serverless.analyze import answer
-from kube_sunset.service.serverless.fleet import AnalysisRequest
-from kube_sunset.service.serverless.settings import AnalyzeSettings
+from kube_sunset.serverless.analyze import answer
+from kube_sunset.serverless.fleet import AnalysisRequest
+from kube_sunset.serverless.settings import AnalyzeSettings
 
 logger = Logger()
 metrics = Metrics()
@@ -47,7 +47,7 @@ def handle_record(record: SQSRecord, lambda_context: LambdaContext) -> None:
 @metrics.log_metrics
 def handler(event: dict[str, Any], context: LambdaContext) -> Mapping[str, Any]:
     if "checkup" in event:
-        from kube_sunset.service.serverless.doctor import CheckupRequest, examine_stack
+        from kube_sunset.serverless.doctor import CheckupRequest, examine_stack
 
         return examine_stack(settings, CheckupRequest.model_validate(event)).model_dump()
     return process_partial_response(event, handle_record, processor, context)

@@ -7,8 +7,8 @@ from aws_lambda_powertools import Logger, Metrics
 from aws_lambda_powertools.metrics import MetricUnit
 from aws_lambda_powertools.utilities.typing import LambdaContext
 
-from kube_sunset.service.serverless.events import Event, EventRouter
-from kube_sunset.service.serverless.settings import EventSettings
+from kube_sunset.serverless.events import Event, EventRouter
+from kube_sunset.serverless.settings import EventSettings
 
 logger = Logger()
 metrics = Metrics()

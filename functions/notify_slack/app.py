@@ -8,8 +8,8 @@ from aws_lambda_powertools.utilities.data_classes import SNSEvent
 from aws_lambda_powertools.utilities.typing import LambdaContext
 
 from kube_sunset.model.messages import MESSAGE
-from kube_sunset.service.serverless.settings import SlackSettings
-from kube_sunset.service.serverless.slack import notify
+from kube_sunset.serverless.settings import SlackSettings
+from kube_sunset.serverless.slack import notify
 
 logger = Logger()
 settings = SlackSettings()

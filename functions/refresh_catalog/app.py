@@ -6,8 +6,8 @@ from typing import Any
 from aws_lambda_powertools import Logger
 from aws_lambda_powertools.utilities.typing import LambdaContext
 
-from kube_sunset.service.serverless.catalogs import refresh_catalogs
-from kube_sunset.service.serverless.settings import FleetSettings
+from kube_sunset.serverless.catalogs import refresh_catalogs
+from kube_sunset.serverless.settings import FleetSettings
 
 logger = Logger()
 settings = FleetSettings()

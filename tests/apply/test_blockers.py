@@ -2,8 +2,8 @@ import re
 
 import pytest
 
-from kube_sunset.advisor.blockers.fixes import assume_fixed
-from kube_sunset.advisor.planning import make_plan
+from kube_sunset.advisor import make_plan
+from kube_sunset.explain.blockers.fixes import assume_fixed
 from kube_sunset.model.cloud import CloudFacts, CloudGroup
 from kube_sunset.model.errors import BadInputError
 from tests.apply.held_clusters import A_AND_B, HELD, NOT_SAFE, held_cluster, web

@@ -1,7 +1,7 @@
 import pytest
 
-from kube_sunset.advisor.explain import explain
-from kube_sunset.advisor.planning import make_plan
+from kube_sunset.advisor import make_plan
+from kube_sunset.explain.target import explain
 from kube_sunset.model.errors import BadInputError
 from kube_sunset.model.reasons import Code
 from tests.apply.held_clusters import DISABLED, NOT_SAFE

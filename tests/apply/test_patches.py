@@ -6,8 +6,8 @@ from dataclasses import replace
 
 import pytest
 
-from kube_sunset.advisor.blockers.fixes import assume_fixed
-from kube_sunset.advisor.planning import make_plan
+from kube_sunset.advisor import make_plan
+from kube_sunset.explain.blockers.fixes import assume_fixed
 from kube_sunset.kube.client import connect
 from kube_sunset.kube.live import read_live
 from kube_sunset.model.plan import Plan

@@ -3,8 +3,8 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from kube_sunset.advisor.blockers.pricing import price_blockers
 from kube_sunset.drain.assess import assess_drain
+from kube_sunset.explain.blockers.pricing import price_blockers
 from kube_sunset.model.plan import NodeVerdict
 from kube_sunset.scheduler.simulation import Simulation
 from tests.support.objects import node, situation, workload

@@ -7,8 +7,8 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from kube_sunset.aws.account import AwsError
-from kube_sunset.service.serverless.events import Event, EventRouter
-from kube_sunset.service.serverless.settings import EventSettings
+from kube_sunset.serverless.events import Event, EventRouter
+from kube_sunset.serverless.settings import EventSettings
 from tests.aws.rig.estate import instance_id, make_estate
 from tests.aws.rig.stack import OTHER_ACCOUNT, aws_event
 from tests.aws.small_cluster import ITEMS

@@ -9,7 +9,7 @@ import yaml
 
 from kube_sunset.kube.kinds import KINDS
 from kube_sunset.model.errors import BadInputError
-from kube_sunset.service.serverless.fleet import parse_target
+from kube_sunset.serverless.fleet import parse_target
 from tests.aws.rig.iam import listed
 from tests.aws.rig.stack import PARAMETERS
 from tests.aws.rig.template import Template

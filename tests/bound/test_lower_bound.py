@@ -7,9 +7,9 @@ import pytest
 
 from kube_sunset.candidates.selection import select_candidates
 from kube_sunset.drain.assess import assess_drain
-from kube_sunset.optimizer.bound import lower_bound
-from kube_sunset.optimizer.bound.knapsack import Knapsack
-from kube_sunset.optimizer.offers import replacement_offers
+from kube_sunset.planner.bound import lower_bound
+from kube_sunset.planner.bound.knapsack import Knapsack
+from kube_sunset.planner.offers import replacement_offers
 from kube_sunset.scheduler.simulation import Simulation
 from tests.bound import brute_force
 from tests.support.data import FIGURES, cluster_path, read_items

@@ -201,7 +201,8 @@ def test_a_group_that_aws_did_not_size_is_held_unless_the_config_has_its_minimum
 def test_an_assumed_minimum_and_a_misspelt_group_warn_once_each():
     items = [node("a"), node("b"), node("c", group="batch"), node("d", group="data")]
     stated = {"data": {"min_size": 0}, "genral": {"min_size": 2}}
-    assumed, misspelt = select(items, groups=stated).warnings
+    selection = select(items, groups=stated)
+    (assumed,), (misspelt,) = selection.assumptions, selection.warnings
     assert "2 node groups (batch, general)" in assumed
     assert "genral" in misspelt and "nearest name is general" in misspelt
 

@@ -1,9 +1,10 @@
-"""Makes docs/reference.md from the code: `python -m tests.docs.reference`."""
+"""Makes docs/reference.md and the message schema from the code: `python -m tests.docs.reference`."""
 
 import json
 
 from pydantic import BaseModel
 
+from kube_sunset.model.messages import message_schema
 from kube_sunset.model.policy import Policy
 from kube_sunset.model.policy.groups import GroupSettings
 from kube_sunset.model.policy.presets import PRESETS
@@ -86,3 +87,5 @@ def _table(columns, rows):
 
 if __name__ == "__main__":
     PAGE.write_text(reference(), encoding="utf-8")
+    schema = json.dumps(message_schema(), indent=2) + "\n"
+    (ROOT / "docs/schemas/message-v1.json").write_text(schema, encoding="utf-8")

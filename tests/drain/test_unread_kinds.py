@@ -48,11 +48,11 @@ def test_a_forbidden_kind_holds_what_depends_on_it(kind, held):
 def test_absent_controllers_and_budgets_only_warn():
     report = assess_drain(situation([node("a"), *workload("web", ["a"])[1:]]))
     assert report.holds["a"] == ()
-    assert [text.split()[4] for text in report.warnings] == ["PodDisruptionBudget", "ReplicaSet"]
+    assert [text.split()[4] for text in report.assumptions] == ["PodDisruptionBudget", "ReplicaSet"]
 
 
 def test_an_absent_kind_warns_only_if_a_pod_depends_on_it():
-    warned = [text.split()[4] for text in assess_drain(situation(ITEMS)).warnings]
+    warned = [text.split()[4] for text in assess_drain(situation(ITEMS)).assumptions]
     assert warned == ["CSINode", "Namespace", "PodDisruptionBudget", "StorageClass"]
     daemons = [node("a"), *workload("agent", ["a"], kind="DaemonSet")]
-    assert assess_drain(situation(daemons)).warnings == ()
+    assert assess_drain(situation(daemons)).assumptions == ()

@@ -1,5 +1,5 @@
 from examples.generate import FOLDER, autoscaled, dumps, pending
-from kube_sunset.advisor.components import expand, rightsize
+from kube_sunset.advisor import expand, rightsize
 from kube_sunset.service.config_file import read_policy
 from tests.support.objects import situation
 

@@ -6,7 +6,7 @@ from importlib.resources import files
 
 import pytest
 
-from kube_sunset.advisor.planning import monthly_saving
+from kube_sunset.advisor import monthly_saving
 from kube_sunset.kube.snapshot import read_cluster
 from kube_sunset.model.errors import BadInputError
 from kube_sunset.model.selectors import selects_node, tolerated

@@ -1,6 +1,6 @@
 """Short ways to plan a hand-made cluster and to read the result."""
 
-from kube_sunset.advisor.planning import make_plan
+from kube_sunset.advisor import make_plan
 from tests.support import objects as k8s
 
 PINNED = {"cluster-autoscaler.kubernetes.io/scale-down-disabled": "true"}

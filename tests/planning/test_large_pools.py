@@ -6,11 +6,11 @@ import pytest
 
 from benchmarks.clusters.different import different
 from benchmarks.clusters.manifests import manifests
-from kube_sunset.advisor.check import check_steps
-from kube_sunset.advisor.groundwork import Groundwork
-from kube_sunset.optimizer import search
-from kube_sunset.optimizer.loads import cheapest_loads
-from kube_sunset.optimizer.proposal import pools_of
+from kube_sunset.planner.check import check_steps
+from kube_sunset.planner.groundwork import Groundwork
+from kube_sunset.planner.search import search
+from kube_sunset.planner.search.loads import cheapest_loads
+from kube_sunset.planner.search.proposal import pools_of
 from tests.planning.plans import added, plan
 from tests.support import objects as k8s
 

@@ -1,7 +1,7 @@
 import pytest
 
-from kube_sunset.advisor.steps import STEERED
 from kube_sunset.model.work import Work
+from kube_sunset.planner.steps import STEERED
 from tests.planning.plans import PINNED, codes, evicted, half_empty, plan, retired
 from tests.support import objects as k8s
 from tests.support.data import case_path, read_items

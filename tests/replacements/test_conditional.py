@@ -1,6 +1,6 @@
 import pytest
 
-from kube_sunset.optimizer.conditional import conditional_savings
+from kube_sunset.explain.conditional import conditional_savings
 from tests.replacements.builders import SPOT, bundled, with_spot_prices
 from tests.support.objects import node, situation, workload
 

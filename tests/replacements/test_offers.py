@@ -7,7 +7,7 @@ from kube_sunset.drain.assess import assess_drain
 from kube_sunset.model.cloud import CloudFacts, CloudGroup
 from kube_sunset.model.instance_name import parse_instance_name
 from kube_sunset.model.policy.replacements import ReplacementSettings
-from kube_sunset.optimizer.offers import replacement_offers
+from kube_sunset.planner.offers import replacement_offers
 from tests.replacements.builders import SPOT, ZONE_A, bundled, karpenter_node, with_spot_prices
 from tests.support.data import cluster_path, read_items
 from tests.support.objects import (

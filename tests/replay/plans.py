@@ -2,7 +2,7 @@
 
 from functools import cache
 
-from kube_sunset.advisor.planning import make_plan
+from kube_sunset.advisor import make_plan
 from tests.support.data import ANSWERS, case_path, read_items
 from tests.support.objects import situation
 

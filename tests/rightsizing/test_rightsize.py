@@ -3,8 +3,7 @@ from dataclasses import replace
 
 import pytest
 
-from kube_sunset.advisor.components import rightsize
-from kube_sunset.advisor.planning import make_plan
+from kube_sunset.advisor import make_plan, rightsize
 from kube_sunset.model.work import Work
 from tests.rightsizing.builders import advice, app, deployment, vpa
 from tests.support.objects import node, resource, situation, workload

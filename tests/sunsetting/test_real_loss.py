@@ -1,6 +1,6 @@
 from collections import defaultdict
 
-from kube_sunset.advisor.planning import make_plan
+from kube_sunset.advisor import make_plan
 from kube_sunset.model.quantity import parse_milli
 from tests.support.api import is_ready, url, url_of, wait
 from tests.support.data import cluster_path, read_items

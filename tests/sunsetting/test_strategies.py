@@ -1,7 +1,6 @@
 import pytest
 
-from kube_sunset.advisor.components import node_table
-from kube_sunset.advisor.planning import make_plan
+from kube_sunset.advisor import make_plan, node_table
 from tests.support.data import FIGURES, cluster_path, read_items
 from tests.support.objects import node, situation, workload
 

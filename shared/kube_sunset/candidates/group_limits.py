@@ -37,7 +37,7 @@ class GroupLimits:
         elif self.spare[group.name] == 0:
             yield minimum_reached(group, max(0, group.size - group.min_size))
 
-    def warnings(self) -> list[str]:
+    def assumptions(self) -> list[str]:
         groups = self._situation.groups.values()
         names = [each.name for each in groups if not (each.minimum_known or self._gap(each))]
         if not names:

@@ -26,6 +26,7 @@ class Selection:
     rejected: Mapping[str, tuple[Reason, ...]]
     destinations: tuple[Node, ...]
     warnings: tuple[str, ...] = ()
+    assumptions: tuple[str, ...] = ()
     # The nodes that the last run found unneeded, whose clocks are running.
     previous: frozenset[str] = frozenset()
     # By group name, how many nodes may go before the group is at its minimum.
@@ -64,7 +65,7 @@ def select_candidates(situation: Situation, drain: DrainReport) -> Selection:
         Filter(lambda n: ineligibility(n, overrides.settings_for(n), meter, situation.now)),
         _DrainFilter(drain, waits=waits),
     )
-    warnings = [*limits.warnings(), *overrides.warnings]
+    warnings = [*overrides.warnings]
     if is_foreign(situation):
         warnings.append("The saved state is of another cluster, so every clock starts again.")
     try:
@@ -75,6 +76,7 @@ def select_candidates(situation: Situation, drain: DrainReport) -> Selection:
             rejected={n.name: tuple(chain.reasons(n)) for n in nodes if n.name not in chosen},
             destinations=tuple(chain.destinations(nodes)),
             warnings=tuple(warnings),
+            assumptions=tuple(limits.assumptions()),
             previous=frozenset(memory.unneeded_since),
             spare=limits.spare,
         )

@@ -43,13 +43,13 @@ def apply(
     ] = None,
 ) -> None:
     """Carry out a plan, checking it again before each step. Run it again to resume."""
+    from kube_sunset.apply.checking import Checker
+    from kube_sunset.apply.identity import refuse_hypothetical
+    from kube_sunset.apply.narration import Narrator
+    from kube_sunset.apply.runner import Runner
     from kube_sunset.kube.actions import Actions
     from kube_sunset.kube.client import connect
     from kube_sunset.kube.live import read_live
-    from kube_sunset.service.apply.checking import Checker
-    from kube_sunset.service.apply.identity import refuse_hypothetical
-    from kube_sunset.service.apply.narration import Narrator
-    from kube_sunset.service.apply.runner import Runner
     from kube_sunset.service.catalog_file import read_catalog
     from kube_sunset.service.config_file import read_policy
     from kube_sunset.service.loading import annotations_read
@@ -68,7 +68,7 @@ def apply(
         confirm=None if yes else _confirm,
     )
     if terminate:
-        from kube_sunset.service.apply.terminating import Terminator
+        from kube_sunset.apply.terminating import Terminator
 
         runner.terminator = Terminator(runner.actions, document.cluster.region, profile)
     usual_handler = signal.signal(signal.SIGINT, _interrupt)

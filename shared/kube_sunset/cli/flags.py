@@ -92,7 +92,7 @@ class Inputs:
 
 @dataclass(frozen=True)
 class Settings:
-    """The config file, and the flags that override it. Those after `preset` are its `[plan]`."""
+    """The config file, and the flags that override it. Most are settings of its `[plan]`."""
 
     config: ConfigFile = None
     preset: Annotated[
@@ -134,12 +134,24 @@ class Settings:
         float | None,
         Option(metavar="FACTOR", help="The search's work, as a multiple of the default."),
     ] = None
+    allow_partial: Annotated[
+        bool | None,
+        Option("--allow-partial", help="Plan even if the snapshot seems to lack some of the pods."),
+    ] = None
+    outages: Annotated[
+        bool | None,
+        Option(
+            "--outages/--no-outages",
+            help="Whether the last Ready pod of a workload or a Service may move. Default: yes.",
+        ),
+    ] = None
 
     def overrides(self) -> dict[str, Any]:
         given = {name: value for name, value in asdict(self).items() if value is not None}
         given.pop("config", None)
         preset = {"preset": given.pop("preset")} if self.preset else {}
-        return preset | ({"plan": given} if given else {})
+        drain = {"drain": {"allow_outages": given.pop("outages")}} if "outages" in given else {}
+        return preset | drain | ({"plan": given} if given else {})
 
 
 @dataclass(frozen=True)

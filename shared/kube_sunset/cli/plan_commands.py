@@ -43,7 +43,7 @@ def plan(
     # A hypothetical run must not start the clocks of real nodes.
     state = None if assume_fixed else inputs.state
     with analysing(inputs, settings, stops) as (situation, work):
-        from kube_sunset.advisor.planning import make_plan
+        from kube_sunset.advisor import make_plan
 
         if state:
             check_writable(state)
@@ -74,9 +74,9 @@ def explain(
 ) -> None:
     """Say why a node or a pod stays, or where it goes."""
     with analysing(inputs, settings, stops) as (situation, work):
-        from kube_sunset.advisor.explain import explain as explain_target
-        from kube_sunset.advisor.explain import find_target
-        from kube_sunset.advisor.planning import make_plan
+        from kube_sunset.advisor import make_plan
+        from kube_sunset.explain.target import explain as explain_target
+        from kube_sunset.explain.target import find_target
         from kube_sunset.report.explanation_outline import explanation_outline
 
         find_target(situation.cluster, target)  # a typo should not wait for the search

@@ -47,5 +47,5 @@ def assess_drain(situation: Situation) -> DrainReport:
         expendable=frozenset(
             pod.key for cohort in cohorts if cohort.fate is Fate.EXPENDABLE for pod in cohort.pods
         ),
-        warnings=tuple(absence_warnings(cohorts, facts)),
+        assumptions=tuple(absence_warnings(cohorts, facts)),
     )

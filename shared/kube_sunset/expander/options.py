@@ -12,6 +12,7 @@ from kube_sunset.model.offers import Offer
 from kube_sunset.model.pod import Pod
 from kube_sunset.model.requests import CPU, MEMORY, requested
 from kube_sunset.model.situation import Situation
+from kube_sunset.pricing.prices import Prices
 from kube_sunset.scheduler.simulation import Simulation
 
 
@@ -55,7 +56,8 @@ class OptionBuilder:
             group=growth.new_group or growth.group.name,
             instance_type=growth.instance_type,
             template=growth.offers[0].node if growth.offers else None,
-            node_price=_mean_price(added) or self._situation.price(growth.instance_type),
+            node_price=_mean_price(added)
+            or Prices(self._situation).on_demand(growth.instance_type),
             zones=tuple(offer.zone for offer in added),
             pods=tuple(hosted),
             exists=growth.new_group is None,

@@ -1,9 +1,12 @@
 """VerticalPodAutoscalers, LimitRanges and Karpenter's pools. Amounts are in thousandths."""
 
 from datetime import datetime
+from typing import Literal
 
 from kube_sunset.model.frozen import EMPTY, Record, Resources
 from kube_sunset.model.selectors import Requirement
+
+Consolidation = Literal["none", "empty", "underutilized"]
 
 
 class Recommendation(Record, frozen=True):
@@ -56,3 +59,4 @@ class NodePool(Record, frozen=True):
     name: str
     requirements: tuple[Requirement, ...] = ()
     limits: Resources = EMPTY
+    consolidation: Consolidation = "underutilized"

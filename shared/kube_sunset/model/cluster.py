@@ -40,6 +40,8 @@ class Cluster:
     absent_kinds: frozenset[str] = frozenset()
     # Kinds that the API server refused to list. They hold whatever depends on them.
     forbidden_kinds: frozenset[str] = frozenset()
+    # Pods seem to be missing from it, and the user chose to go on.
+    partial: bool = False
     # What the reader has to say about its input.
     warnings: tuple[str, ...] = ()
 

@@ -22,6 +22,8 @@ class DrainReport:
     # Keys of pods that are below the priority cutoff. They are not in `leaving`.
     expendable: frozenset[str] = frozenset()
     warnings: tuple[str, ...] = ()
+    # What the rules took for granted.
+    assumptions: tuple[str, ...] = ()
 
 
 def is_checked(pod: Pod) -> bool:

@@ -48,6 +48,8 @@ class Node(Record, frozen=True):
     uid: str = ""
     created: datetime | None = None
     deleted: datetime | None = None
+    # How many volumes its kubelet reports as mounted for a pod.
+    volumes_in_use: int = 0
 
     @property
     def instance_id(self) -> str | None:

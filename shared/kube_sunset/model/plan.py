@@ -5,6 +5,7 @@ from typing import Literal
 
 from pydantic import Field
 
+from kube_sunset.model.autoscaling import Consolidation
 from kube_sunset.model.frozen import Document
 from kube_sunset.model.reasons import ObjectRef, Reason, Verdict
 
@@ -19,6 +20,7 @@ class Addition(Document):
     zone: str
     hourly_price: float | None = None
     new_group: str | None = Field(default=None, description="The group to create for this type.")
+    capacity_type: Literal["on-demand", "spot"] | None = None
     allocatable: dict[str, int] = Field(default_factory=dict)
     requested: dict[str, int] = Field(default_factory=dict, description="By its DaemonSets.")
 
@@ -30,7 +32,9 @@ class Eviction(Document):
     node: str = Field(default="", description="Where the pod runs now.")
     uid: str = ""
     batch: int = Field(default=1, description="Its batch within the step.")
-    outage: bool = Field(default=False, description="It is its workload's only Ready replica.")
+    outage: bool = Field(
+        default=False, description="A workload or a Service has no other Ready pod."
+    )
     protected: bool = Field(default=False, description="A critical pod, which moves last.")
 
     @property
@@ -73,6 +77,10 @@ class GroupSummary(Document):
     max_size: int | None = None
     auto_scaling_groups: tuple[str, ...] = ()
     rebalances_zones: bool | None = Field(default=None, description="Null if AWS was not asked.")
+    consolidation: Consolidation | None = Field(
+        default=None,
+        description="Which nodes Karpenter removes by itself. Null if no NodePool was read.",
+    )
 
 
 class Cost(Document):
@@ -84,6 +92,10 @@ class Cost(Document):
     peak_extra_nodes: int = 0
     peak_extra_hourly: float = 0.0
     basis: str = Field(default="", description="Which prices these are, as a phrase.")
+    unpriced_nodes: int = Field(default=0, description="Nodes that every figure leaves out.")
+    spot_nodes_at_on_demand_price: int = Field(
+        default=0, description="Spot nodes of unknown price. They make every figure too high."
+    )
 
 
 class Cause(Document):
@@ -117,6 +129,22 @@ class ConditionalSaving(Document):
     condition: str
 
 
+class PendingPod(Document):
+    pod: str = Field(description="`namespace/name`.")
+    has_room: bool = Field(description="A node has room for it, and the plan leaves it that room.")
+    reason: str = Field(description="Why it waits, in a sentence.")
+
+
+class SpareRoom(Document):
+    """Room that the plan keeps beyond what the pods need now."""
+
+    purpose: str = Field(description="Such as `to survive a lost zone`.")
+    monthly_cost: float | None = Field(description="Beside a plan without it. Null if not priced.")
+    estimated: bool = Field(default=False, description="That other plan was not searched in full.")
+    workloads: tuple[ObjectRef, ...] = Field(description="Those that need it, the largest first.")
+    more_workloads: int = Field(default=0, description="How many more there are.")
+
+
 class Search(Document):
     """What it takes to get the same plan again."""
 
@@ -141,6 +169,17 @@ class Plan(Document):
     steps: tuple[Step, ...] = ()
     nodes: tuple[NodeVerdict, ...] = ()
     warnings: tuple[str, ...] = ()
+    assumptions: tuple[str, ...] = Field(
+        default=(), description="Those of the warnings that say what was taken for granted."
+    )
+    pending: tuple[PendingPod, ...] = Field(
+        default=(), description="The pods that wait for a node."
+    )
+    spare_room: SpareRoom | None = None
+    no_outage_monthly_cost: float | None = Field(
+        default=None,
+        description="How much less a plan with no outage saves than one with. Null if not priced.",
+    )
     blockers: tuple[Blocker, ...] = ()
     curve: tuple[CurvePoint, ...] = ()
     conditional_savings: tuple[ConditionalSaving, ...] = ()

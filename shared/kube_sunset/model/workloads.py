@@ -24,6 +24,8 @@ class Controller(Record, frozen=True):
     deleting: bool = False
     # A StatefulSet that makes a pod only once those numbered below it are Ready.
     starts_in_order: bool = False
+    # The unfinished pods that its status counts.
+    counted_pods: int = 0
 
 
 class Budget(Record, frozen=True):

@@ -1,6 +1,6 @@
 """Analysing a cluster: the use case that the command line, the API and the Lambda share."""
 
-from kube_sunset.advisor.advise import advise
+from kube_sunset.advisor import advise
 from kube_sunset.kube.assembly import collector_paused
 from kube_sunset.model.advice import Advice
 from kube_sunset.model.situation import Situation

@@ -7,6 +7,7 @@ from kube_sunset.model.node_table import NodeAmounts, NodeRow, NodeTable
 from kube_sunset.model.requests import CPU, MEMORY, held
 from kube_sunset.model.situation import Situation
 from kube_sunset.model.units import counted
+from kube_sunset.pricing.prices import Prices
 
 
 def cost_table(situation: Situation, retired: Collection[str]) -> NodeTable:
@@ -22,7 +23,7 @@ def _row(situation: Situation, node: Node, sunset: bool) -> NodeRow:
     cpu, memory = (node.allocatable.get(name, 0) for name in (CPU, MEMORY))
     used_cpu, used_memory = (sum(each.get(name, 0) for each in requests) for name in (CPU, MEMORY))
     group = situation.group_by_node.get(node.name)
-    price = situation.price_by_node[node.name]
+    price = Prices(situation).of_node(node)
     return NodeRow(
         name=node.name,
         node_group=group.name if group else None,
@@ -46,7 +47,7 @@ def _warnings(situation: Situation) -> tuple[str, ...]:
             f"The providerID of {counted(len(nameless), 'node')} names no EC2 instance, "
             f"such as {nameless[0].provider_id!r} on {nameless[0].name}."
         )
-    if unpriced := [node for node in nodes if situation.price_by_node[node.name] is None]:
+    if unpriced := [node for node in nodes if Prices(situation).of_node(node) is None]:
         types = sorted({situation.instance_type(node) or "no instance type" for node in unpriced})
         warnings.append(
             f"The price of {counted(len(unpriced), 'node')} is unknown: {', '.join(types)}."

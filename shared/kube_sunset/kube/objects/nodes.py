@@ -45,6 +45,7 @@ class NodeStatus(Wire):
     conditions: list[Condition] | None = None
     images: list[Image] | None = None
     node_info: NodeInfo | None = None
+    volumes_in_use: list[str] | None = None
 
 
 class Node(KubeObject):
@@ -78,6 +79,7 @@ class Node(KubeObject):
             uid=metadata.uid,
             created=metadata.creation_timestamp,
             deleted=metadata.deletion_timestamp,
+            volumes_in_use=len(status.volumes_in_use or ()),
         )
 
     def strip(self, pool: Pool) -> None:

@@ -44,7 +44,18 @@ class Template(Wire):
 class ControllerStatus(Wire):
     replicas: Count = 0
     number_ready: Count = 0
+    current_number_scheduled: Count = 0
+    active: Count = 0
     update_revision: str = ""
+
+    @property
+    def pods(self) -> int:
+        """Each kind has one of these counts."""
+        return self.replicas or self.current_number_scheduled or self.number_ready or self.active
+
+
+class ScaleStatus(Wire):
+    replicas: Count = 0
 
 
 class ScaleSpec(Wire):
@@ -78,10 +89,12 @@ class ParentController(KubeObject):
     """A Deployment or CronJob, whose template reaches pods only through another controller."""
 
     spec: ScaleSpec | None = None
+    status: ScaleStatus | None = None
 
     def record(self, pool: Pool) -> workloads.Controller:
         spec = self.spec or ScaleSpec()
-        return _controller(self, TemplateSpec(spec.replicas, spec.selector), None, pool)
+        status = ControllerStatus(self.status.replicas) if self.status else None
+        return _controller(self, TemplateSpec(spec.replicas, spec.selector), status, pool)
 
     def strip(self, pool: Pool) -> None:
         self.metadata.labels = self.metadata.annotations = None
@@ -95,13 +108,16 @@ class ReplicationSpec(Wire):
 
 class ReplicationController(KubeObject):
     spec: ReplicationSpec | None = None
+    status: ControllerStatus | None = None
 
     def record(self, pool: Pool) -> workloads.Controller:
         spec = self.spec or ReplicationSpec()
         metadata = spec.template.metadata if spec.template else None
         labels = spec.selector or (metadata.labels if metadata else None)
         selector = LabelSelector(labels) if labels else None
-        return _controller(self, TemplateSpec(spec.replicas, selector, spec.template), None, pool)
+        return _controller(
+            self, TemplateSpec(spec.replicas, selector, spec.template), self.status, pool
+        )
 
     def strip(self, pool: Pool) -> None:
         self.metadata.labels = self.metadata.annotations = None
@@ -141,6 +157,7 @@ def _controller(
         update_revision=status.update_revision if status else "",
         deleting=metadata.deletion_timestamp is not None,
         starts_in_order=owner.kind == "StatefulSet" and spec.pod_management_policy != "Parallel",
+        counted_pods=status.pods if status else 0,
     )
 
 

@@ -30,6 +30,9 @@ class PlanSettings(Section):
     headroom: float = Field(
         default=0.0, ge=0, lt=100, description="Percent of each pool's cpu and memory kept free."
     )
+    allow_partial: bool = Field(
+        default=False, description="Plan from a snapshot that seems to lack some of the pods."
+    )
     priced_blockers: int = Field(
         default=3, ge=0, le=1000, description="The most blockers to price by planning again."
     )

@@ -12,6 +12,7 @@ from kube_sunset.model.offers import Offer
 from kube_sunset.model.pod import Pod
 from kube_sunset.model.requests import PODS, requested
 from kube_sunset.model.situation import Situation
+from kube_sunset.pricing.prices import Prices
 from kube_sunset.scheduler.new_node.daemons import Daemons
 from kube_sunset.scheduler.new_node.labels import GroupLabels, lasting_taints
 from kube_sunset.scheduler.new_node.resources import GroupResources, addresses
@@ -37,15 +38,16 @@ class GroupTemplate:
             by_type, situation.catalog.types, auto_mode=group.owner == "auto-mode"
         )
         self._daemons = daemons.for_group(group.nodes, self._certain_taints)
-        self._at_spot_prices = self.is_spot and all(
-            has_spot_price(situation, node) for node in self.nodes
+        self._prices = Prices(situation)
+        self._at_spot_prices = self.is_spot and not any(
+            map(self._prices.lacks_spot_price, self.nodes)
         )
 
     def price(self, entry: InstanceType, zone: str) -> float | None:
         """Return a price that compares with those of the group's nodes: spot with spot."""
         if self._at_spot_prices:
-            return entry.spot_hourly_usd.get(zone) or None
-        return self._situation.price(entry.name)
+            return self._prices.spot(entry.name, zone)
+        return self._prices.on_demand(entry.name)
 
     def offer(self, instance_type: str, zone: str) -> Offer | None:
         """Return None if the type has no price or no shape, or the DaemonSets do not fit."""
@@ -124,11 +126,6 @@ class GroupTemplate:
                 f"DaemonSet {pod.key} selects the nodes of {group} by a label that its new nodes "
                 "may lack. Room is kept for it: widen its selector before you add them."
             )
-
-
-def has_spot_price(situation: Situation, node: Node) -> bool:
-    entry = situation.catalog.types.get(situation.instance_type(node) or "")
-    return bool(entry and entry.spot_hourly_usd.get(node.zone))
 
 
 def _split(nodes: Iterable[Node], key: Callable[[Node], str]) -> dict[str, list[Node]]:

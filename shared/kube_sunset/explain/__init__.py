@@ -1,0 +1,1 @@
+"""Why each node stays, what that costs, and what else could be saved."""

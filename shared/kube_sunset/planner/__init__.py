@@ -1,0 +1,1 @@
+"""From a situation to a checked plan. `pipeline` tells the whole story."""

@@ -1,0 +1,1 @@
+"""The only source of a price, a bill or a saving."""

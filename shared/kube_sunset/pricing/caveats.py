@@ -1,0 +1,45 @@
+"""Which prices a figure rests on, and where the real bill may differ."""
+
+from collections.abc import Iterator
+
+from kube_sunset.model.units import counted, listed
+from kube_sunset.pricing.prices import Prices, names_type
+
+_NAMED = 5
+
+
+def basis(prices: Prices) -> str:
+    situation, catalog = prices.situation, prices.situation.catalog
+    own_file = catalog.source not in ("bundled", "aws")
+    types = {situation.instance_type(node) or "" for node in situation.cluster.nodes}
+    discounted = any(prices.discount_key(name) for name in types if prices.on_demand(name))
+    return "".join(
+        [
+            f"prices from {catalog.source}" if own_file else "list prices",
+            f" for {catalog.region}" if catalog.region else "",
+            f" as of {catalog.as_of}" if catalog.as_of else "",
+            ", less your discounts" if discounted else "",
+        ]
+    )
+
+
+def price_warnings(prices: Prices) -> Iterator[str]:
+    situation, catalog = prices.situation, prices.situation.catalog
+    nodes = situation.cluster.nodes
+    if unpriced := [node for node in nodes if prices.by_node[node.name] is None]:
+        types = sorted({situation.instance_type(node) or "no instance type" for node in unpriced})
+        yield (
+            f"The price of {counted(len(unpriced), 'node')} is unknown "
+            f"({listed(types, _NAMED)}), and is left out of the totals."
+        )
+    priced = [node for node in nodes if prices.by_node[node.name] is not None]
+    regions = sorted({node.region for node in priced} - {"", catalog.region})
+    if catalog.region and regions:
+        yield f"The prices are for {catalog.region}, not for {listed(regions, _NAMED)}."
+    if spot := sum(map(prices.lacks_spot_price, priced)):
+        yield f"The higher on-demand price stands in for {counted(spot, 'spot node')}."
+    if windows := sum(node.os == "windows" for node in priced):
+        yield f"The Linux price stands in for {counted(windows, 'Windows node')}."
+    for key in situation.policy.prices.discounts:
+        if not any(names_type(key, name) for name in catalog.types):
+            yield f"prices.discounts has {key}, which matches no type in the catalogue."

@@ -1,0 +1,52 @@
+"""Answering a request for analysis, one at a time for each cluster and never twice."""
+
+import uuid
+from collections.abc import Callable
+from datetime import UTC, datetime, timedelta
+
+from kube_sunset.aws.table import Lease
+from kube_sunset.serverless.fleet import AnalysisRequest
+from kube_sunset.serverless.journal import Journal
+from kube_sunset.serverless.result import Result
+from kube_sunset.serverless.settings import AnalyzeSettings
+
+_BUSY_RETRY_SECONDS = 60
+_LOCK_MARGIN = timedelta(seconds=5)
+# Lambda ends any run within 15 minutes.
+_LONGEST_LOCK = timedelta(minutes=15) + _LOCK_MARGIN
+
+
+def answer(
+    settings: AnalyzeSettings, request: AnalysisRequest, seconds_left: Callable[[], float]
+) -> Result:
+    table, now = settings.table, datetime.now(UTC)
+    # The lock ends when Lambda would end this run, so a killed run frees it.
+    until = now + timedelta(seconds=seconds_left()) + _LOCK_MARGIN
+    lock = Lease(f"cluster#{request.cluster}", "lock", str(uuid.uuid4()), until)
+    # If taking it fails, only the answer may have been lost, so it is released then too.
+    held = lock
+    try:
+        held = table.take(lock, now)
+        if held.owner != lock.owner:
+            return _give_way(settings, request, now)
+        journal = Journal(table, lock)
+        state = journal.state
+        if state.read_at and state.read_at >= request.due and not state.outbox:
+            return Result("AlreadyAnswered")
+        # The core takes as long to import as all the rest, and the answers above need none of it.
+        from kube_sunset.serverless.advising import advise_cluster
+
+        return advise_cluster(settings, journal, request.cluster, seconds_left)
+    finally:
+        if held.owner == lock.owner:
+            table.release(lock)
+
+
+def _give_way(settings: AnalyzeSettings, request: AnalysisRequest, now: datetime) -> Result:
+    """Sending a request again resets SQS's count of its failures, so that must have an end."""
+    if now - request.due > _LONGEST_LOCK:
+        # The holder began after this was due. If it fails, its own request is retried.
+        return Result("Superseded")
+    # The holder may have read the cluster before the change that this request is about.
+    settings.requests.send(request.model_dump_json(), _BUSY_RETRY_SECONDS)
+    return Result("Postponed")

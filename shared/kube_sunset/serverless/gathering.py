@@ -1,0 +1,80 @@
+"""Gathering a watched cluster's situation from the cluster, AWS, the bucket and the table."""
+
+import gzip
+import tomllib
+from datetime import datetime
+from pathlib import Path
+from typing import BinaryIO, cast
+
+from kube_sunset.aws.bucket import Bucket
+from kube_sunset.aws.facts import read_facts
+from kube_sunset.kube.live import read_live
+from kube_sunset.model.catalog import Catalog
+from kube_sunset.model.memory import Memory
+from kube_sunset.model.policy import Policy
+from kube_sunset.model.situation import Situation
+from kube_sunset.serverless.access import connect_to
+from kube_sunset.serverless.catalogs import catalog_key
+from kube_sunset.serverless.fleet import Target
+from kube_sunset.serverless.happenings import read_happenings
+from kube_sunset.serverless.settings import AnalyzeSettings
+from kube_sunset.service.catalog_file import read_catalog
+from kube_sunset.service.config_file import parse_policy
+from kube_sunset.service.loading import annotations_read
+
+_STALE_AFTER_DAYS = 2
+
+
+def gather(
+    settings: AnalyzeSettings, target: Target, memory: Memory, now: datetime, snapshot: Path
+) -> Situation:
+    """Writes the stripped cluster to `snapshot`."""
+    policy = stored_policy(settings, target)
+    catalog, price_warnings = _stored_catalog(settings.bucket, target.region, now)
+    account = settings.account_of(target)
+    connection = connect_to(target, account, settings.home)
+    with gzip.open(snapshot, "wb", compresslevel=1) as copy:
+        cluster = read_live(
+            connection, cast(BinaryIO, copy), keep_annotations=annotations_read(policy)
+        )
+    facts = read_facts(account, target.name, cluster.nodes, on_eks=not target.kubeconfig)
+    happenings = read_happenings(settings.table, target, now)
+    # A cluster that was made again under the same name has no history.
+    history = memory if memory.cluster_uid == cluster.uid else Memory(cluster_uid=cluster.uid)
+    return Situation(
+        cluster=cluster,
+        catalog=catalog,
+        now=now,
+        policy=policy,
+        memory=happenings.added_to(history),
+        cloud=facts.model_copy(
+            update={
+                "interrupted": happenings.interrupted,
+                "warnings": (*price_warnings, *facts.warnings),
+            }
+        ),
+    )
+
+
+def stored_policy(settings: AnalyzeSettings, target: Target) -> Policy:
+    """The cluster's own file, else the shared one, with the template's parameter on top."""
+    parameter = settings.policy.replace(";", "\n")
+    policy = parse_policy(parameter, "the Policy parameter")
+    for key in (f"config/{target}.toml", "config/policy.toml"):
+        if (content := settings.bucket.get(key)) is not None:
+            return parse_policy(content, settings.bucket.uri(key), tomllib.loads(parameter))
+    return policy
+
+
+def _stored_catalog(bucket: Bucket, region: str, now: datetime) -> tuple[Catalog, list[str]]:
+    stored = bucket.get(catalog_key(region))
+    if stored is None:
+        bundled = read_catalog(None)
+        return bundled, [
+            f"The prices of {region} have not been fetched yet, so these are the bundled ones "
+            f"of {bundled.region}, as of {bundled.as_of}."
+        ]
+    catalog = Catalog.model_validate_json(stored)
+    age = (now.date() - catalog.as_of).days if catalog.as_of else 0
+    stale = f"The prices are {age} days old: the refresh_catalog function is failing."
+    return catalog, [stale] if age >= _STALE_AFTER_DAYS else []
