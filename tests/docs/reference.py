@@ -1,4 +1,4 @@
-"""Makes docs/reference.md and the message schema from the code: `python -m tests.docs.reference`."""
+"""`python -m tests.docs.reference` makes docs/reference.md and the message schema."""
 
 import json
 
