@@ -1,7 +1,6 @@
 import pytest
 
-from kube_sunset.candidates.processors import Chain, Filter, Processor
-from kube_sunset.candidates.sorting import Sorter
+from kube_sunset.candidates.processors import Chain, Filter, Processor, Sorter
 from kube_sunset.model.frozen import EMPTY
 from kube_sunset.model.node import Node
 from kube_sunset.model.reasons import Code, Reason

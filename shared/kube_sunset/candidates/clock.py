@@ -4,8 +4,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
-from kube_sunset.candidates.cool_down import cool_downs
-from kube_sunset.candidates.history import recall
+from kube_sunset.candidates.memory import cool_downs, recall
 from kube_sunset.candidates.overrides import Overrides
 from kube_sunset.candidates.reasons import node_reason
 from kube_sunset.model.drain import DrainReport

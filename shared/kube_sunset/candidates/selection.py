@@ -3,14 +3,20 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
-from kube_sunset.candidates import sorting
-from kube_sunset.candidates.cool_down import cool_downs
-from kube_sunset.candidates.departures import DepartureFilter, find_departures
-from kube_sunset.candidates.eligibility import ineligibility
+from kube_sunset.candidates.eligibility import DepartureFilter, find_departures, ineligibility
 from kube_sunset.candidates.group_limits import GroupLimits
-from kube_sunset.candidates.history import is_foreign, recall
+from kube_sunset.candidates.memory import cool_downs, is_foreign, recall
 from kube_sunset.candidates.overrides import Overrides
-from kube_sunset.candidates.processors import Chain, Filter, Processor
+from kube_sunset.candidates.processors import (
+    Chain,
+    Filter,
+    Processor,
+    Sorter,
+    by_name,
+    empty_first,
+    most_wasteful_first,
+    previous_first,
+)
 from kube_sunset.candidates.utilization import Meter
 from kube_sunset.model.drain import DrainReport
 from kube_sunset.model.memory import Memory
@@ -54,11 +60,11 @@ def select_candidates(situation: Situation, drain: DrainReport) -> Selection:
     waits = situation.memory is not None or situation.policy.preset == "cluster-autoscaler"
     chain = Chain(
         Filter(limits.reasons),
-        sorting.Sorter(
-            sorting.empty_first(drain),
-            sorting.previous_first(memory.unneeded_since),
-            sorting.most_wasteful_first(meter.wasted_memory()),
-            sorting.by_name,
+        Sorter(
+            empty_first(drain),
+            previous_first(memory.unneeded_since),
+            most_wasteful_first(meter.wasted_memory()),
+            by_name,
         ),
         _local_cool_down(situation, memory),
         DepartureFilter(departures),

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from kube_sunset.candidates.clock import apply_clock
-from kube_sunset.candidates.history import recall
+from kube_sunset.candidates.memory import recall
 from kube_sunset.candidates.simulation import find_unneeded
 from kube_sunset.model.memory import Memory
 from kube_sunset.model.plan import NodeVerdict

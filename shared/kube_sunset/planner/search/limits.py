@@ -14,7 +14,7 @@ from numpy.typing import ArrayLike
 from kube_sunset.model.offers import Offer
 from kube_sunset.model.reasons import Code, ObjectRef, Reason
 from kube_sunset.model.units import counted
-from kube_sunset.planner.offers.selections import room_in_pool
+from kube_sunset.planner.offers import room_in_pool
 from kube_sunset.planner.search.pools import Pool
 from kube_sunset.planner.search.problem import Draft
 from kube_sunset.scheduler.kernel.native import Floats, Ints
