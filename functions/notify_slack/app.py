@@ -18,11 +18,5 @@ settings = SlackSettings()
 @logger.inject_lambda_context
 def handler(event: dict[str, Any], context: LambdaContext) -> None:
     message = MESSAGE.validate_json(SNSEvent(event).sns_message)
-    posted = notify(
-        settings,
-        message,
-        context.aws_request_id,
-        datetime.now(UTC),
-        lambda: context.get_remaining_time_in_millis() / 1000,
-    )
+    posted = notify(settings, message, context.aws_request_id, datetime.now(UTC))
     logger.info("Posted" if posted else "Already posted", message_id=message.id)

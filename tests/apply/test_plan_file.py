@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from kube_sunset.apply.identity import cordon_mark
+from kube_sunset.apply.runner import cordon_mark
 from kube_sunset.model.errors import BadInputError
 from kube_sunset.service import plan_file
 from kube_sunset.service.plan_file import read_plan

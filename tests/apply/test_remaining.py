@@ -2,7 +2,7 @@ from datetime import timedelta
 
 import pytest
 
-from kube_sunset.apply.identity import refuse_other_cluster
+from kube_sunset.apply.checking import refuse_other_cluster
 from kube_sunset.apply.remaining import find_remaining
 from kube_sunset.kube.snapshot import cluster_from_objects
 from kube_sunset.model.errors import BadInputError

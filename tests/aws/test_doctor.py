@@ -1,7 +1,11 @@
 import subprocess
 import sys
 
+import pytest
+
+from kube_sunset.serverless.doctor import check_own_access
 from tests.aws.rig.stack import OTHER_ACCOUNT
+from tests.aws.rig.template import ACCOUNT
 
 
 def doctor(environment, *arguments):
@@ -48,6 +52,37 @@ def test_a_cluster_that_does_not_know_the_caller_gets_the_access_entry_command(s
     assert code == 1
     assert output.count("FAILED") == 1
     assert "aws eks create-access-entry --region us-east-1 --cluster-name shop" in output
+
+
+@pytest.mark.parametrize(
+    ("path", "name", "may_look_up", "granted_to"),
+    [
+        ("/teams/platform/", "ops", True, "role/teams/platform/ops,"),
+        ("/teams/platform/", "dev", False, "to the role dev,"),
+        (
+            "/aws-reserved/sso.amazonaws.com/eu-west-2/",
+            "AWSReservedSSO_Read_Only_0123456789abcdef",
+            True,
+            "to the Identity Center permission set Read_Only,",
+        ),
+    ],
+)
+def test_a_role_is_named_with_its_path(stack, monkeypatch, path, name, may_look_up, granted_to):
+    arn = f"arn:aws:iam::{ACCOUNT}:role{path}{name}"
+    stack.client("iam").create_role(RoleName=name, Path=path, AssumeRolePolicyDocument="{}")
+    session = stack.client("sts").assume_role(RoleArn=arn, RoleSessionName="me@example.com")
+    for variable, value in stack.environment(session["Credentials"]["AccessKeyId"]).items():
+        monkeypatch.setenv(variable, value)
+    denied = {"ec2:DescribeSubnets"} | (set() if may_look_up else {"iam:GetRole"})
+    stack.gateway.before = lambda call: call.name in denied and "AccessDenied"
+    stack.cluster.script["nodes"] = [401, 401]
+
+    report = check_own_access("shop", None, None, "us-east-1", None)
+
+    fixes = " ".join(each.fix or "" for _, findings in report for each in findings)
+    looked_up = f'"$(aws iam get-role --role-name {name} --query Role.Arn --output text)"'
+    assert f"--principal-arn {arn if may_look_up else looked_up} " in fixes
+    assert granted_to in fixes
 
 
 def test_with_no_credentials_and_no_kubeconfig_both_are_named(stack, tmp_path):

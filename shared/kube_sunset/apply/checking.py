@@ -4,11 +4,12 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
 
-from kube_sunset.apply.remaining import Remaining, find_remaining
+from kube_sunset.apply.remaining import Remaining, find_remaining, surviving_nodes
 from kube_sunset.apply.waiting import StoppedError, polls
 from kube_sunset.model.catalog import Catalog
 from kube_sunset.model.cloud import CloudFacts, CloudInstance
 from kube_sunset.model.cluster import Cluster
+from kube_sunset.model.errors import BadInputError
 from kube_sunset.model.plan import Plan
 from kube_sunset.model.policy import Policy
 from kube_sunset.model.situation import Situation
@@ -73,3 +74,23 @@ def _pausing_before(remaining: Remaining, pods: set[str]) -> Remaining:
         for step in remaining.steps
     )
     return replace(remaining, steps=tuple(steps))
+
+
+def refuse_hypothetical(plan: Plan) -> None:
+    if plan.hypothetical or plan.assumed_fixed:
+        raise BadInputError(
+            "the plan is hypothetical, as it was made with --assume-fixed: "
+            "make the fix, and plan again"
+        )
+
+
+def refuse_other_cluster(plan: Plan, cluster: Cluster) -> None:
+    """A dump may lack the kube-system namespace. Its plan is then known by its nodes."""
+    if plan.cluster.uid and cluster.uid:
+        if plan.cluster.uid != cluster.uid:
+            raise BadInputError(
+                f"the plan was made for another cluster: its kube-system namespace has UID "
+                f"{plan.cluster.uid}, and this one's has {cluster.uid}"
+            )
+    elif not surviving_nodes(plan, cluster):
+        raise BadInputError("the plan was made for another cluster: none of its nodes is here")

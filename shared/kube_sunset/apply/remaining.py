@@ -5,10 +5,9 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
-from kube_sunset.apply.identity import surviving_nodes
 from kube_sunset.model.cluster import Cluster
 from kube_sunset.model.node import MANAGED_GROUP, NODE_POOL, Node
-from kube_sunset.model.plan import Addition, Eviction, Plan, Step
+from kube_sunset.model.plan import Addition, Eviction, NodeVerdict, Plan, Step
 from kube_sunset.model.pod import Pod
 from kube_sunset.model.requests import PODS
 from kube_sunset.report.runbook.adding import PLACEHOLDER_PREFIX, launch_groups
@@ -161,3 +160,13 @@ def _is_serving(node: Node, addition: Addition, cluster: Cluster, now: datetime)
         and all(pod.ready for pod in daemons)
         and (settled or len(daemons) >= addition.requested.get(PODS, 0))
     )
+
+
+def surviving_nodes(plan: Plan, cluster: Cluster) -> dict[str, Node]:
+    """Return the plan's nodes that are still there. EC2 reuses addresses, and so node names."""
+    found = ((verdict, cluster.node_by_name.get(verdict.name)) for verdict in plan.nodes)
+    return {node.name: node for verdict, node in found if node and _is_same(verdict, node)}
+
+
+def _is_same(verdict: NodeVerdict, node: Node) -> bool:
+    return verdict.uid in ("", node.uid) and verdict.instance_id in (None, node.instance_id)

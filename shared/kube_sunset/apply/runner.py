@@ -1,12 +1,12 @@
 """Takes a plan's steps in order, and backs out if one cannot be finished."""
 
+import hashlib
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from typing import TYPE_CHECKING
 
-from kube_sunset.apply.checking import Checker
-from kube_sunset.apply.identity import cordon_mark, refuse_other_cluster
+from kube_sunset.apply.checking import Checker, refuse_other_cluster
 from kube_sunset.apply.moving import Move
 from kube_sunset.apply.narration import Narrator
 from kube_sunset.apply.remaining import Remaining
@@ -15,7 +15,7 @@ from kube_sunset.kube.actions import CORDONED_BY, Actions
 from kube_sunset.model.duration import duration_text
 from kube_sunset.model.errors import SunsetError
 from kube_sunset.model.node import Node
-from kube_sunset.model.plan import Step
+from kube_sunset.model.plan import Plan, Step
 from kube_sunset.model.units import counted
 
 if TYPE_CHECKING:
@@ -193,3 +193,9 @@ class Runner:
                 f"Could not uncordon every node: {failure}. Those that are left have the "
                 f"annotation {CORDONED_BY}={self._mark}. Uncordon them, or run apply again."
             )
+
+
+def cordon_mark(plan: Plan) -> str:
+    """Return what tells this plan's cordons from those of any other, however it was saved."""
+    actions = [(step.retire, [each.key for each in step.evict]) for step in plan.steps]
+    return "plan-" + hashlib.blake2s(repr(actions).encode(), digest_size=6).hexdigest()

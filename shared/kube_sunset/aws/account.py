@@ -64,9 +64,17 @@ class Account:
         return cls(session, session.region_name)
 
     @aws_errors()
+    def partition(self) -> str:
+        return self._session.get_partition_for_region(self.region)
+
     def role_arn(self, account_id: str, role_name: str) -> str:
-        partition = self._session.get_partition_for_region(self.region)
-        return f"arn:{partition}:iam::{account_id}:role/{role_name}"
+        """For a role with no path, as ours are."""
+        return f"arn:{self.partition()}:iam::{account_id}:role/{role_name}"
+
+    @aws_errors()
+    def look_up_role(self, role_name: str) -> str:
+        """Return the role's ARN with its path, which the ARN of a session leaves out."""
+        return str(self.client("iam").get_role(RoleName=role_name)["Role"]["Arn"])
 
     def client(self, service: str) -> Any:
         if service not in self._clients:

@@ -11,6 +11,13 @@ _CONTENT_TYPES = {
     "html": "text/html; charset=utf-8",
     "gz": "application/gzip",
 }
+# The isolated partitions publish no address for theirs.
+_CONSOLES = {
+    "aws": "console.aws.amazon.com",
+    "aws-cn": "console.amazonaws.cn",
+    "aws-us-gov": "console.amazonaws-us-gov.com",
+    "aws-eusc": "console.amazonaws-eusc.eu",
+}
 
 
 @dataclass(frozen=True)
@@ -41,5 +48,7 @@ class Bucket:
 
     def console_link(self, key: str) -> str:
         """A presigned link would die with the function's role session."""
+        if (console := _CONSOLES.get(self.account.partition())) is None:
+            return self.uri(key)
         query = urlencode({"region": self.account.region, "prefix": key}, safe="/")
-        return f"https://console.aws.amazon.com/s3/object/{self.name}?{query}"
+        return f"https://{console}/s3/object/{self.name}?{query}"

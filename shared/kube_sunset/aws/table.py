@@ -10,13 +10,13 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
+from decimal import Decimal
 from typing import Any
 
+from boto3.dynamodb.types import TypeDeserializer, TypeSerializer
 from botocore.exceptions import ClientError
 
 from kube_sunset.aws.account import Account, aws_errors
-
-Item = dict[str, Any]
 
 # The longest pause before each further attempt, in seconds.
 _PAUSES = (0.1, 0.4, 1.0, 2.0, 4.0)
@@ -32,7 +32,7 @@ class Lease:
 
 
 @dataclass(frozen=True)
-class Entry:
+class TableItem:
     key: str
     document: str
     expires: datetime | None = None
@@ -41,35 +41,35 @@ class Entry:
 
 
 @dataclass(frozen=True)
-class Table:
+class DynamoTable:
     account: Account
     name: str
 
     @aws_errors()
     def document(self, partition: str, key: str) -> bytes | None:
         reply = self._client.get_item(
-            TableName=self.name, Key=_key(partition, key), ConsistentRead=True
+            TableName=self.name, Key=_marshal(pk=partition, sk=key), ConsistentRead=True
         )
-        return zlib.decompress(reply["Item"]["document"]["B"]) if "Item" in reply else None
+        return _document(_unmarshal(reply["Item"])) if "Item" in reply else None
 
     @aws_errors()
     def last_documents(self, partition: str, prefix: str, limit: int) -> list[bytes]:
         items = self._query(
             partition, prefix, ScanIndexForward=False, PaginationConfig={"MaxItems": limit}
         )
-        return [zlib.decompress(item["document"]["B"]) for item in items]
+        return [_document(item) for item in items]
 
     @aws_errors()
-    def write(self, lease: Lease, entries: Sequence[Entry]) -> None:
-        """Write all the entries or none, and only while nobody else has taken the lease."""
+    def write(self, lease: Lease, items: Sequence[TableItem]) -> None:
+        """Write all the items or none, and only while nobody else has taken the lease."""
         still_held = {
             "TableName": self.name,
-            "Key": _key(lease.partition, lease.key),
+            "Key": _marshal(pk=lease.partition, sk=lease.key),
             **_held_by(lease.owner),
         }
         puts = [
-            {"Put": {"TableName": self.name, "Item": _item(lease.partition, entry)}}
-            for entry in entries
+            {"Put": {"TableName": self.name, "Item": _stored(lease.partition, item)}}
+            for item in items
         ]
         actions = [{"ConditionCheck": still_held}, *puts]
         _patiently(self._client.transact_write_items, TransactItems=actions)
@@ -78,23 +78,25 @@ class Table:
     def take(self, wanted: Lease, now: datetime, *, replacing: Lease | None = None) -> Lease:
         """Return the lease in force: the wanted one, unless another has not yet expired."""
         condition = "attribute_not_exists(pk) OR expires < :now"
-        values = {":now": _time(now)}
+        values: dict[str, object] = {":now": _seconds(now)}
         if replacing:
             condition += " OR holder = :holder"
-            values[":holder"] = {"S": replacing.owner}
-        item = _key(wanted.partition, wanted.key)
+            values[":holder"] = replacing.owner
+        item = _marshal(
+            pk=wanted.partition, sk=wanted.key, holder=wanted.owner, expires=_seconds(wanted.until)
+        )
         try:
             _patiently(
                 self._client.put_item,
                 TableName=self.name,
-                Item=item | {"holder": {"S": wanted.owner}, "expires": _time(wanted.until)},
+                Item=item,
                 ConditionExpression=condition,
-                ExpressionAttributeValues=values,
+                ExpressionAttributeValues=_marshal(**values),
                 ReturnValuesOnConditionCheckFailure="ALL_OLD",
             )
         except self._client.exceptions.ConditionalCheckFailedException as refusal:
-            held = refusal.response["Item"]
-            return Lease(wanted.partition, wanted.key, held["holder"]["S"], _when(held["expires"]))
+            held = _unmarshal(refusal.response["Item"])
+            return Lease(wanted.partition, wanted.key, held["holder"], _when(held["expires"]))
         return wanted
 
     @aws_errors()
@@ -103,7 +105,7 @@ class Table:
             _patiently(
                 self._client.delete_item,
                 TableName=self.name,
-                Key=_key(lease.partition, lease.key),
+                Key=_marshal(pk=lease.partition, sk=lease.key),
                 **_held_by(lease.owner),
             )
 
@@ -113,15 +115,17 @@ class Table:
         with suppress(self._client.exceptions.ConditionalCheckFailedException):
             self._client.put_item(
                 TableName=self.name,
-                Item=_key(partition, key) | {"moment": _time(moment), "expires": _time(expires)},
+                Item=_marshal(
+                    pk=partition, sk=key, moment=_seconds(moment), expires=_seconds(expires)
+                ),
                 ConditionExpression="attribute_not_exists(pk) OR moment < :moment",
-                ExpressionAttributeValues={":moment": _time(moment)},
+                ExpressionAttributeValues=_marshal(**{":moment": _seconds(moment)}),
             )
 
     @aws_errors()
     def moments(self, partition: str, now: datetime) -> dict[str, datetime]:
         return {
-            item["sk"]["S"]: _when(item["moment"])
+            item["sk"]: _when(item["moment"])
             for item in self._query(partition, "")
             if "moment" in item and _when(item["expires"]) >= now
         }
@@ -130,22 +134,22 @@ class Table:
     def _client(self) -> Any:
         return self.account.client("dynamodb")
 
-    def _query(self, partition: str, prefix: str, **options: Any) -> list[Item]:
-        condition, values = "pk = :pk", {":pk": {"S": partition}}
+    def _query(self, partition: str, prefix: str, **options: Any) -> list[dict[str, Any]]:
+        condition, values = "pk = :pk", {":pk": partition}
         if prefix:
             condition += " AND begins_with(sk, :prefix)"
-            values[":prefix"] = {"S": prefix}
+            values[":prefix"] = prefix
         items = self.account.pages(
             "dynamodb",
             "query",
             "Items",
             TableName=self.name,
             KeyConditionExpression=condition,
-            ExpressionAttributeValues=values,
+            ExpressionAttributeValues=_marshal(**values),
             ConsistentRead=True,
             **options,
         )
-        return list(items)
+        return [_unmarshal(item) for item in items]
 
 
 def _patiently(call: Callable[..., object], **arguments: Any) -> None:
@@ -170,28 +174,37 @@ def _may_pass(refusal: Mapping[str, Any]) -> bool:
     return bool(reasons & _PASSING_REASONS) and reasons <= {"None", *_PASSING_REASONS}
 
 
-def _key(partition: str, key: str) -> Item:
-    return {"pk": {"S": partition}, "sk": {"S": key}}
+def _marshal(**attributes: object) -> dict[str, Any]:
+    return {name: TypeSerializer().serialize(value) for name, value in attributes.items()}
 
 
-def _item(partition: str, entry: Entry) -> Item:
-    item = _key(partition, entry.key) | {"document": {"B": zlib.compress(entry.document.encode())}}
-    for name, value in entry.summary.items():
-        item[name] = {"S": value} if isinstance(value, str) else {"N": str(value)}
-    return item | ({"expires": _time(entry.expires)} if entry.expires else {})
+def _unmarshal(item: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: TypeDeserializer().deserialize(value) for name, value in item.items()}
 
 
-def _held_by(owner: str) -> Item:
+def _stored(partition: str, item: TableItem) -> dict[str, Any]:
+    # boto3 takes no floats.
+    shown = {k: v if isinstance(v, str) else Decimal(str(v)) for k, v in item.summary.items()}
+    expiry = {"expires": _seconds(item.expires)} if item.expires else {}
+    document = zlib.compress(item.document.encode())
+    return _marshal(pk=partition, sk=item.key, document=document, **shown, **expiry)
+
+
+def _document(item: Mapping[str, Any]) -> bytes:
+    return zlib.decompress(item["document"].value)
+
+
+def _held_by(owner: str) -> dict[str, Any]:
     return {
         "ConditionExpression": "holder = :holder",
-        "ExpressionAttributeValues": {":holder": {"S": owner}},
+        "ExpressionAttributeValues": _marshal(**{":holder": owner}),
     }
 
 
-def _time(moment: datetime) -> Item:
+def _seconds(moment: datetime) -> int:
     """Whole seconds, which is what the table's time to live reads."""
-    return {"N": str(int(moment.timestamp()))}
+    return int(moment.timestamp())
 
 
-def _when(attribute: Item) -> datetime:
-    return datetime.fromtimestamp(int(attribute["N"]), UTC)
+def _when(seconds: Decimal) -> datetime:
+    return datetime.fromtimestamp(int(seconds), UTC)

@@ -43,8 +43,7 @@ def apply(
     ] = None,
 ) -> None:
     """Carry out a plan, checking it again before each step. Run it again to resume."""
-    from kube_sunset.apply.checking import Checker
-    from kube_sunset.apply.identity import refuse_hypothetical
+    from kube_sunset.apply.checking import Checker, refuse_hypothetical
     from kube_sunset.apply.narration import Narrator
     from kube_sunset.apply.runner import Runner
     from kube_sunset.kube.actions import Actions

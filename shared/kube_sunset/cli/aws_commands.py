@@ -48,7 +48,7 @@ def doctor(
     """Check credentials, reachability and permissions, and say how to fix what is missing."""
     if sum(map(bool, (stack, cluster, kubeconfig or context))) > 1:
         raise BadInputError("give one of --stack, --cluster, and --kubeconfig or --context")
-    from kube_sunset.serverless.checkups import check_own_access, check_stack
+    from kube_sunset.serverless.doctor import check_own_access, check_stack
 
     if stack:
         report = check_stack(stack, region, profile)

@@ -6,13 +6,16 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from kube_sunset.model.work import Work
+from kube_sunset.serverless.analyze import AnalysisResult
 from kube_sunset.serverless.fleet import Target
 from kube_sunset.serverless.gathering import gather
 from kube_sunset.serverless.journal import Journal
-from kube_sunset.serverless.news import announce_components, announce_plan
-from kube_sunset.serverless.outbox import Outbox
-from kube_sunset.serverless.result import Result
-from kube_sunset.serverless.review import review_open_advice
+from kube_sunset.serverless.notifications import (
+    Outbox,
+    announce_components,
+    announce_plan,
+    review_open_advice,
+)
 from kube_sunset.serverless.runs import SNAPSHOT, Run
 from kube_sunset.serverless.settings import AnalyzeSettings
 from kube_sunset.service.analysis import analyse
@@ -23,7 +26,7 @@ _RESERVED_SHARE = 0.4
 
 def advise_cluster(
     settings: AnalyzeSettings, journal: Journal, target: Target, seconds_left: Callable[[], float]
-) -> Result:
+) -> AnalysisResult:
     outbox, started = Outbox(settings, journal), datetime.now(UTC)
     outbox.send_withdrawals()
     run = Run.starting(settings.bucket, target, started)
@@ -42,7 +45,7 @@ def advise_cluster(
     journal.update(memory=advice.memory, read_at=started)
     outbox.commit_and_send()
     journal.commit_departures()
-    return Result(
+    return AnalysisResult(
         "Analysed",
         run=settings.bucket.uri(run.key("")),
         monthly_saving=advice.plan.cost.monthly_saving,

@@ -15,7 +15,7 @@ from kube_sunset.aws.ownership import Owner, owner_of_group, owner_of_instance
 from kube_sunset.aws.table import Lease
 from kube_sunset.model.errors import BadInputError
 from kube_sunset.model.frozen import Document
-from kube_sunset.serverless import happenings
+from kube_sunset.serverless import scaling_events
 from kube_sunset.serverless.fleet import AnalysisRequest, Target, read_fleet
 from kube_sunset.serverless.settings import EventSettings
 
@@ -24,7 +24,7 @@ Outcome = Literal["Requested", "Debounced", "Dropped"]
 _SCHEDULE = "Scheduled Event"
 _INTERRUPTIONS = ("EC2 Spot Instance Interruption Warning", "EC2 Instance Rebalance Recommendation")
 # By the state of an instance, or the type of an Auto Scaling event.
-_SCALINGS: dict[str, happenings.Scaling] = {
+_SCALINGS: dict[str, scaling_events.Scaling] = {
     "running": "last_scale_up",
     "stopped": "last_scale_down",
     "terminated": "last_scale_down",
@@ -87,9 +87,9 @@ class EventRouter:
             return "Dropped"
         table, moment = self._settings.table, min(event.time, now)
         if interrupted:
-            happenings.record_interruption(table, target, event.detail.instance_id, moment)
+            scaling_events.record_interruption(table, target, event.detail.instance_id, moment)
         elif scaling and group:
-            happenings.record_scaling(table, target, scaling, group, moment)
+            scaling_events.record_scaling(table, target, scaling, group, moment)
         return self._request_soon(target, event.id, now, urgent=interrupted)
 
     def _request_all(self, due: datetime) -> Outcome:
@@ -132,7 +132,9 @@ class EventRouter:
         seconds = self._settings.debounce_seconds
         until = now + timedelta(seconds=min(seconds, _URGENT_SECONDS) if urgent else seconds)
         key = "window#urgent" if urgent else "window"
-        wanted = Lease(happenings.partition(target), key, event_id, until.replace(microsecond=0))
+        wanted = Lease(
+            scaling_events.partition(target), key, event_id, until.replace(microsecond=0)
+        )
         window = self._settings.table.take(wanted, now)
         # The opening event sends again when it is retried, in case its first send failed.
         if window.owner != event_id:

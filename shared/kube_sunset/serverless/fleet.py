@@ -37,7 +37,7 @@ class AnalysisRequest(Document):
 
 
 @dataclass(frozen=True)
-class Fleet:
+class ClusterList:
     targets: tuple[Target, ...]
     # Kept apart, so that one mistyped entry holds up no other cluster.
     mistakes: tuple[str, ...] = ()
@@ -55,7 +55,7 @@ def parse_target(entry: str, account: str, region: str) -> Target:
     )
 
 
-def parse_fleet(text: str, account: str, region: str) -> Fleet:
+def parse_fleet(text: str, account: str, region: str) -> ClusterList:
     """Entries are separated by commas or white space, and `#` starts a comment."""
     targets, mistakes = {}, []
     for entry in re.findall(r"[^,\s]+", re.sub("#.*", "", text)):
@@ -65,10 +65,10 @@ def parse_fleet(text: str, account: str, region: str) -> Fleet:
             mistakes.append(str(error))
         else:
             targets[str(target)] = target
-    return Fleet(tuple(targets.values()), tuple(mistakes))
+    return ClusterList(tuple(targets.values()), tuple(mistakes))
 
 
-def read_fleet(settings: FleetSettings) -> Fleet:
+def read_fleet(settings: FleetSettings) -> ClusterList:
     """A hundred clusters do not fit a template parameter, so the bucket can list more."""
     listed = (settings.bucket.get(FLEET_KEY) or b"").decode("utf-8-sig", "replace")
     return parse_fleet(f"{settings.clusters}\n{listed}", settings.account_id, settings.aws_region)

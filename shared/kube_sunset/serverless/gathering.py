@@ -6,17 +6,22 @@ from datetime import datetime
 from pathlib import Path
 from typing import BinaryIO, cast
 
+import yaml
+
+from kube_sunset.aws.account import Account
 from kube_sunset.aws.bucket import Bucket
+from kube_sunset.aws.eks import describe_endpoint, sign_token
 from kube_sunset.aws.facts import read_facts
+from kube_sunset.kube.client import Connection, connect_with_config, connect_with_token
 from kube_sunset.kube.live import read_live
 from kube_sunset.model.catalog import Catalog
+from kube_sunset.model.errors import BadInputError
 from kube_sunset.model.memory import Memory
 from kube_sunset.model.policy import Policy
 from kube_sunset.model.situation import Situation
-from kube_sunset.serverless.access import connect_to
 from kube_sunset.serverless.catalogs import catalog_key
-from kube_sunset.serverless.fleet import Target
-from kube_sunset.serverless.happenings import read_happenings
+from kube_sunset.serverless.fleet import SECRET_PREFIX, Target
+from kube_sunset.serverless.scaling_events import read_scaling_events
 from kube_sunset.serverless.settings import AnalyzeSettings
 from kube_sunset.service.catalog_file import read_catalog
 from kube_sunset.service.config_file import parse_policy
@@ -38,7 +43,7 @@ def gather(
             connection, cast(BinaryIO, copy), keep_annotations=annotations_read(policy)
         )
     facts = read_facts(account, target.name, cluster.nodes, on_eks=not target.kubeconfig)
-    happenings = read_happenings(settings.table, target, now)
+    events = read_scaling_events(settings.table, target, now)
     # A cluster that was made again under the same name has no history.
     history = memory if memory.cluster_uid == cluster.uid else Memory(cluster_uid=cluster.uid)
     return Situation(
@@ -46,10 +51,10 @@ def gather(
         catalog=catalog,
         now=now,
         policy=policy,
-        memory=happenings.added_to(history),
+        memory=events.added_to(history),
         cloud=facts.model_copy(
             update={
-                "interrupted": happenings.interrupted,
+                "interrupted": events.interrupted,
                 "warnings": (*price_warnings, *facts.warnings),
             }
         ),
@@ -78,3 +83,29 @@ def _stored_catalog(bucket: Bucket, region: str, now: datetime) -> tuple[Catalog
     age = (now.date() - catalog.as_of).days if catalog.as_of else 0
     stale = f"The prices are {age} days old: the refresh_catalog function is failing."
     return catalog, [stale] if age >= _STALE_AFTER_DAYS else []
+
+
+def connect_to(target: Target, account: Account, home: Account) -> Connection:
+    """`account` is the cluster's own, and `home` holds the secrets."""
+    if target.kubeconfig:
+        return _connect_with_secret(home, SECRET_PREFIX + target.kubeconfig)
+    endpoint = describe_endpoint(account, target.name)
+    return connect_with_token(
+        endpoint.url, endpoint.ca_pem, lambda: sign_token(account, target.name)
+    )
+
+
+def _connect_with_secret(home: Account, name: str) -> Connection:
+    text = home.secret(name)
+    try:
+        config = yaml.safe_load(text)
+        needs_program = any({"exec", "auth-provider"} & set(u["user"]) for u in config["users"])
+    except (yaml.YAMLError, KeyError, TypeError):
+        # The parser's own message would quote the secret.
+        raise BadInputError(f"The secret {name} does not hold a kubeconfig.") from None
+    if needs_program:
+        raise BadInputError(
+            f"The kubeconfig in {name} runs a credential plugin, which Lambda does not have. "
+            "Give it a token or a client certificate."
+        )
+    return connect_with_config(config)

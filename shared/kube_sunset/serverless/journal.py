@@ -6,7 +6,7 @@ from typing import Literal, TypeVar
 
 from pydantic import ValidationError
 
-from kube_sunset.aws.table import Entry, Lease, Table
+from kube_sunset.aws.table import DynamoTable, Lease, TableItem
 from kube_sunset.model.cluster import Cluster
 from kube_sunset.model.errors import BadInputError
 from kube_sunset.model.frozen import Document
@@ -65,8 +65,8 @@ class Delivery(Document):
     topic: Literal["advice", "people"]
 
 
-class Told(Document):
-    """The last right-sizing and expansion advice, reduced to what makes it news."""
+class LastNotified(Document):
+    """The last right-sizing and expansion advice, reduced to what tells a change."""
 
     rightsizing: str = ""
     rightsizing_saving: float = 0.0
@@ -78,14 +78,15 @@ class State(Document):
     memory: Memory = Memory()
     # When the reading behind the last finished analysis began.
     read_at: datetime | None = None
-    told: Told = Told()
+    # Stored records have it under this name.
+    told: LastNotified = LastNotified()
     outbox: tuple[Delivery, ...] = ()
 
 
 class Journal:
     """Changes are kept here until `commit` writes them together, under the cluster's lock."""
 
-    def __init__(self, table: Table, lock: Lease) -> None:
+    def __init__(self, table: DynamoTable, lock: Lease) -> None:
         self._table = table
         self._lock = lock
         stored = table.document(lock.partition, _STATE_KEY)
@@ -132,8 +133,8 @@ class Journal:
                 self._departed.add(entry.advice_id)
 
     def commit(self) -> None:
-        entries = [_table_entry(self._ledger[advice_id]) for advice_id in sorted(self._changed)]
-        self._table.write(self._lock, [Entry(_STATE_KEY, self.state.model_dump_json()), *entries])
+        items = [_table_item(self._ledger[advice_id]) for advice_id in sorted(self._changed)]
+        self._table.write(self._lock, [TableItem(_STATE_KEY, self.state.model_dump_json()), *items])
         self._departed -= self._changed
         self._changed.clear()
 
@@ -143,7 +144,7 @@ class Journal:
         The next run finds again whatever departures a failure leaves unwritten.
         """
         for advice_id in sorted(self._departed, reverse=True):
-            self._table.write(self._lock, [_table_entry(self._ledger[advice_id])])
+            self._table.write(self._lock, [_table_item(self._ledger[advice_id])])
         self._departed.clear()
 
     def _parsed(self, form: type[D], document: bytes) -> D:
@@ -156,9 +157,9 @@ class Journal:
             ) from error
 
 
-def _table_entry(entry: LedgerEntry) -> Entry:
+def _table_item(entry: LedgerEntry) -> TableItem:
     gone = [node for node in entry.nodes if node.gone_at]
-    return Entry(
+    return TableItem(
         key=_ADVICE_PREFIX + entry.advice_id,
         document=entry.model_dump_json(),
         expires=entry.advised_at + _LEDGER_LASTS,

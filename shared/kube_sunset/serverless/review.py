@@ -1,48 +1,18 @@
 """Checking open advice against the cluster as it is now."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 
-from kube_sunset.apply.remaining import find_remaining
+from kube_sunset.apply.remaining import find_remaining, surviving_nodes
 from kube_sunset.drain.settling import once_settled
-from kube_sunset.model.plan import Plan
+from kube_sunset.model.groups import NodeGroup
+from kube_sunset.model.plan import Plan, Step
 from kube_sunset.model.situation import Situation
 from kube_sunset.planner.check import check_steps
 from kube_sunset.pricing.bill import Bill
 from kube_sunset.pricing.prices import Prices
-from kube_sunset.report.messages.compose import withdrawn_message
-from kube_sunset.serverless.outbox import Outbox
-from kube_sunset.serverless.resizing import allow_for_resizing
-from kube_sunset.serverless.runs import PLAN, Run
-
-
-def review_open_advice(outbox: Outbox, run: Run, situation: Situation) -> float:
-    """Close advice that is done, withdraw what is unsafe, and return what is left to save.
-
-    A withdrawal goes out at once, so that neither a long search nor a failed one delays it.
-    """
-    journal = outbox.journal
-    journal.note_departures(situation.cluster, situation.now)
-    advice = journal.open_advice
-    if advice is None:
-        return 0.0
-    if not advice.remaining:
-        journal.close(advice, "done")
-        return 0.0
-    earlier = replace(run, id=advice.advice_id)
-    if advice.cluster_uid != situation.cluster.uid:
-        faults: Sequence[str] = ("It was made for another cluster of the same name.",)
-    elif (plan := earlier.read_plan()) is None:
-        faults = ("Its files have expired, so it can no longer be checked.",)
-    else:
-        faults, saving = recheck(plan, situation)
-        if not faults:
-            return saving
-    origin = earlier.origin(PLAN, situation.now)
-    journal.close(advice, "withdrawn")
-    outbox.add(run, withdrawn_message(origin, advice.advised_at, faults, advice.remaining))
-    outbox.commit_and_send()
-    return 0.0
+from kube_sunset.report.runbook.adding import launch_groups
 
 
 def recheck(plan: Plan, situation: Situation) -> tuple[Sequence[str], float]:
@@ -52,8 +22,51 @@ def recheck(plan: Plan, situation: Situation) -> tuple[Sequence[str], float]:
     """
     steps = find_remaining(plan, situation.cluster, situation.now).steps
     bill = Bill.today(Prices(situation))
-    resized = allow_for_resizing(situation, plan, steps)
+    resized = _allow_for_resizing(situation, plan, steps)
     # Timers say when to advise, and not whether the advice holds.
     settled = replace(resized, cluster=once_settled(situation.cluster, situation.now), memory=None)
     faults = check_steps(settled, steps).faults
     return faults, bill.monthly_saving(bill.after_steps(steps))
+
+
+def _allow_for_resizing(situation: Situation, plan: Plan, steps: Sequence[Step]) -> Situation:
+    """Widen each group's limits by those of the remaining `steps` that its size shows already.
+
+    A group's size changes minutes before its nodes do, and a step must not count twice.
+    """
+    facts, settings = dict(situation.cloud.groups), dict(situation.policy.groups)
+    drained = {name for step in steps for name in step.retire}
+    drained -= {eviction.node for step in steps for eviction in step.evict}
+    for name, group in situation.groups.items():
+        lingering = min(len(group.nodes) - group.size, sum(n.name in drained for n in group.nodes))
+        if lingering > 0:
+            facts[name] = facts[name].model_copy(update={"desired_size": group.size + lingering})
+        if group.max_size is not None and (joining := _joining(situation, group, plan, steps)):
+            raised = {"max_size": group.max_size + joining}
+            if name in facts:
+                facts[name] = facts[name].model_copy(update=raised)
+            if name in settings:
+                settings[name] = settings[name].model_copy(update=raised)
+    return replace(
+        situation,
+        cloud=situation.cloud.model_copy(update={"groups": facts}),
+        policy=situation.policy.model_copy(update={"groups": settings}),
+    )
+
+
+def _joining(situation: Situation, group: NodeGroup, plan: Plan, steps: Sequence[Step]) -> int:
+    """Count the additions that have been launched in the group, and do not yet take pods."""
+    launched_in = launch_groups(plan)
+
+    def additions(among: Sequence[Step]) -> Counter[tuple[str | None, str]]:
+        added = (each for step in among for each in step.add)
+        return Counter(
+            (a.instance_type, a.zone) for a in added if launched_in[a.name] == group.name
+        )
+
+    if not (due := additions(steps)):
+        return 0
+    known = surviving_nodes(plan, situation.cluster)
+    newcomers = Counter((n.instance_type, n.zone) for n in group.nodes if n.name not in known)
+    not_serving = (newcomers - (additions(plan.steps) - due)) & due
+    return min(due.total(), not_serving.total() + max(0, group.size - len(group.nodes)))

@@ -8,7 +8,7 @@ from pydantic_settings import BaseSettings
 from kube_sunset.aws.account import Account
 from kube_sunset.aws.bucket import Bucket
 from kube_sunset.aws.messaging import Queue, Topic
-from kube_sunset.aws.table import Table
+from kube_sunset.aws.table import DynamoTable
 from kube_sunset.model.messages import WatchedCluster
 
 # The name that deploy/reader-role.yaml gives the role in other accounts.
@@ -28,8 +28,8 @@ class _WithTable(_Home):
     table_name: str
 
     @property
-    def table(self) -> Table:
-        return Table(self.home, self.table_name)
+    def table(self) -> DynamoTable:
+        return DynamoTable(self.home, self.table_name)
 
 
 class FleetSettings(_Home):

@@ -1,13 +1,11 @@
 """Posting a message to a Slack webhook. Its URL is a secret, so no error repeats it."""
 
-import http.client
-import json
-import time
-from collections.abc import Callable
-from contextlib import closing
+import logging
 from dataclasses import replace
 from datetime import datetime, timedelta
-from urllib.parse import urlsplit
+from http import HTTPStatus
+
+import urllib3
 
 from kube_sunset.aws.table import Lease
 from kube_sunset.model.errors import BadInputError, UnreachableError
@@ -16,53 +14,61 @@ from kube_sunset.report.messages.slack import render_slack
 from kube_sunset.serverless.settings import SlackSettings
 
 _TIMEOUT_SECONDS = 10
-_ATTEMPTS = 4
+# Three such waits fit in the function's timeout.
+_LONGEST_WAIT_SECONDS = 30
+_PASSING = (HTTPStatus.TOO_MANY_REQUESTS, *range(500, 600))
 # Lambda's two retries come within this time, under the same request ID.
 _CLAIM_LASTS = timedelta(minutes=10)
 _REMEMBERED_FOR = timedelta(days=14)
 
+# urllib3 logs the URLs that it asks for.
+logging.getLogger("urllib3").setLevel(logging.CRITICAL)
 
-def notify(
-    settings: SlackSettings,
-    message: Message,
-    request_id: str,
-    now: datetime,
-    seconds_left: Callable[[], float],
-) -> bool:
+
+class _Retry(urllib3.Retry):
+    def parse_retry_after(self, retry_after: str) -> float:
+        """A longer wait is left to Lambda's own retry."""
+        if (seconds := super().parse_retry_after(retry_after)) > _LONGEST_WAIT_SECONDS:
+            raise UnreachableError(f"Slack asks us to wait {seconds:.0f} seconds.")
+        return seconds
+
+
+# Only a refusal is retried: after a broken connection, the message may have been posted.
+_RETRIES = _Retry(
+    total=3,
+    connect=False,
+    read=False,
+    other=0,
+    allowed_methods=["POST"],
+    status_forcelist=_PASSING,
+    backoff_factor=1,
+    raise_on_status=False,
+)
+
+
+def notify(settings: SlackSettings, message: Message, request_id: str, now: datetime) -> bool:
     """Return False for a message that SNS has delivered before."""
     claim = Lease(f"slack#v1#{message.id}", "post", request_id, now + _CLAIM_LASTS)
     if settings.table.take(claim, now).owner != request_id:
         return False
     url = settings.home.secret(settings.slack_secret_name).strip()
-    post(url, json.dumps(render_slack(message)).encode(), seconds_left)
+    post(url, render_slack(message))
     posted = replace(claim, owner="posted", until=now + _REMEMBERED_FOR)
     settings.table.take(posted, now, replacing=claim)
     return True
 
 
-def post(url: str, body: bytes, seconds_left: Callable[[], float]) -> None:
-    for attempt in range(1, _ATTEMPTS + 1):
-        status, retry_after = _post_once(url, body)
-        if status == http.HTTPStatus.OK:
-            return
-        wait = int(retry_after) if retry_after.isdecimal() else attempt
-        passing = status == http.HTTPStatus.TOO_MANY_REQUESTS or status >= 500
-        if not passing or attempt == _ATTEMPTS or wait + _TIMEOUT_SECONDS > seconds_left():
-            hint = "" if passing else " Check that the secret holds a live webhook URL."
-            raise UnreachableError(f"Slack answered {status}.{hint}")
-        time.sleep(wait)
-
-
-def _post_once(url: str, body: bytes) -> tuple[int, str]:
+def post(url: str, payload: object) -> None:
+    if not url.lower().startswith("https://"):
+        raise BadInputError("The Slack secret must hold the webhook's https URL and no more.")
     try:
-        address = urlsplit(url)
-        if address.scheme != "https" or not address.hostname:
-            raise BadInputError("The Slack secret must hold the webhook's https URL and no more.")
-        # Unlike urllib, this follows no redirect, which is how Slack answers a mistyped URL.
-        connection = http.client.HTTPSConnection(address.netloc, timeout=_TIMEOUT_SECONDS)
-        with closing(connection):
-            connection.request("POST", address.path, body, {"Content-Type": "application/json"})
-            response = connection.getresponse()
-            return response.status, response.getheader("Retry-After", "")
-    except (OSError, ValueError, http.client.HTTPException) as error:
-        raise UnreachableError(f"Cannot reach Slack: {type(error).__name__}.") from None
+        # A redirect is how Slack answers a mistyped URL.
+        status = urllib3.request(
+            "POST", url, json=payload, redirect=False, retries=_RETRIES, timeout=_TIMEOUT_SECONDS
+        ).status
+    except urllib3.exceptions.HTTPError as error:
+        cause = getattr(error, "reason", None) or error
+        raise UnreachableError(f"Cannot reach Slack: {type(cause).__name__}.") from None
+    if status != HTTPStatus.OK:
+        hint = "" if status in _PASSING else " Check that the secret holds a live webhook URL."
+        raise UnreachableError(f"Slack answered {status}.{hint}")

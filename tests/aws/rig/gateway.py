@@ -138,6 +138,8 @@ def _error(call, code):
     body = {
         "s3": error,
         "ec2": f"<Response><Errors>{error}</Errors></Response>",
-        **dict.fromkeys(("autoscaling", "sns", "sts"), f"<ErrorResponse>{error}</ErrorResponse>"),
+        **dict.fromkeys(
+            ("autoscaling", "iam", "sns", "sts"), f"<ErrorResponse>{error}</ErrorResponse>"
+        ),
     }.get(call.service, json.dumps({"__type": code, "message": "Refused by the test."}))
     return Reply(400, body.encode())

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import Literal
 
-from kube_sunset.aws.table import Table
+from kube_sunset.aws.table import DynamoTable
 from kube_sunset.model.memory import GroupMemory, Memory
 from kube_sunset.model.messages import WatchedCluster
 
@@ -17,7 +17,7 @@ _SCALING_LASTS = timedelta(days=7)
 
 
 @dataclass(frozen=True)
-class Happenings:
+class ScalingEvents:
     interrupted: tuple[str, ...]
     scalings: tuple[tuple[str, str, datetime], ...]
 
@@ -35,19 +35,21 @@ def partition(cluster: WatchedCluster) -> str:
 
 
 def record_scaling(
-    table: Table, cluster: WatchedCluster, scaling: Scaling, group: str, moment: datetime
+    table: DynamoTable, cluster: WatchedCluster, scaling: Scaling, group: str, moment: datetime
 ) -> None:
     table.advance(partition(cluster), f"{scaling}#{group}", moment, moment + _SCALING_LASTS)
 
 
 def record_interruption(
-    table: Table, cluster: WatchedCluster, instance_id: str, moment: datetime
+    table: DynamoTable, cluster: WatchedCluster, instance_id: str, moment: datetime
 ) -> None:
     key = f"{_INTERRUPTED}#{instance_id}"
     table.advance(partition(cluster), key, moment, moment + _INTERRUPTION_LASTS)
 
 
-def read_happenings(table: Table, cluster: WatchedCluster, now: datetime) -> Happenings:
+def read_scaling_events(
+    table: DynamoTable, cluster: WatchedCluster, now: datetime
+) -> ScalingEvents:
     interrupted, scalings = [], []
     for key, moment in table.moments(partition(cluster), now).items():
         what, _, name = key.partition("#")
@@ -55,4 +57,4 @@ def read_happenings(table: Table, cluster: WatchedCluster, now: datetime) -> Hap
             interrupted.append(name)
         else:
             scalings.append((what, name, moment))
-    return Happenings(tuple(interrupted), tuple(scalings))
+    return ScalingEvents(tuple(interrupted), tuple(scalings))
