@@ -20,7 +20,7 @@ def test_no_arguments_shows_the_help(cli):
 
 def test_nodes(cli, dump, spare_node):
     out = cli("nodes", *dump(spare_node)).out
-    assert out.startswith("YELLOW: the plan retires or swaps 1 of 2 nodes.")
+    assert out.startswith("Save $140 a month (50% of the bill).\nRetire 1 of 2 nodes")
     assert re.search(r"\na +us-east-1a +i-\w+ +0\.1 +14\.3 +14\.4 +\$4\.61 +Yes\n", out)
     rows = cli("nodes", *dump(spare_node), "-o", "json").json["nodes"]
     assert {row["name"]: row["sunset"] for row in rows} == {"a": True, "b": False}
@@ -49,8 +49,9 @@ def test_expand(cli, dump, spare_node):
     flags = dump([*spare_node, *pending])
     [option] = cli("expand", *flags, "-o", "json").json["options"]
     out = cli("expand", *flags).out
-    assert re.search(rf"general +m5\.xlarge +1 +1 +1 +\$0\.1920 .* {option['score']:.3f}\n", out)
-    assert "Pods left over\ndefault/big-0" in out
+    assert re.search(rf"general +m5\.xlarge +1 +1 +1 +\$140 +{option['score']:.3f}\n", out)
+    assert re.search(r"NODE PRICE .*\n.* \$0\.1920 ", cli("expand", *flags, "-o", "wide").out)
+    assert "Pods that would stay Pending\ndefault/big-0" in out
 
 
 def test_explain(cli, dump):

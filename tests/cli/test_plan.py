@@ -1,4 +1,5 @@
 import json
+import re
 import socket
 import tempfile
 
@@ -17,7 +18,21 @@ def test_results_go_to_stdout_and_the_rest_to_stderr(cli, dump, spare_node, monk
     assert "us-east-1" in out and "2026-07-20" in out
     assert "b: blocked" in out and "NotReplicated" in out
     assert "Analysed 2 nodes and 3 pods" in err
-    assert "warning: " in err and "warning" not in out
+    assert "\nAssumptions\n" in out and "min_size" in out and "min_size" not in err
+    assert "min_size" in cli("plan", *dump(spare_node), "-o", "csv").err
+
+
+def test_a_warning_goes_to_stderr_unless_the_summary_states_it(cli, dump):
+    spot = {"eks.amazonaws.com/capacityType": "SPOT"}
+    nodes = [
+        objects.node("a", labels=spot),
+        objects.node("b", labels={"node.kubernetes.io/instance-type": "z9.odd"}),
+    ]
+    pods = [*objects.workload("web", ["a"]), objects.pod("debug", "b")]
+    _, out, err = cli("plan", *dump([*nodes, *pods]), "--no-replace")
+    assert out.startswith("Save up to $140 a month on the 1 of 2 nodes with a known price")
+    assert "z9.odd" in err
+    assert [(out + err).count(words) for words in ("spot node", "short outage")] == [1, 1]
 
 
 @pytest.mark.parametrize(
@@ -138,7 +153,7 @@ def test_assume_fixed_gives_the_promised_saving_and_keeps_no_state(cli, dump, tm
     stuck = objects.workload("web", ["a"], volumes=[{"name": "cache", "emptyDir": {}}])
     flags = (*dump([objects.node("a"), objects.node("b"), *full, *stuck]), "--no-replace")
     blocker = cli("plan", *flags, "-o", "json").json["blockers"][0]
-    assert f"$140 a month: {blocker['id']}" in cli("plan", *flags).out
+    assert re.search(rf"(?s)\$140 a month: holds .*fixed {blocker['id']}", cli("plan", *flags).out)
 
     fixed = (*flags, "--assume-fixed", blocker["id"])
     assert cli("plan", *fixed).out.startswith("Save $140 a month (50% of the bill).\nHYPOTHETICAL")

@@ -78,6 +78,36 @@ def sample(quartets=2, pods_per_node=3, text=""):
     return plan, Cluster(tuple(Node(each.name, _ROOM) for each in verdicts), tuple(pods))
 
 
+def without_prices(plan, *names):
+    """Return the plan as it would be if the nodes named, or else all, had no price."""
+    unpriced = set(names or (node.name for node in plan.nodes))
+    nodes = [
+        node.model_copy(update={"hourly_price": None}) if node.name in unpriced else node
+        for node in plan.nodes
+    ]
+    steps = [
+        step.model_copy(update={"hourly_saving": -0.25}) if step.retire[0] in unpriced else step
+        for step in plan.steps
+    ]
+    if not names:
+        steps = [step.model_copy(update={"add": (), "hourly_saving": 0}) for step in steps]
+    before, saved = len(nodes) - len(unpriced), sum(step.hourly_saving for step in steps)
+    cost = model.Cost(
+        hourly_before=before,
+        hourly_after=before - saved,
+        hourly_lower_bound=0,
+        monthly_saving=saved * 730,
+        unpriced_nodes=len(unpriced),
+    )
+    blockers = [
+        each.model_copy(update={"monthly_saving": 0}) if each.nodes[0] in unpriced else each
+        for each in plan.blockers
+    ]
+    curve = [model.CurvePoint(evictions=n, monthly_saving=n * saved * 730) for n in (0, 1)]
+    parts = {"cost": cost, "nodes": nodes, "steps": steps, "blockers": blockers, "curve": curve}
+    return model.Plan(**dict(plan) | parts)
+
+
 def _swap(index, text, place, pods):
     old, new = f"{text}gone-{index}", f"new-{index}"
     addition = model.Addition(

@@ -8,7 +8,7 @@ from playwright.sync_api import expect, sync_playwright
 from kube_sunset.model.plan import Cost
 from kube_sunset.report.html import render_html
 from kube_sunset.report.text import printable
-from tests.report.sample_plans import HOSTILE, sample
+from tests.report.sample_plans import HOSTILE, sample, without_prices
 from tests.support.tools import chromium
 
 # Playwright's defaults are too short for a busy machine.
@@ -77,7 +77,7 @@ def test_steps_move_pods_from_box_to_box(show):
 
 def test_works_by_keyboard(show):
     page = show(*sample())
-    for _ in ("the warnings", "Previous", "the slider"):
+    for _ in ("the warnings", "the assumptions", "Previous", "the slider"):
         page.keyboard.press("Tab")
     page.keyboard.press("Home")
     expect(page.locator("#caption")).to_contain_text("Step 0 of 2")
@@ -95,9 +95,9 @@ def test_blockers_and_nodes_sort_and_search(show):
     page = show(*sample(quartets=3))
     savings = page.locator("#blockers").get_by_role("button", name="Saves a month")
     savings.click()
-    expect(column(page, "blockers", 1)).to_have_text(["$730", "$90", "not priced"])
+    expect(column(page, "blockers", 1)).to_have_text(["$730", "$90", "Saving not worked out"])
     savings.press("Enter")
-    expect(column(page, "blockers", 1)).to_have_text(["not priced", "$90", "$730"])
+    expect(column(page, "blockers", 1)).to_have_text(["Saving not worked out", "$90", "$730"])
     page.get_by_label("Search the blockers").fill("budget-1")
     expect(column(page, "blockers", 1)).to_have_text(["$90"])
 
@@ -145,6 +145,15 @@ def test_an_empty_unpriced_hypothetical_plan(show):
     expect(page.get_by_role("note")).to_contain_text("HYPOTHETICAL")
     expect(page.locator("#stepper")).to_be_hidden()
     expect(page.locator(".side.now .box")).to_have_count(8)
+
+
+def test_unknown_prices_are_never_shown_as_zero(show):
+    plan, cluster = sample()
+    page = show(without_prices(plan, "gone-0", "held-0"), cluster)
+    expect(page.locator("h1")).to_contain_text("on the 6 of 8 nodes with a known price")
+    expect(page.locator("#bill dt").first).to_have_text("Bill now, priced nodes only")
+    expect(column(page, "steps", 2)).to_have_text(["-$182 + unknown", "$548"])
+    assert not re.search(r"\$0(?!\.)", page.locator("body").inner_text())
 
 
 def test_five_thousand_nodes(show):

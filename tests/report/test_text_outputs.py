@@ -10,11 +10,9 @@ from markdown_it import MarkdownIt
 from kube_sunset.model.plan import Cost, Plan, Search
 from kube_sunset.model.reasons import Code, Reason
 from kube_sunset.report.csv import render_csv
-from kube_sunset.report.json import render_json
-from kube_sunset.report.markdown import render_markdown
-from kube_sunset.report.outline import Entry, Limit, Line
+from kube_sunset.report.formats import render_json
+from kube_sunset.report.outline import Entry, Limit, Line, render_markdown, render_table
 from kube_sunset.report.plan_outline import node_entry, plan_outline
-from kube_sunset.report.table import render_table
 from kube_sunset.report.text import dollars, printable
 from tests.report.sample_plans import HOSTILE, sample
 
@@ -31,7 +29,7 @@ def test_table_opens_with_the_saving_then_the_steps_then_the_nodes_that_stay():
     assert text.splitlines()[:3] == [
         "Save $1,095 a month (19% of the bill).",
         "Retire 2 of 8 nodes, add 2 and evict 6 pods, in 2 steps.",
-        "Monthly bill: $5,840 now, $4,745 after; lower bound $4,380.",
+        "Monthly bill: $5,840 now, $4,745 after. No plan with these settings can go below $4,380.",
     ]
     assert text.index("\nSteps, ") < text.index("Why 6 nodes stay") < text.index("held-0: blocked")
 
@@ -39,15 +37,16 @@ def test_table_opens_with_the_saving_then_the_steps_then_the_nodes_that_stay():
 @pytest.mark.parametrize(
     "pattern",
     [
-        r"Prices: list prices for us-east-1 of 2026-07-20\.",
-        r"1 extra node and costs \$0\.25 an hour more",
-        r"Short outages: 2 evictions",
-        r"1 +\$548 +\$5,292 +proven +3 +add 1 x c6a\.xlarge; retire gone-0",
-        r"A proven step holds for every .*\nA simulated step held in",
+        r"Assumptions\n- Costs use list prices for us-east-1 of 2026-07-20\.",
+        r"1 extra node and costs up to \$0\.25 an hour more",
+        r"Risk: 2 short outages, .* \(shop/gone-0-0, shop/gone-1-0\)",
+        r"1 +\$548 +\$5,292 +3 +in any order +add 1 x c6a\.xlarge; retire gone-0",
+        r"Pods fit in any order: every .*\nPods fit in plan order: .* not a guarantee",
         r"Steps 1, 2: The order departs",
         r"late-1: waiting until 2026-12-02T00:00:00",
         r"NotEnoughPdb: Why held-1 stays\.",
-        r"\$730 a month: budget-0",
+        r"\$730 a month: holds held-0",
+        r"--assume-fixed budget-0",
         r"""kubectl patch pdb budget-0 -p '\{"spec": \{"maxUnavailable": 1\}\}'""",
         r"Risk: One replica may be down",
         r"6 +\$1,095",
@@ -78,7 +77,7 @@ def test_a_large_plan_stays_short_and_says_what_is_left_out():
     assert len(lines) < 130
     for left_out in ("442 more nodes", "147 more blockers"):
         assert f"... and {left_out}; -o wide lists all." in lines
-    assert any(re.match(r"145-150 +\$3,285 +\$355,875 +simulated +18 +add 6", x) for x in lines)
+    assert any(re.match(r"145-150 +\$3,285 +\$355,875 +18 +in plan order +add 6", x) for x in lines)
     assert any(re.match(r" *150 +\$109,500 +NotEnoughPdb", line) for line in lines)
 
 
@@ -91,7 +90,7 @@ def test_hypothetical_and_unfinished_plans_say_so_at_the_top():
 
 def test_an_unknown_saving_is_not_shown_as_zero():
     unpriced = PLAN.model_copy(update={"cost": Cost(hourly_before=0, hourly_after=0)})
-    assert table(unpriced).startswith("The saving per month is unknown")
+    assert table(unpriced).startswith("The saving is unknown")
 
 
 def test_an_empty_plan_says_so():

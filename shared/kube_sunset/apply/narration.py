@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Sequence
 
 from kube_sunset.model.plan import Addition, Plan, Step
 from kube_sunset.model.units import counted
-from kube_sunset.report import wording
+from kube_sunset.report import summary, wording
 from kube_sunset.report.runbook.adding import additions
 from kube_sunset.report.runbook.hazards import autoscaler_warnings, step_warnings
 from kube_sunset.report.runbook.removing import Instruction, removals
@@ -27,13 +27,15 @@ class Narrator:
             self.say(text)
 
     def opening(self) -> None:
-        for text in (wording.actions(self._plan), *wording.side_effects(self._plan)):
+        legend = wording.fit_legend(step.assurance for step in self._plan.steps if step.evict)
+        for text in (*summary.lines(self._plan), *legend):
             self.say(text)
         for warning in autoscaler_warnings(self._plan):
             self.say(f"Warning: {warning}")
 
     def step(self, index: int, step: Step, *, terminating: bool) -> None:
-        self.say(f"Step {index + 1} of {len(self._plan.steps)} ({step.assurance})")
+        fit = f" (pods fit {wording.FITS[step.assurance]})" if step.evict else ""
+        self.say(f"Step {index + 1} of {len(self._plan.steps)}{fit}")
         for note in wording.step_notes(step):
             self.say(f"  {note}")
         for addition in step.add:

@@ -6,28 +6,26 @@ from typing import Annotated
 import typer
 
 from kube_sunset.cli import (
+    analysis_commands,
     apply_command,
-    aws_commands,
-    component_commands,
-    plan_commands,
     setup_commands,
 )
-from kube_sunset.cli.flag_groups import with_flag_groups
+from kube_sunset.cli.flags import with_flag_groups
 from kube_sunset.cli.streams import note, write
 from kube_sunset.model.errors import BadInputError, SunsetError
 
 _COMMANDS = (
-    plan_commands.plan,
-    plan_commands.demo,
-    plan_commands.explain,
-    component_commands.nodes,
-    component_commands.rightsize,
-    component_commands.expand,
+    analysis_commands.plan,
+    analysis_commands.demo,
+    analysis_commands.explain,
+    analysis_commands.nodes,
+    analysis_commands.rightsize,
+    analysis_commands.expand,
     setup_commands.config,
     setup_commands.snapshot,
     apply_command.apply,
-    aws_commands.catalog,
-    aws_commands.doctor,
+    setup_commands.catalog,
+    setup_commands.doctor,
 )
 
 # Rich's help takes longer to import than everything else that `--help` needs.

@@ -1,12 +1,18 @@
 """The flags that commands share."""
 
+import dataclasses
+import inspect
 import math
+from collections.abc import Callable
 from dataclasses import asdict, dataclass
 from datetime import datetime
+from functools import wraps
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from typer import BadParameter, Option
+
+from kube_sunset.report.formats import PlanFormat, ReportFormat
 
 
 def parse_time(text: str) -> datetime:
@@ -57,9 +63,12 @@ ConfigFile = Annotated[
     Path | None,
     Option("--config", metavar="FILE", help="Settings in TOML. `kube-sunset config` prints them."),
 ]
-ReportFormat = Annotated[
-    Literal["table", "wide", "json"],
-    Option("--output", "-o", help="`wide` is the table with nothing left out."),
+PlanOutput = Annotated[
+    PlanFormat,
+    Option("--output", "-o", help="`wide` is the table with every eviction and every node."),
+]
+ReportOutput = Annotated[
+    ReportFormat, Option("--output", "-o", help="`wide` is the table with nothing left out.")
 ]
 
 
@@ -87,7 +96,9 @@ class Inputs:
         datetime | None,
         Option(parser=parse_time, metavar="TIME", help="RFC 3339. Default: the clock."),
     ] = None
-    seed: Annotated[int, Option(metavar="N", help="Seeds the search and its checks.")] = 0
+    seed: Annotated[
+        int, Option(metavar="N", help="The same input and seed give the same plan.")
+    ] = 0
 
 
 @dataclass(frozen=True)
@@ -101,7 +112,7 @@ class Settings:
     ] = None
     strategy: Annotated[
         Literal["best", "all-at-once", "one-by-one"] | None,
-        Option(help="How nodes are chosen. Default: best, never dearer than the others."),
+        Option(help="How nodes are chosen. Default: best, which never costs more than the others."),
     ] = None
     replace: Annotated[
         bool | None,
@@ -132,7 +143,7 @@ class Settings:
     ] = None
     effort: Annotated[
         float | None,
-        Option(metavar="FACTOR", help="The search's work, as a multiple of the default."),
+        Option(metavar="FACTOR", help="How long to search for a cheaper plan. Default: 1."),
     ] = None
     allow_partial: Annotated[
         bool | None,
@@ -172,3 +183,26 @@ class Stops:
             help="Stop where a run with `search.work_done` of N was cut short, to repeat it.",
         ),
     ] = None
+
+
+def with_flag_groups(command: Callable[..., None]) -> Callable[..., None]:
+    """Typer has no option groups: show it a dataclass's fields, and pass on the dataclass."""
+    groups: dict[str, Any] = {}
+    flags: list[inspect.Parameter] = []
+    for parameter in inspect.signature(command, eval_str=True).parameters.values():
+        if dataclasses.is_dataclass(parameter.annotation):
+            groups[parameter.name] = parameter.annotation
+            flags += inspect.signature(groups[parameter.name]).parameters.values()
+        else:
+            flags.append(parameter)
+
+    @wraps(command)
+    def flattened(**values: Any) -> None:
+        for name, group in groups.items():
+            values[name] = group(**{f.name: values.pop(f.name) for f in dataclasses.fields(group)})
+        command(**values)
+
+    keywords = [flag.replace(kind=inspect.Parameter.KEYWORD_ONLY) for flag in flags]
+    flattened.__signature__ = inspect.Signature(keywords)  # type: ignore[attr-defined]
+    flattened.__annotations__ = {flag.name: flag.annotation for flag in flags}
+    return flattened

@@ -5,15 +5,12 @@ import shutil
 import sys
 from collections.abc import Iterable
 from time import monotonic
-from typing import TYPE_CHECKING
 
 import typer
 
 from kube_sunset.model.errors import BadInputError
+from kube_sunset.report.formats import Terminal
 from kube_sunset.report.text import printable
-
-if TYPE_CHECKING:
-    from kube_sunset.report.outline import Block
 
 # What a shell reports for a program that SIGPIPE ended, as it ends kubectl.
 _CLOSED_PIPE = 141
@@ -37,14 +34,12 @@ def write(content: str | bytes) -> None:
         raise BadInputError(f"cannot write the output: {error.strerror}") from error
 
 
-def write_table(blocks: Iterable["Block"]) -> None:
-    from kube_sunset.report.table import render_table
-
+def terminal() -> Terminal:
     on_terminal = sys.stdout.isatty()
     wrapped = on_terminal or "COLUMNS" in os.environ
     colour = on_terminal and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
     width = shutil.get_terminal_size().columns if wrapped else None
-    write(render_table(blocks, width=width, colour=colour))
+    return Terminal(width, colour)
 
 
 def note(text: str) -> None:

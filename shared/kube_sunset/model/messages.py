@@ -61,6 +61,7 @@ class StepSummary(Document):
     retire: int
     hourly_saving: float
     assurance: str
+    unpriced_nodes: int = Field(default=0, description="Those that `hourly_saving` leaves out.")
 
 
 class BlockerSummary(Document):
@@ -69,6 +70,7 @@ class BlockerSummary(Document):
     fix: str
     nodes: int
     monthly_saving: float | None = Field(description="Null if it was not priced.")
+    unpriced_nodes: int = Field(default=0, description="Those that `monthly_saving` leaves out.")
 
 
 class Totals(Document):
@@ -77,7 +79,7 @@ class Totals(Document):
     added: int
     steps: int
     evictions: int
-    outages: int = Field(description="Evictions of a workload's only Ready replica.")
+    outages: int = Field(description="Evictions of a workload's or a Service's last Ready pod.")
     warnings: int
 
 
@@ -93,6 +95,13 @@ class SunsetMessage(Envelope):
     first_steps: tuple[StepSummary, ...]
     blockers: tuple[BlockerSummary, ...] = Field(description="The dearest.")
     warnings: tuple[str, ...] = Field(description="The first few.")
+    overview: tuple[str, ...] = Field(
+        default=(), description="For people: the saving, the work, the bill and the risks."
+    )
+    assumptions: tuple[str, ...] = Field(default=(), description="For people: the first few.")
+    other_warnings: tuple[str, ...] = Field(
+        default=(), description="For people: the first few that neither of those two states."
+    )
     cut_short: bool = Field(description="The deadline stopped the search. The plan is checked.")
     report: StoredObject = Field(description="The HTML page.")
     report_link: str = Field(description="The page in the S3 console.")

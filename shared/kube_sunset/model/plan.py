@@ -190,3 +190,22 @@ class Plan(Document):
     cluster: ClusterRef = ClusterRef()
     generated_at: datetime | None = None
     search: Search = Search()
+
+    @property
+    def outages(self) -> list[Eviction]:
+        return [eviction for step in self.steps for eviction in step.evict if eviction.outage]
+
+    @property
+    def other_warnings(self) -> list[str]:
+        """The warnings that no other field restates. A plan of the first release has more."""
+        restated = (
+            *(["Pending"] if self.pending else []),
+            *(["The higher on-demand price"] if self.cost.spot_nodes_at_on_demand_price else []),
+        )
+        return [
+            text
+            for text in self.warnings
+            if text not in self.assumptions
+            and not text.startswith(restated)
+            and not (text.startswith("Evicting") and "outage" in text and self.outages)
+        ]

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from itertools import accumulate
 from math import fsum
 from typing import Protocol
 
@@ -47,6 +48,15 @@ class Bill:
 
 def monthly(hourly: float) -> float:
     return round(hourly * HOURS_PER_MONTH, 2) + 0.0
+
+
+def known_total(hourly: Iterable[float | None]) -> float:
+    return fsum(filter(None, hourly))
+
+
+def running_bill(cost: Cost, steps: Sequence[Step]) -> list[float]:
+    """The hourly bill at the start, and after each step."""
+    return list(accumulate((-step.hourly_saving for step in steps), initial=cost.hourly_before))
 
 
 def cost_of(prices: Prices, steps: Sequence[Step], lower_bound: float | None) -> Cost:

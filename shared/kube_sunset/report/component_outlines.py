@@ -1,26 +1,31 @@
-"""What the table says for `nodes`, `rightsize` and `expand`."""
+"""What the table says for `nodes`, `explain`, `rightsize` and `expand`."""
 
 from collections.abc import Iterator
 
-from kube_sunset.model.expansion import Expansion
+from kube_sunset.model.expansion import Expansion, ExpansionOption
+from kube_sunset.model.explanation import Explanation, PodExplanation
 from kube_sunset.model.node_table import NodeTable
-from kube_sunset.model.rightsizing import Rightsizing
-from kube_sunset.model.units import counted
+from kube_sunset.model.plan import Plan
+from kube_sunset.model.rightsizing import Rightsizing, RightsizingSaving
+from kube_sunset.model.units import amount_text, counted
+from kube_sunset.report import summary
 from kube_sunset.report.outline import Block, Entry, Heading, Limit, Line, Table
+from kube_sunset.report.plan_outline import assumption_outline, blocker_outline, node_entry
 from kube_sunset.report.text import dollars
+from kube_sunset.report.wording import monthly, unpriced_names
 
 _NODES = 200
 _PODS = 50
 
 
-def nodes_outline(table: NodeTable, limit: Limit) -> Iterator[Block]:
-    sunset = sum(row.sunset for row in table.nodes)
-    total = counted(len(table.nodes), "node")
-    yield Line(f"{table.status}: the plan retires or swaps {sunset:,} of {total}.", strong=True)
+def nodes_outline(table: NodeTable, plan: Plan, limit: Limit) -> Iterator[Block]:
+    yield Line(summary.headline(plan), strong=True)
+    yield from map(Line, (*summary.caveats(plan), summary.actions(plan), *summary.details(plan)))
+    yield Line("`kube-sunset plan` gives the steps, and `kube-sunset explain NODE` the reasons.")
     yield Heading("Nodes before any move, with RAM in GiB")
     amounts = ("RAM requested", "RAM not requested", "Total RAM", "Price/day")
     yield Table(
-        ("Node", "Zone", "Instance ID", *amounts, "Sunset"),
+        ("Node", "Zone", "Instance ID", *amounts, "Retire"),
         [
             (
                 row.name,
@@ -37,21 +42,21 @@ def nodes_outline(table: NodeTable, limit: Limit) -> Iterator[Block]:
         numeric=amounts,
     )
     yield from map(Line, limit.rest(table.nodes, _NODES, "node"))
+    yield from assumption_outline(plan, limit)
 
 
 def rightsizing_outline(advice: Rightsizing, limit: Limit) -> Iterator[Block]:
     yield Line(advice.message, strong=True)
     if saving := advice.saving:
-        money = f"{dollars(abs(saving.monthly_saving))} a month"
-        money += " more" if saving.monthly_saving < 0 else " less"
-        nodes = counted(abs(saving.nodes), "more node" if saving.nodes < 0 else "fewer node")
-        nodes = nodes if saving.nodes else "as many nodes"
-        yield Line(f"With every recommendation applied, the plan leaves {nodes}, at {money}.")
+        yield Line(_resizing_effect(saving))
     if advice.pods:
         yield Heading("Pods, the most urgent first")
         for pod in limit.first(advice.pods, _PODS):
-            title = f"{pod.key}: {pod.action} (mode {pod.mode}, difference {pod.diff_text})"
-            yield Entry(title, [", ".join(map(str, pod.changes)), pod.reason])
+            action = "no action" if pod.action == "none" else pod.action
+            gap = "" if pod.resource_diff is None else f", requests off by {pod.diff_text}"
+            changes = [each for each in pod.changes if each.request != each.target] or pod.changes
+            title = f"{pod.key}: {action} (updateMode {pod.mode}{gap})"
+            yield Entry(title, [", ".join(map(str, changes)), pod.reason])
         yield from map(Line, limit.rest(advice.pods, _PODS, "pod"))
     if advice.unfit:
         yield Heading("Pods that would fit on no node at their new size")
@@ -59,35 +64,38 @@ def rightsizing_outline(advice: Rightsizing, limit: Limit) -> Iterator[Block]:
         yield from map(Line, limit.rest(advice.unfit, _PODS, "pod"))
 
 
+def _resizing_effect(saving: RightsizingSaving) -> str:
+    """A saving of 0 may only mean that the nodes have no known price, so it is not stated."""
+    nodes = counted(abs(saving.nodes), "more node" if saving.nodes < 0 else "fewer node")
+    text = "With every recommendation applied, the cheapest plan "
+    text += f"needs {nodes}" if saving.nodes else "needs the same number of nodes"
+    if amount := saving.monthly_saving:
+        text += f" and costs {dollars(abs(amount))} a month {'more' if amount < 0 else 'less'}"
+    return f"{text}."
+
+
 def expansion_outline(advice: Expansion, limit: Limit) -> Iterator[Block]:
     yield Line(advice.message, strong=True)
     if advice.options:
-        yield Heading("Node groups, the lowest score first, with prices for one hour")
-        counts = ("Nodes", "Pods", "Left over")
-        terms = ("Node price", "Pod price", "Ratio", "Unfitness", "Suppressed", "Score")
-        yield Table(
-            ("Group", "Type", *counts, *terms),
-            [
-                (
-                    option.node_group if option.exists else f"{option.node_group} (new)",
-                    option.instance_type,
-                    f"{option.node_count:,}",
-                    f"{len(option.pods):,}",
-                    f"{option.pods_left_over:,}",
-                    f"${option.total_node_price:,.4f}",
-                    f"${option.total_pod_price:,.4f}",
-                    f"{option.ratio:,.3f}",
-                    f"{option.unfitness:,.3f}",
-                    f"{option.suppressed:,.3f}",
-                    f"{option.score:,.3f}",
-                )
-                for option in limit.first(advice.options, _PODS)
-            ],
-            numeric=(*counts, *terms),
+        yield Heading("Node groups that could grow, the best first")
+        counts = ("Nodes", "Pods", "Left over", "Cost/month", "Score")
+        terms = ("Node price", "Pod price", "Ratio", "Unfitness", "Suppressed") * limit.wide
+        columns = ("Group", "Type", *counts, *terms)
+        rows = [_option_row(each)[: len(columns)] for each in limit.first(advice.options, _PODS)]
+        yield Table(columns, rows, numeric=(*counts, *terms))
+        yield Line(
+            "The lowest score wins. It is what the new nodes cost for the requests that they "
+            "host, raised if their size suits a cluster of this size badly."
         )
+        if limit.wide:
+            yield Line(
+                "As in Cluster Autoscaler's price expander, the ratio compares the nodes' hourly "
+                "price with a nominal price of the pods. Unfitness is the penalty for size, and "
+                "is suppressed when many nodes are added. The score is ratio x suppressed."
+            )
         yield from map(Line, limit.rest(advice.options, _PODS, "option"))
     if advice.left_over:
-        yield Heading("Pods left over")
+        yield Heading("Pods that would stay Pending")
         yield from (Entry(pod.pod, [pod.reason]) for pod in limit.first(advice.left_over, _PODS))
         yield from map(Line, limit.rest(advice.left_over, _PODS, "pod"))
     if advice.fit_already:
@@ -99,3 +107,44 @@ def expansion_outline(advice: Expansion, limit: Limit) -> Iterator[Block]:
             kind = f" ({skipped.instance_type})" if skipped.instance_type else ""
             yield Entry(f"{skipped.node_group}{kind}", [skipped.reason])
         yield from map(Line, limit.rest(advice.skipped, _PODS, "group"))
+
+
+def _option_row(option: ExpansionOption) -> tuple[str, ...]:
+    return (
+        option.node_group if option.exists else f"{option.node_group} (new)",
+        option.instance_type,
+        *(f"{count:,}" for count in (option.node_count, len(option.pods), option.pods_left_over)),
+        monthly(option.total_node_price),
+        f"{option.score:,.3f}",
+        *(f"${price:,.4f}" for price in (option.total_node_price, option.total_pod_price)),
+        *(f"{term:,.3f}" for term in (option.ratio, option.unfitness, option.suppressed)),
+    )
+
+
+def explanation_outline(explanation: Explanation, plan: Plan, limit: Limit) -> Iterator[Block]:
+    everything = Limit(wide=True)
+    yield Line(explanation.summary, strong=True)
+    if explanation.node:
+        yield Heading("Node")
+        yield node_entry(explanation.node, everything)
+    if explanation.pods:
+        yield Heading("Pod" if len(explanation.pods) == 1 else "Pods")
+        yield from map(_pod_entry, limit.first(explanation.pods, _PODS))
+        yield from map(Line, limit.rest(explanation.pods, _PODS, "pod"))
+    yield from blocker_outline(explanation.blockers, unpriced_names(plan), everything)
+    yield from assumption_outline(plan, limit)
+
+
+def _pod_entry(pod: PodExplanation) -> Entry:
+    facts = [f"{name} {amount_text(name, amount)}" for name, amount in pod.requests.items()]
+    if pod.workload:
+        facts.insert(0, f"{pod.workload.kind} {pod.workload.name}")
+    details = [pod.summary, *(f"{reason.code}: {reason.message}" for reason in pod.reasons)]
+    if (placement := pod.placement) and not placement.fits:
+        details += [
+            f"{rule} excluded {count:,} of {counted(placement.nodes, 'node')}."
+            for rule, count in placement.excluded.items()
+        ]
+        if placement.nearest_miss:
+            details.append(f"Nearest miss: {placement.nearest_miss}")
+    return Entry(f"{pod.pod} ({', '.join(facts) or 'no requests'})", details)

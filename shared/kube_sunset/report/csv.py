@@ -5,7 +5,7 @@ from collections import Counter
 from io import StringIO
 
 from kube_sunset.model.plan import Plan
-from kube_sunset.model.units import HOURS_PER_MONTH
+from kube_sunset.pricing.bill import monthly
 from kube_sunset.report.text import printable
 
 _COLUMNS = (
@@ -71,7 +71,7 @@ def render_csv(plan: Plan) -> str:
 
 
 def _per_month(hourly: float | None, sign: int) -> float | None:
-    return None if hourly is None else round(sign * hourly * HOURS_PER_MONTH, 2)
+    return None if hourly is None else monthly(sign * hourly)
 
 
 def _cell(value: object) -> object:

@@ -1,10 +1,18 @@
-"""What a report says, apart from how a terminal or Markdown sets it. All text is plain."""
+"""What a report says in plain text, and how a terminal and Markdown set it."""
 
-from collections.abc import Sequence
+import re
+import textwrap
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import TypeVar
 
+import rich.table
+from rich.console import Console, JustifyMethod
+from rich.style import Style
+from rich.text import Text
+
 from kube_sunset.model.units import listed
+from kube_sunset.report.text import printable
 
 T = TypeVar("T")
 
@@ -39,7 +47,12 @@ class Entry:
     details: Sequence[str] = ()
 
 
-Block = Heading | Line | Table | Entry
+@dataclass(frozen=True)
+class Bullets:
+    items: Sequence[str]
+
+
+Block = Heading | Line | Table | Entry | Bullets
 
 
 @dataclass(frozen=True)
@@ -63,3 +76,87 @@ class Limit:
 
     def names(self, names: Sequence[str], count: int) -> str:
         return listed(names, len(names) if self.wide else count)
+
+
+_UNWRAPPED = 100_000
+_INDENT = "    "
+
+
+def render_table(blocks: Iterable[Block], *, width: int | None = None, colour: bool = False) -> str:
+    """With no width, no line is wrapped, so that `grep` finds whole sentences."""
+    return "".join(
+        f"{Style.parse(style).render(line) if colour and style else line}\n"
+        for block in blocks
+        for text, style in _paragraphs(block, width)
+        for line in text
+    )
+
+
+def _paragraphs(block: Block, width: int | None) -> Iterator[tuple[list[str], str]]:
+    """Yield lines, with their style."""
+    match block:
+        case Heading(text):
+            yield ["", *_wrap(text, width)], "bold"
+        case Line(text, strong):
+            yield _wrap(text, width), "bold green" if strong else ""
+        case Entry(title, details):
+            yield _wrap(title, width), "cyan"
+            yield from ((_wrap(detail, width, _INDENT), "") for detail in details)
+        case Bullets(items):
+            yield from ((_wrap(f"- {item}", width), "") for item in items)
+        case Table():
+            yield _columns(block, width), ""
+
+
+def _wrap(text: str, width: int | None, indent: str = "") -> list[str]:
+    line = indent + printable(text)
+    if width is None or isinstance(text, Unbroken):
+        return [line]
+    # Names have hyphens, and must stay whole to be copied.
+    return textwrap.wrap(
+        line, width, subsequent_indent=f"{indent}  ", break_on_hyphens=False, break_long_words=False
+    )
+
+
+def _columns(block: Table, width: int | None) -> list[str]:
+    table = rich.table.Table(box=None, pad_edge=False)
+    for column in block.columns:
+        justify: JustifyMethod = "right" if column in block.numeric else "left"
+        table.add_column(column.upper(), justify=justify, overflow="fold")
+    for row in block.rows:
+        # A Text, unlike a str, is not searched for rich's markup.
+        table.add_row(*(Text(printable(cell)) for cell in row))
+    console = Console(width=width or _UNWRAPPED, height=25, color_system=None, legacy_windows=False)
+    with console.capture() as capture:
+        console.print(table)
+    return [line.rstrip() for line in capture.get().splitlines()]
+
+
+# Markup, and what GitHub makes a link, a mention or a formula of, anywhere in a line.
+_INLINE = re.compile(r"[\\`*_\[\]<>|~&#$@]|:(?=//)|(?<=www)\.")
+# What starts a list, a rule or a heading's underline.
+_LEADING = re.compile(r"^(\d*)([-+=.)])(?=[-=\s]|$)")
+
+
+def render_markdown(blocks: Iterable[Block]) -> str:
+    return "\n\n".join(map(_block, blocks)) + "\n"
+
+
+def _block(block: Block) -> str:
+    match block:
+        case Heading(text):
+            return f"## {_escape(text)}"
+        case Line(text, strong):
+            return f"**{_escape(text)}**" if strong else _escape(text)
+        case Entry(title, details):
+            return "\n".join([f"- {_escape(title)}", *(f"  - {_escape(d)}" for d in details)])
+        case Bullets(items):
+            return "\n".join(f"- {_escape(item)}" for item in items)
+        case Table(columns, rows, numeric):
+            rule = ["--:" if column in numeric else "---" for column in columns]
+            lines = [map(_escape, columns), rule, *(map(_escape, row) for row in rows)]
+            return "\n".join(f"| {' | '.join(cells)} |" for cells in lines)
+
+
+def _escape(text: str) -> str:
+    return _LEADING.sub(r"\1\\\2", _INLINE.sub(r"\\\g<0>", printable(text).strip()))

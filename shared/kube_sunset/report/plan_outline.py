@@ -1,19 +1,21 @@
 """What the table and Markdown say about a plan: the saving, the steps, why the rest stay."""
 
+import shlex
 from collections.abc import Iterator, Sequence
 
 from kube_sunset.model.plan import Blocker, NodeVerdict, Plan, Step
 from kube_sunset.model.reasons import Reason
 from kube_sunset.model.units import counted, listed
-from kube_sunset.report import wording
-from kube_sunset.report.outline import Block, Entry, Heading, Limit, Line, Table, Unbroken
-from kube_sunset.report.step_rows import step_rows
-from kube_sunset.report.text import dollars, monthly
+from kube_sunset.report import summary, wording
+from kube_sunset.report.outline import Block, Bullets, Entry, Heading, Limit, Line, Table, Unbroken
+from kube_sunset.report.text import dollars
+from kube_sunset.report.wording import monthly, step_rows
 
 _STEPS = 40
 _NAMED_NODES = 30
 _NOTES = 8
 _BLOCKERS = 3
+_ASSUMPTIONS = 8
 # A blocked node's reasons are each something to fix. Those of a needed node are much alike.
 _REASONS = {"blocked": 10, "waiting": 10, "keep": 2}
 # Up to this many nodes that stay are all listed. Of more, only the first few are.
@@ -21,44 +23,60 @@ _ALL_NODES = 100
 _FIRST_NODES = 8
 
 
-def plan_outline(plan: Plan, limit: Limit) -> Iterator[Block]:
-    yield from _summary(plan)
+def plan_outline(plan: Plan, limit: Limit, *, with_warnings: bool = False) -> Iterator[Block]:
+    """`with_warnings` is for an output that is read away from the terminal and its stderr."""
+    headline, *rest = summary.lines(plan)
+    yield Line(headline, strong=True)
+    yield from map(Line, rest)
+    if plan.steps and not plan.hypothetical:
+        yield Line("Nothing has been changed. To act, use -o runbook, or -o json and then `apply`.")
+    if with_warnings and (warnings := summary.warnings(plan)):
+        yield Heading("Warnings")
+        yield Bullets(warnings)
+    yield from assumption_outline(plan, limit)
+    if limit.wide and plan.pending:
+        yield Heading("Pending pods")
+        yield from (Entry(each.pod, [each.reason]) for each in plan.pending)
     if plan.steps:
         yield from _steps(plan, limit)
     if staying := [node for node in plan.nodes if node.verdict != "retire"]:
         yield from _staying(wording.stuck_first(staying), limit)
-    yield from blocker_outline(plan.blockers, limit)
-    if len(plan.curve) > 1:
-        yield Heading("Saving against evictions (--max-evictions)")
+    yield from blocker_outline(plan.blockers, wording.unpriced_names(plan), limit)
+    if curve := wording.curve(plan):
+        yield Heading("What fewer evictions would save (--max-evictions)")
         columns = ("Evictions", "Saves/month")
-        rows = [(f"{point.evictions:,}", dollars(point.monthly_saving)) for point in plan.curve]
+        rows = [(f"{point.evictions:,}", saves) for point, saves in curve]
         yield Table(columns, rows, numeric=columns)
     if plan.conditional_savings:
-        yield Heading("Conditional savings, not in the total")
+        yield Heading("Further savings, not in the total")
         for each in plan.conditional_savings:
             yield Entry(f"{each.kind}: {dollars(each.monthly_saving)} a month", [each.condition])
 
 
-def warning_outline(plan: Plan) -> Iterator[Block]:
-    """For an output that is read away from the terminal, where stderr has the warnings."""
-    if plan.warnings:
-        yield Heading("Warnings")
-        yield from map(Entry, plan.warnings)
+def assumption_outline(plan: Plan, limit: Limit) -> Iterator[Block]:
+    if assumptions := summary.assumptions(plan):
+        yield Heading("Assumptions")
+        yield Bullets(limit.lines(assumptions, _ASSUMPTIONS, "assumption"))
 
 
-def blocker_outline(blockers: Sequence[Blocker], limit: Limit) -> Iterator[Block]:
+def blocker_outline(
+    blockers: Sequence[Blocker], unpriced: set[str], limit: Limit
+) -> Iterator[Block]:
     if not blockers:
         return
-    yield Heading("Blockers, and what fixing them would save (--assume-fixed ID)")
+    yield Heading("Blockers, and what fixing them would save")
     for blocker in limit.first(blockers, _BLOCKERS):
-        details = [f"Holds {limit.names(blocker.nodes, 3)}."]
+        details = []
         for cause in limit.first(blocker.causes, 3):
             details += [cause.message, f"Fix: {cause.fix}"]
             if cause.patch:
                 details.append(Unbroken(f"Run: {wording.patch_command(cause)}"))
             details.append(f"Risk: {cause.risk}")
         details += limit.rest(blocker.causes, 3, "cause")
-        yield Entry(f"{wording.blocker_price(blocker)}: {blocker.id}", details)
+        details.append(Unbroken(f"Preview: --assume-fixed {shlex.quote(blocker.id)}"))
+        left_out = len(unpriced.intersection(blocker.nodes))
+        price = wording.blocker_price(blocker.monthly_saving, left_out)
+        yield Entry(f"{price}: holds {limit.names(blocker.nodes, 3)}", details)
     yield from map(Line, limit.rest(blockers, _BLOCKERS, "blocker"))
 
 
@@ -78,47 +96,27 @@ def _varied(reasons: Sequence[Reason]) -> list[Reason]:
     return sorted(reasons, key=lambda reason: reason is not first[reason.code])
 
 
-def _summary(plan: Plan) -> Iterator[Block]:
-    cost = plan.cost
-    yield Line(wording.headline(plan), strong=True)
-    yield from map(Line, wording.caveats(plan))
-    if plan.steps:
-        yield Line(wording.actions(plan))
-    if cost.hourly_before:
-        bill = (
-            f"Monthly bill: {monthly(cost.hourly_before)} now, {monthly(cost.hourly_after)} after"
-        )
-        if cost.hourly_lower_bound is not None:
-            bill += f"; lower bound {monthly(cost.hourly_lower_bound)}"
-        yield Line(f"{bill}.")
-    yield from map(Line, wording.side_effects(plan))
-    if cost.basis:
-        yield Line(f"Prices: {cost.basis}.")
-
-
 def _steps(plan: Plan, limit: Limit) -> Iterator[Block]:
     rows = step_rows(plan, len(plan.steps) if limit.wide else _STEPS)
     yield Heading("Steps, with the monthly saving and the bill after each")
     yield Table(
-        ("Step", "Saves", "Bill", "Assurance", "Evict", "Nodes"),
+        ("Step", "Saves", "Bill", "Evict", "Pods fit", "Nodes"),
         [
             (
                 label,
-                monthly(step.hourly_saving),
+                saves,
                 bill,
-                step.assurance,
                 f"{len(step.evict):,}",
+                wording.FITS[step.assurance] if step.evict else "-",
                 _node_changes(step),
             )
-            for label, step, bill in rows
+            for label, step, saves, bill in rows
         ],
         numeric=("Step", "Saves", "Bill", "Evict"),
     )
-    for assurance, meaning in wording.ASSURANCES.items():
-        if any(row.step.assurance == assurance for row in rows):
-            yield Line(f"A {assurance} step {meaning}.")
+    yield from map(Line, wording.fit_legend(row.step.assurance for row in rows if row.step.evict))
     if limit.wide:
-        for label, step, _ in rows:
+        for label, step, *_ in rows:
             yield Entry(f"Step {label}", [*wording.step_notes(step), *_operations(step)])
         return
     if len(rows) < len(plan.steps):
@@ -149,7 +147,10 @@ def _operations(step: Step) -> Iterator[str]:
         yield f"add {added.name}: {added.instance_type} in {added.zone}, {group}"
     yield from (f"cordon {name}" for name in step.cordon)
     for eviction in step.evict:
-        marks = " (short outage)" * eviction.outage + " (protected)" * eviction.protected
+        marks = (
+            " (short outage)" * eviction.outage
+            + " (critical, so it moves last)" * eviction.protected
+        )
         yield f"evict {eviction.key}, likely to {eviction.to}{marks}"
     yield from (f"retire {name}" for name in step.retire)
 
@@ -162,7 +163,7 @@ def _staying(nodes: list[NodeVerdict], limit: Limit) -> Iterator[Block]:
         yield Table(
             ("Nodes", "Cost/month", "Reason", "Meaning"),
             [
-                (f"{held.nodes:,}", monthly(held.hourly), held.code, held.code.meaning)
+                (f"{held.nodes:,}", held.cost, held.code, held.code.meaning)
                 for held in wording.held_by_code(nodes)
             ],
             numeric=("Nodes", "Cost/month"),

@@ -1,7 +1,5 @@
 """Money and untrusted text, as every output shows them."""
 
-from kube_sunset.model.units import HOURS_PER_MONTH
-
 
 def printable(text: str) -> str:
     """Spell out line breaks, terminal escapes and direction overrides, such as `\\x1b`."""
@@ -17,7 +15,3 @@ def dollars(amount: float | None) -> str:
     size = round(abs(amount), 2)
     figure = f"{size:,.0f}" if size >= 10 or size == 0 else f"{size:.2f}"
     return f"-${figure}" if amount < 0 and size else f"${figure}"
-
-
-def monthly(hourly: float | None) -> str:
-    return dollars(None if hourly is None else hourly * HOURS_PER_MONTH)

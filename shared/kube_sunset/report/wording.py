@@ -1,80 +1,59 @@
-"""The sentences and totals about a plan that the table and the page share."""
+"""The words for steps, blockers and nodes that all outputs share."""
 
 import shlex
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from itertools import accumulate
 from typing import NamedTuple
 
-from kube_sunset.model.plan import Addition, Blocker, Cause, NodeVerdict, Plan, Step
+from kube_sunset.model.plan import Addition, Cause, CurvePoint, NodeVerdict, Plan, Step
 from kube_sunset.model.reasons import Code
 from kube_sunset.model.units import counted
-from kube_sunset.report.text import dollars, monthly
+from kube_sunset.pricing import bill
+from kube_sunset.report.text import dollars
 
-ASSURANCES = {
-    "proven": "holds for every eviction order and every choice of the scheduler",
-    "simulated": "held in the given order under many tie-breaks",
+# For each `Step.assurance`: when the evicted pods are known to fit, and what that means.
+FITS = {"proven": "in any order", "simulated": "in plan order"}
+FIT_MEANINGS = {
+    "proven": "every evicted pod has room, whichever goes first and wherever the scheduler puts it",
+    "simulated": "evict in the plan's order. Every pod found room in each trial run of the "
+    "scheduler, which is not a guarantee",
 }
 _NAMED_TYPES = 3
+_ROWS_OF_RUNS = 20
 _VERDICTS = ("blocked", "waiting", "keep", "retire")
 
 
 class Held(NamedTuple):
     code: Code
     nodes: int
-    hourly: float
+    cost: str
 
 
-def headline(plan: Plan) -> str:
-    saved = plan.cost.hourly_before - plan.cost.hourly_after
-    if not plan.steps:
-        return "Save $0 a month: no node can be retired now."
-    if not plan.cost.hourly_before:
-        return "The saving per month is unknown: no node has a price."
-    return f"Save {monthly(saved)} a month ({saved / plan.cost.hourly_before:.0%} of the bill)."
+def monthly(hourly: float | None) -> str:
+    return dollars(None if hourly is None else bill.monthly(hourly))
 
 
-def actions(plan: Plan) -> str:
-    retired = sum(len(step.retire) for step in plan.steps)
-    added = sum(len(step.add) for step in plan.steps)
-    evicted = sum(len(step.evict) for step in plan.steps)
-    adding = f", add {added:,}" if added else ""
-    return (
-        f"Retire {retired:,} of {counted(len(plan.nodes), 'node')}{adding} and evict "
-        f"{counted(evicted, 'pod')}, in {counted(len(plan.steps), 'step')}."
-    )
+def partly_known(amount: float, unpriced: int) -> str:
+    """Word a monthly amount that leaves out so many nodes of unknown price."""
+    if not unpriced:
+        return dollars(amount)
+    return f"{dollars(amount)} + unknown" if amount else "unknown"
 
 
-def nodes_after(plan: Plan) -> int:
-    return len(plan.nodes) + sum(len(step.add) - len(step.retire) for step in plan.steps)
+def unpriced_names(plan: Plan) -> set[str]:
+    return {node.name for node in plan.nodes if node.hourly_price is None}
 
 
-def caveats(plan: Plan) -> list[str]:
-    """Return what makes this plan other than the usual one."""
-    found = []
-    if plan.hypothetical:
-        assumed = ", ".join(plan.assumed_fixed)
-        found.append(f"HYPOTHETICAL: this plan assumes a fix for {assumed}. It cannot be applied.")
-    if plan.search.cut_short:
-        found.append("The search was cut short. This plan is checked, but a cheaper one may exist.")
-    return found
+def unpriced_in(step: Step, unpriced: Collection[str]) -> int:
+    retired = sum(name in unpriced for name in step.retire)
+    return retired + sum(addition.hourly_price is None for addition in step.add)
 
 
-def side_effects(plan: Plan) -> list[str]:
-    """Return what it costs, beyond the evictions, to carry the plan out."""
-    found = []
-    if any(step.add for step in plan.steps):
-        nodes, hourly = plan.cost.peak_extra_nodes, plan.cost.peak_extra_hourly
-        extra = counted(nodes, "extra node") if nodes else "no extra node"
-        money = f"${hourly:,.2f} an hour" if hourly > 0 else "no"
-        found.append(f"At its peak the plan runs {extra} and costs {money} more than now.")
-    if outages := sum(eviction.outage for step in plan.steps for eviction in step.evict):
-        found.append(
-            f"Short outages: {counted(outages, 'eviction')} of a workload's only Ready replica."
-        )
-    if plan.displaced:
-        found.append(f"Displaced: {counted(len(plan.displaced), 'expendable pod')} with no place.")
-    return found
+def priced_nodes_after(plan: Plan) -> int:
+    kept = [node for node in plan.nodes if node.verdict != "retire"]
+    added = [addition for step in plan.steps for addition in step.add]
+    return sum(node.hourly_price is not None for node in kept) + len(added)
 
 
 def additions(added: Iterable[Addition]) -> str:
@@ -86,8 +65,38 @@ def additions(added: Iterable[Addition]) -> str:
 
 def bills(plan: Plan) -> list[str]:
     """Return the monthly bill at the start, and after each step."""
-    changes = (-step.hourly_saving for step in plan.steps)
-    return [monthly(hourly) for hourly in accumulate(changes, initial=plan.cost.hourly_before)]
+    unpriced = unpriced_names(plan)
+    changes = (
+        sum(each.hourly_price is None for each in step.add)
+        - len(unpriced.intersection(step.retire))
+        for step in plan.steps
+    )
+    left_out = accumulate(changes, initial=len(unpriced))
+    hourly = bill.running_bill(plan.cost, plan.steps)
+    return list(map(partly_known, map(bill.monthly, hourly), left_out))
+
+
+def step_money(hourly_saving: float, unpriced: int, *, at_most: bool = False) -> str:
+    """Return such as `saves $140 a month`. `at_most` is for spot nodes at on-demand prices."""
+    if not hourly_saving:
+        return "saves an unknown amount" if unpriced else "leaves the bill as it is"
+    effect = "costs" if hourly_saving < 0 else "saves up to" if at_most else "saves"
+    rest = f", not counting {counted(unpriced, 'node')} of unknown price" if unpriced else ""
+    return f"{effect} {monthly(abs(hourly_saving))} a month{rest}"
+
+
+def step_titles(plan: Plan) -> Iterator[str]:
+    """Say of each step what it does, what it saves and whether the order matters."""
+    unpriced, spot = unpriced_names(plan), bool(plan.cost.spot_nodes_at_on_demand_price)
+    for step in plan.steps:
+        money = step_money(step.hourly_saving, unpriced_in(step, unpriced), at_most=spot)
+        fit = f" Its pods fit {FITS[step.assurance]}." if step.evict else ""
+        yield f"{step_actions(step)} It {money}.{fit}"
+
+
+def fit_legend(assurances: Iterable[str]) -> list[str]:
+    used = set(assurances)
+    return [f"Pods fit {FITS[key]}: {text}." for key, text in FIT_MEANINGS.items() if key in used]
 
 
 def step_actions(step: Step) -> str:
@@ -105,9 +114,25 @@ def step_notes(step: Step) -> list[str]:
     return [*gone, *step.notes]
 
 
-def blocker_price(blocker: Blocker) -> str:
-    saving = blocker.monthly_saving
-    return "not priced" if saving is None else f"{dollars(saving)} a month"
+def blocker_price(monthly_saving: float | None, unpriced: int) -> str:
+    """`unpriced` is how many of the nodes that it holds have no known price."""
+    if monthly_saving:
+        return f"{partly_known(monthly_saving, unpriced)} a month"
+    if unpriced:
+        return "Saving unknown"
+    return "Saving not worked out" if monthly_saving is None else "No saving by itself"
+
+
+def curve(plan: Plan) -> list[tuple[CurvePoint, str]]:
+    """Return the points worth showing, each with its saving."""
+    if len(plan.curve) < 2 or not any(point.monthly_saving for point in plan.curve):
+        return []
+    unpriced = unpriced_names(plan)
+    left_out = sum(unpriced_in(step, unpriced) for step in plan.steps)
+    return [
+        (each, "unknown" if left_out and not each.monthly_saving else dollars(each.monthly_saving))
+        for each in plan.curve
+    ]
 
 
 def patch_command(cause: Cause) -> str:
@@ -124,6 +149,43 @@ def held_by_code(nodes: Sequence[NodeVerdict]) -> list[Held]:
     prices = defaultdict(list)
     for node in nodes:
         for code in {reason.code for reason in node.reasons}:
-            prices[code].append(node.hourly_price or 0.0)
-    totals = (Held(code, len(found), sum(found)) for code, found in prices.items())
-    return sorted(totals, key=lambda held: (-held.hourly, -held.nodes, held.code))
+            prices[code].append(node.hourly_price)
+    totals = {code: bill.monthly(bill.known_total(found)) for code, found in prices.items()}
+    return [
+        Held(code, len(prices[code]), partly_known(totals[code], prices[code].count(None)))
+        for code in sorted(prices, key=lambda code: (-totals[code], -len(prices[code]), code))
+    ]
+
+
+class StepRow(NamedTuple):
+    label: str
+    step: Step
+    saves: str
+    bill: str
+
+
+def step_rows(plan: Plan, most: int) -> list[StepRow]:
+    """Give each step a row, unless there are more than `most`."""
+    count, after, unpriced = len(plan.steps), bills(plan), unpriced_names(plan)
+    size = 1 if count <= most else -(-count // _ROWS_OF_RUNS)
+    rows = []
+    for start in range(0, count, size):
+        end = min(start + size, count)
+        label = str(end) if end == start + 1 else f"{start + 1}-{end}"
+        step = _as_one(plan.steps[start:end])
+        saves = partly_known(bill.monthly(step.hourly_saving), unpriced_in(step, unpriced))
+        rows.append(StepRow(label, step, saves if step.add or step.retire else "-", after[end]))
+    return rows
+
+
+def _as_one(steps: Sequence[Step]) -> Step:
+    return Step(
+        add=tuple(each for step in steps for each in step.add),
+        cordon=tuple(each for step in steps for each in step.cordon),
+        evict=tuple(each for step in steps for each in step.evict),
+        retire=tuple(each for step in steps for each in step.retire),
+        assurance="proven" if all(step.assurance == "proven" for step in steps) else "simulated",
+        hourly_saving=bill.known_total(step.hourly_saving for step in steps),
+        needs_retired_gone=any(step.needs_retired_gone for step in steps),
+        notes=tuple(dict.fromkeys(note for step in steps for note in step.notes)),
+    )

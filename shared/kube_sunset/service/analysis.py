@@ -1,12 +1,51 @@
-"""Analysing a cluster: the use case that the command line, the API and the Lambda share."""
+"""Analysing a cluster: the only way from the command line and the API to the core."""
 
-from kube_sunset.advisor import advise
+from collections.abc import Sequence
+
+from kube_sunset import advisor
+from kube_sunset.explain import target as targets
 from kube_sunset.kube.assembly import collector_paused
 from kube_sunset.model.advice import Advice
+from kube_sunset.model.expansion import Expansion
+from kube_sunset.model.explanation import Explanation
+from kube_sunset.model.memory import Memory
+from kube_sunset.model.node_table import NodeTable
+from kube_sunset.model.plan import Plan
+from kube_sunset.model.rightsizing import Rightsizing
 from kube_sunset.model.situation import Situation
 from kube_sunset.model.work import Work
+from kube_sunset.pricing.caveats import price_warnings
+from kube_sunset.pricing.prices import Prices
 
 
 def analyse(situation: Situation, work: Work | None = None) -> Advice:
     with collector_paused():
-        return advise(situation, work)
+        return advisor.advise(situation, work)
+
+
+def plan(situation: Situation, work: Work, assume_fixed: Sequence[str] = ()) -> tuple[Plan, Memory]:
+    return advisor.make_plan(situation, work, assume_fixed)
+
+
+def explain(situation: Situation, work: Work, target: str) -> tuple[Plan, Explanation]:
+    targets.find_target(situation.cluster, target)  # a typo should not wait for the search
+    found, _ = plan(situation, work)
+    return found, targets.explain(situation, found, target)
+
+
+def list_nodes(situation: Situation, work: Work) -> tuple[Plan, NodeTable]:
+    found, _ = plan(situation, work)
+    return found, advisor.node_table(situation, found)
+
+
+def rightsize(situation: Situation, work: Work) -> Rightsizing:
+    return advisor.rightsize(situation, work)
+
+
+def expand(situation: Situation) -> Expansion:
+    return advisor.expand(situation)
+
+
+def input_warnings(situation: Situation, *, priced: bool) -> list[str]:
+    """Return what to say of the inputs beside advice that is not a plan."""
+    return [*situation.cluster.warnings, *(price_warnings(Prices(situation)) if priced else ())]

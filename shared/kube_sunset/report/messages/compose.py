@@ -26,7 +26,8 @@ from kube_sunset.model.messages import (
 from kube_sunset.model.plan import Blocker, Plan, Step
 from kube_sunset.model.rightsizing import Rightsizing
 from kube_sunset.model.units import counted
-from kube_sunset.report.wording import actions, headline
+from kube_sunset.report import summary
+from kube_sunset.report.wording import unpriced_in, unpriced_names
 
 M = TypeVar("M", bound=Envelope)
 
@@ -68,10 +69,11 @@ def sunset_message(
     evictions = [eviction for step in plan.steps for eviction in step.evict]
     worth_fixing = (blocker for blocker in plan.blockers if blocker.monthly_saving != 0)
     dearest = sorted(worth_fixing, key=lambda blocker: -(blocker.monthly_saving or 0))
+    unpriced = unpriced_names(plan)
     message = SunsetMessage(
         **origin.fields("sunset"),
         **vars(pointers),
-        summary=f"{headline(plan)} {actions(plan)}",
+        summary=f"{summary.headline(plan)} {summary.actions(plan)}",
         monthly_saving=round(plan.cost.monthly_saving, 2),
         for_people=True,
         replaces=replaces,
@@ -87,9 +89,12 @@ def sunset_message(
         ),
         nodes=[RetiredNode.model_validate(node, from_attributes=True) for node in retired],
         steps=plan.steps,
-        first_steps=[_step_summary(step) for step in plan.steps[:_FIRST_FEW]],
-        blockers=[_blocker_summary(blocker) for blocker in dearest[:3]],
+        first_steps=[_step_summary(step, unpriced) for step in plan.steps[:_FIRST_FEW]],
+        blockers=[_blocker_summary(blocker, unpriced) for blocker in dearest[:3]],
         warnings=_first_few(plan.warnings),
+        overview=[_clipped(line) for line in summary.lines(plan)],
+        assumptions=_with_count(summary.assumptions(plan)),
+        other_warnings=_with_count(summary.warnings(plan)),
         cut_short=plan.search.cut_short,
     )
     return _fitted(message, steps=(), nodes=message.nodes[:LISTED])
@@ -184,7 +189,12 @@ def _first_few(sentences: Sequence[str]) -> tuple[str, ...]:
     return tuple(map(_clipped, sentences[:_FIRST_FEW]))
 
 
-def _step_summary(step: Step) -> StepSummary:
+def _with_count(sentences: Sequence[str]) -> tuple[str, ...]:
+    rest = len(sentences) - _FIRST_FEW
+    return (*_first_few(sentences), *([f"... and {rest:,} more"] if rest > 0 else []))
+
+
+def _step_summary(step: Step, unpriced: set[str]) -> StepSummary:
     return StepSummary(
         add=Counter(sorted(addition.instance_type for addition in step.add)),
         cordon=len(step.cordon),
@@ -192,14 +202,16 @@ def _step_summary(step: Step) -> StepSummary:
         retire=len(step.retire),
         hourly_saving=step.hourly_saving,
         assurance=step.assurance,
+        unpriced_nodes=unpriced_in(step, unpriced),
     )
 
 
-def _blocker_summary(blocker: Blocker) -> BlockerSummary:
+def _blocker_summary(blocker: Blocker, unpriced: set[str]) -> BlockerSummary:
     return BlockerSummary(
         id=_clipped(blocker.id),
         message=_clipped(" ".join(cause.message for cause in blocker.causes)),
         fix=_clipped(" ".join(cause.fix for cause in blocker.causes)),
         nodes=len(blocker.nodes),
         monthly_saving=blocker.monthly_saving,
+        unpriced_nodes=len(unpriced.intersection(blocker.nodes)),
     )

@@ -12,8 +12,10 @@ from kube_sunset.model.messages import (
     WithdrawnMessage,
 )
 from kube_sunset.model.units import counted
+from kube_sunset.report import summary, wording
 from kube_sunset.report.messages.compose import LISTED
-from kube_sunset.report.text import dollars, monthly, printable
+from kube_sunset.report.text import dollars, printable
+from kube_sunset.report.wording import monthly
 
 
 class Section(NamedTuple):
@@ -23,12 +25,19 @@ class Section(NamedTuple):
 
 def title(message: Message) -> str:
     """The news comes first, since a long cluster name may be cut."""
-    saving = f"{dollars(message.monthly_saving)} a month"
-    news = {
-        "sunset": f"Save {saving}",
-        "rightsize": f"Right-sizing saves {saving}",
-        "withdrawn": "Advice withdrawn",
-    }.get(message.kind, "Advice")
+    match message:
+        case SunsetMessage(cost=cost, totals=totals) if cost.monthly_saving <= 0:
+            news = f"Retire {counted(totals.retired, 'node')}"
+        case SunsetMessage(cost=cost):
+            news = summary.saving(cost)
+            if cost.unpriced_nodes:
+                news += f" ({counted(cost.unpriced_nodes, 'node')} not priced)"
+        case RightsizeMessage(monthly_saving=saving) if saving > 0:
+            news = f"Right-sizing saves {dollars(saving)} a month"
+        case WithdrawnMessage():
+            news = "Advice withdrawn"
+        case _:
+            news = "Advice"
     return printable(f"{news} on {message.cluster.name}")
 
 
@@ -50,26 +59,30 @@ def sections(message: Message) -> list[Section]:
 
 def _sunset(message: SunsetMessage, opening: list[str]) -> Iterator[Section]:
     cost, totals = message.cost, message.totals
-    bill = f"The bill goes from {monthly(cost.hourly_before)} to {monthly(cost.hourly_after)}"
-    opening.append(f"{bill} a month. Prices: {cost.basis or 'list prices'}.")
-    if totals.outages:
-        outages = counted(totals.outages, "eviction")
-        opening.append(f"Short outages: {outages} of a workload's only Ready replica.")
-    if message.cut_short:
-        opening.append("The deadline cut the search short. The plan is checked all the same.")
+    if message.overview:
+        opening[:1] = message.overview
+        warnings = _listed(message.other_warnings, 0)
+    else:  # It was stored by the first release, and its warnings hold the outages.
+        opening.append(summary.bill(cost, cost.unpriced_nodes))
+        if message.cut_short:
+            opening.append("The deadline cut the search short. The plan is checked all the same.")
+        warnings = _listed(message.warnings, totals.warnings)
     if message.replaces:
         opening.append("This plan takes the place of the earlier one.")
     yield Section("", opening)
+    yield Section("Warnings", warnings)
     nodes = (
         f"{node.name} ({node.instance_type or 'unknown type'}, "
         + (f"{monthly(node.hourly_price)} a month)" if node.hourly_price else "unknown price)")
         for node in message.nodes[:LISTED]
     )
     yield Section("Nodes to retire", _listed(nodes, totals.retired))
-    steps = (f"{number}. {_step(step)}" for number, step in enumerate(message.first_steps, 1))
-    yield Section("First steps", _listed(steps, totals.steps, bullet=""))
-    yield Section("Dearest blockers", [line for each in message.blockers for line in _held(each)])
-    yield Section("Warnings", _listed(message.warnings, totals.warnings))
+    first, spot = message.first_steps, bool(cost.spot_nodes_at_on_demand_price)
+    steps = (f"{number}. {_step(step, at_most=spot)}" for number, step in enumerate(first, 1))
+    legend = wording.fit_legend(step.assurance for step in first if step.evict)
+    yield Section("First steps", [*_listed(steps, totals.steps, bullet=""), *legend])
+    yield Section("Costliest blockers", [line for each in message.blockers for line in _held(each)])
+    yield Section("Assumptions", _listed(message.assumptions, 0))
 
 
 def _withdrawn(message: WithdrawnMessage, opening: list[str]) -> Iterator[Section]:
@@ -95,7 +108,7 @@ def _listed(items: Iterable[str], total: int, bullet: str = "- ") -> list[str]:
     return lines + ([f"... and {total - len(lines):,} more"] if total > len(lines) else [])
 
 
-def _step(step: StepSummary) -> str:
+def _step(step: StepSummary, *, at_most: bool) -> str:
     added = ", ".join(f"{count} x {name}" for name, count in step.add.items())
     parts = {
         f"add {added}": step.add,
@@ -104,13 +117,12 @@ def _step(step: StepSummary) -> str:
         f"retire {counted(step.retire, 'node')}": step.retire,
     }
     work = ", ".join(text for text, present in parts.items() if present)
-    effect = "costs" if step.hourly_saving < 0 else "saves"
-    amount = monthly(abs(step.hourly_saving))
-    return f"{work.capitalize()}: {effect} {amount} a month ({step.assurance})"
+    money = wording.step_money(step.hourly_saving, step.unpriced_nodes, at_most=at_most)
+    fit = f" Pods fit {wording.FITS[step.assurance]}." if step.evict else ""
+    return f"{work.capitalize()}: {money}.{fit}"
 
 
 def _held(blocker: BlockerSummary) -> list[str]:
-    saving = blocker.monthly_saving
-    price = "Not priced" if saving is None else f"{dollars(saving)} a month"
+    price = wording.blocker_price(blocker.monthly_saving, blocker.unpriced_nodes)
     nodes = counted(blocker.nodes, "node")
     return [f"- {price}, {nodes}: {blocker.message}", f"  Fix: {blocker.fix}"]

@@ -154,7 +154,7 @@ function openDetail(node, step) {
   const state = stateAt(node, step) === "retired" ? "retired" : fullness(node, present);
   document.getElementById("detail-name").textContent = node.name;
   document.getElementById("detail-body").replaceChildren(
-    element("p", "muted", `${node.group}, ${node.zone}, ${node.type}, ${node.price} a month`),
+    element("p", "muted", `${node.group}, ${node.zone}, ${node.type}, ${node.price}`),
     ...(node.added ? [element("p", "", `Added in step ${node.added}.`)] : []),
     ...(row?.lastElementChild.cloneNode(true).childNodes ?? []),
     element("h3", "", `${step ? `After step ${step}` : "Now"}: ${state}`),

@@ -5,12 +5,11 @@ from importlib.resources import files
 from textwrap import indent
 
 from kube_sunset.model.plan import Eviction, Plan, Step
-from kube_sunset.report import wording
+from kube_sunset.report import summary, wording
 from kube_sunset.report.runbook.adding import additions
 from kube_sunset.report.runbook.hazards import autoscaler_warnings, step_warnings
 from kube_sunset.report.runbook.removing import Instruction, removals
 from kube_sunset.report.runbook.shell import message, operand, quoted
-from kube_sunset.report.text import monthly
 
 _HEADER = """\
 #!/usr/bin/env bash
@@ -31,17 +30,17 @@ _HEADER = """\
 
 def render_runbook(plan: Plan) -> str:
     if plan.hypothetical:
-        refusal = message(wording.caveats(plan)[0])
+        refusal = message(summary.caveats(plan)[0])
         return f"{_HEADER}\nprintf '%s\\n' {refusal} >&2\nexit 2\n"
     functions = files(__package__).joinpath("functions.sh").read_text(encoding="utf-8")
     return "\n".join([_HEADER, functions, *_opening(plan), *_steps(plan), ""])
 
 
 def _opening(plan: Plan) -> Iterator[str]:
-    yield f"say {message(wording.headline(plan))}"
+    yield from (f"say {message(text)}" for text in summary.lines(plan))
     if not plan.steps:
         return
-    for text in (wording.actions(plan), *wording.side_effects(plan)):
+    for text in wording.fit_legend(step.assurance for step in plan.steps if step.evict):
         yield f"say {message(text)}"
     for warning in autoscaler_warnings(plan):
         yield f"warn {message(warning)}"
@@ -54,6 +53,7 @@ def _opening(plan: Plan) -> Iterator[str]:
 
 def _steps(plan: Plan) -> Iterator[str]:
     adding, removing = additions(plan), removals(plan)
+    titles = list(wording.step_titles(plan))
     lingering: list[str] = []
     for number, (step, warnings) in enumerate(zip(plan.steps, step_warnings(plan), strict=True), 1):
         lines = [f"say {message(note)}" for note in step.notes]
@@ -72,8 +72,7 @@ def _steps(plan: Plan) -> Iterator[str]:
         for name in step.retire:
             lines += _removing(name, removing[name])
         lingering += step.retire
-        title = f"{wording.step_actions(step)} It saves {monthly(step.hourly_saving)} a month."
-        yield f"\nif step {number} {message(title)}; then\n{_block(lines)}\nfi"
+        yield f"\nif step {number} {message(titles[number - 1])}; then\n{_block(lines)}\nfi"
     if plan.steps:
         yield "\nsay 'The plan is done.'"
 
@@ -91,7 +90,11 @@ def _adding(step: Step, instructions: dict[str, Instruction]) -> Iterator[str]:
 
 def _evicting(eviction: Eviction) -> str:
     names = " ".join(map(quoted, (eviction.namespace, eviction.name, eviction.node)))
-    remark = " # a short outage: its workload's only Ready replica" if eviction.outage else ""
+    remark = (
+        " # a short outage: the last Ready pod of a workload or a Service"
+        if eviction.outage
+        else ""
+    )
     return f"evict {names}{remark}"
 
 

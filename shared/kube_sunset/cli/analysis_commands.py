@@ -1,0 +1,204 @@
+"""The commands that analyse a cluster and change nothing."""
+
+import gc
+import signal
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from datetime import UTC, datetime
+from functools import partial
+from pathlib import Path
+from time import monotonic
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from kube_sunset.cli.flags import Inputs, PlanOutput, ReportOutput, Settings, Stops, parse_dollars
+from kube_sunset.cli.streams import Progress, note, terminal, warn, write
+from kube_sunset.model.units import counted
+from kube_sunset.report.formats import FOR_PEOPLE, render_json, render_plan
+from kube_sunset.report.text import dollars
+
+if TYPE_CHECKING:
+    from kube_sunset.model.frozen import Document
+    from kube_sunset.model.plan import Plan
+    from kube_sunset.model.situation import Situation
+    from kube_sunset.model.work import Work
+    from kube_sunset.report.outline import Block, Limit
+
+_OVER_LIMIT = 3
+_SAMPLE = Path(__file__).parent.parent / "data" / "sample.json.gz"
+_SAMPLE_TIME = datetime(2026, 12, 2, tzinfo=UTC)
+
+
+def plan(
+    inputs: Inputs,
+    settings: Settings,
+    stops: Stops,
+    output: PlanOutput = "table",
+    assume_fixed: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="ID", help="Show the hypothetical plan without this blocker. Repeatable."
+        ),
+    ] = None,
+    fail_over: Annotated[
+        float | None,
+        typer.Option(
+            parser=parse_dollars,
+            metavar="DOLLARS",
+            help="Exit with 3 if the plan saves more than this a month.",
+        ),
+    ] = None,
+) -> None:
+    """Say which nodes to retire or swap, in which order, and what that saves."""
+    from kube_sunset.service.state_file import check_writable, write_state
+
+    # A hypothetical run must not start the clocks of real nodes.
+    state = None if assume_fixed else inputs.state
+    with _analysing(inputs, settings, stops) as (situation, work):
+        from kube_sunset.service import analysis
+
+        if state:
+            check_writable(state)
+        found, memory = analysis.plan(situation, work, assume_fixed or ())
+    if state:
+        write_state(state, memory)
+    _warn_of(found, output)
+    write(render_plan(found, situation.cluster, output, terminal()))
+    if fail_over is not None and found.cost.monthly_saving > fail_over:
+        saving = "up to " * bool(found.cost.spot_nodes_at_on_demand_price)
+        saving += dollars(found.cost.monthly_saving)
+        note(f"The plan saves {saving} a month, which is over --fail-over {fail_over:g}.")
+        raise typer.Exit(_OVER_LIMIT)
+
+
+def demo(settings: Settings, output: PlanOutput = "table") -> None:
+    """Plan a generated sample cluster, with no cluster and no AWS."""
+    plan(Inputs(snapshot=[str(_SAMPLE)], now=_SAMPLE_TIME), settings, Stops(), output)
+
+
+def explain(
+    target: Annotated[
+        str, typer.Argument(metavar="TARGET", help="A node's name, or NAMESPACE/POD.")
+    ],
+    inputs: Inputs,
+    settings: Settings,
+    stops: Stops,
+    output: ReportOutput = "table",
+) -> None:
+    """Say why a node or a pod stays, or where it goes."""
+    with _analysing(inputs, settings, stops) as (situation, work):
+        from kube_sunset.report.component_outlines import explanation_outline
+        from kube_sunset.service import analysis
+
+        found, explanation = analysis.explain(situation, work, target)
+    _warn_of(found, output)
+    _write_report(explanation, partial(explanation_outline, explanation, found), output)
+
+
+def nodes(inputs: Inputs, settings: Settings, stops: Stops, output: ReportOutput = "table") -> None:
+    """List each node's price and spare memory, and whether it can go."""
+    with _analysing(inputs, settings, stops) as (situation, work):
+        from kube_sunset.report.component_outlines import nodes_outline
+        from kube_sunset.service import analysis
+
+        found, table = analysis.list_nodes(situation, work)
+    _warn_of(found, output)
+    _write_report(table, partial(nodes_outline, table, found), output)
+
+
+def rightsize(
+    inputs: Inputs, settings: Settings, stops: Stops, output: ReportOutput = "table"
+) -> None:
+    """Say which pods to resize, from what their VerticalPodAutoscalers recommend."""
+    with _analysing(inputs, settings, stops) as (situation, work):
+        from kube_sunset.report.component_outlines import rightsizing_outline
+        from kube_sunset.service import analysis
+
+        advice = analysis.rightsize(situation, work)
+    warn((*analysis.input_warnings(situation, priced=advice.saving is not None), *advice.warnings))
+    _write_report(advice, partial(rightsizing_outline, advice), output)
+
+
+def expand(inputs: Inputs, settings: Settings, output: ReportOutput = "table") -> None:
+    """Say which node group to grow for the Pending pods, and what that costs."""
+    with _analysing(inputs, settings, Stops()) as (situation, _):
+        from kube_sunset.report.component_outlines import expansion_outline
+        from kube_sunset.service import analysis
+
+        advice = analysis.expand(situation)
+    warn((*analysis.input_warnings(situation, priced=False), *advice.warnings))
+    _write_report(advice, partial(expansion_outline, advice), output)
+
+
+def _warn_of(found: "Plan", output: str) -> None:
+    from kube_sunset.report import summary
+
+    warn(summary.warnings(found) if output in FOR_PEOPLE else summary.folded(found.warnings, found))
+
+
+def _write_report(
+    document: "Document", outline: Callable[["Limit"], Iterable["Block"]], output: str
+) -> None:
+    if output == "json":
+        write(render_json(document))
+    else:
+        from kube_sunset.report.outline import Limit
+
+        write(terminal().render(outline(Limit(wide=output == "wide"))))
+
+
+@contextmanager
+def _analysing(
+    inputs: Inputs, settings: Settings, stops: Stops
+) -> Iterator[tuple["Situation", "Work"]]:
+    """Read the inputs, show progress, and stop on request."""
+    started = monotonic()
+    progress = Progress()
+    interrupt_handler = signal.getsignal(signal.SIGINT)
+    # A large cluster is millions of live objects, which each collection would walk in vain.
+    gc.disable()
+    try:
+        progress.show("Reading the cluster")
+        situation = _load(inputs, settings)
+        # Python's own handler would wait for HiGHS or the scheduler kernel to return.
+        # Nothing is written from here on, so there is nothing to tidy up.
+        signal.signal(signal.SIGINT, signal.SIG_DFL)
+        from kube_sunset.model.work import Work
+
+        deadline = stops.deadline
+        yield (
+            situation,
+            Work(
+                out_of_time=lambda: deadline is not None and monotonic() - started >= deadline,
+                progress=progress.report,
+                limit=stops.work_limit,
+            ),
+        )
+    finally:
+        gc.freeze()
+        gc.enable()
+        signal.signal(signal.SIGINT, interrupt_handler)
+        progress.show("")
+    nodes, pods = len(situation.cluster.nodes), len(situation.cluster.pods)
+    seconds = monotonic() - started
+    note(f"Analysed {counted(nodes, 'node')} and {counted(pods, 'pod')} in {seconds:.1f} s.")
+    if inputs.snapshot and (inputs.kubeconfig or inputs.context):
+        warn(["--kubeconfig and --context are not used with --snapshot."])
+
+
+def _load(inputs: Inputs, settings: Settings) -> "Situation":
+    from kube_sunset.service.loading import load_situation
+
+    return load_situation(
+        inputs.snapshot or (),
+        kubeconfig=inputs.kubeconfig,
+        context=inputs.context,
+        catalog=inputs.catalog,
+        config=settings.config,
+        settings=settings.overrides(),
+        cloud_facts=inputs.cloud_facts,
+        state=inputs.state,
+        now=inputs.now,
+        seed=inputs.seed,
+    )

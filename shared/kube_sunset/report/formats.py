@@ -1,0 +1,63 @@
+"""Every `--output`. A new format is a name in `PlanFormat` and a case in `render_plan`.
+
+`--help` imports this module, so each renderer is imported only when it is chosen.
+"""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Literal
+
+if TYPE_CHECKING:
+    from pydantic import BaseModel
+
+    from kube_sunset.model.cluster import Cluster
+    from kube_sunset.model.plan import Plan
+    from kube_sunset.report.outline import Block
+
+PlanFormat = Literal["table", "wide", "json", "html", "markdown", "csv", "runbook"]
+ReportFormat = Literal["table", "wide", "json"]
+# These show the summary and the assumptions. With any other, stderr has every warning.
+FOR_PEOPLE = ("table", "wide", "html", "markdown")
+
+
+@dataclass(frozen=True)
+class Terminal:
+    width: int | None = None
+    colour: bool = False
+
+    def render(self, blocks: Iterable["Block"]) -> str:
+        from kube_sunset.report.outline import render_table
+
+        return render_table(blocks, width=self.width, colour=self.colour)
+
+
+def render_json(document: "BaseModel") -> str:
+    return document.model_dump_json(indent=2) + "\n"
+
+
+def render_plan(plan: "Plan", cluster: "Cluster", output: PlanFormat, terminal: Terminal) -> str:
+    match output:
+        case "json":
+            return render_json(plan)
+        case "table" | "wide":
+            from kube_sunset.report.outline import Limit
+            from kube_sunset.report.plan_outline import plan_outline
+
+            return terminal.render(plan_outline(plan, Limit(wide=output == "wide")))
+        case "markdown":
+            from kube_sunset.report.outline import Limit, render_markdown
+            from kube_sunset.report.plan_outline import plan_outline
+
+            return render_markdown(plan_outline(plan, Limit(), with_warnings=True))
+        case "html":
+            from kube_sunset.report.html import render_html
+
+            return render_html(plan, cluster)
+        case "csv":
+            from kube_sunset.report.csv import render_csv
+
+            return render_csv(plan)
+        case "runbook":
+            from kube_sunset.report.runbook import render_runbook
+
+            return render_runbook(plan)
