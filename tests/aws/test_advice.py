@@ -41,7 +41,7 @@ def test_a_schedule_event_ends_in_advice_and_the_same_state_sends_none(stack):
     assert [mail.subject for mail in inbox.mails] == ["kube-sunset: Save $140 a month on shop"]
     assert [post["text"] for post in inbox.posts] == ["Save $140 a month on shop"]
     for text in (inbox.mails[0].text, json.dumps(inbox.posts)):
-        assert "Dearest blockers" in text
+        assert "Costliest blockers" in text
         assert "default/base is annotated" in text
     assert stack.run() == NOTHING
     assert ledger(stack) == [("open", "1", "0")]

@@ -12,8 +12,8 @@ from tests.support.tools import chromium
 
 README = ROOT / "README.md"
 _SAMPLE_OUTPUT = re.compile(r"(?<=```text\n).*?(?=```)", re.DOTALL)
-# How many lines to show of the summary, the steps, the nodes that stay and the blockers.
-_LINES = (8, 5, 4, 4)
+# How many lines to show of the summary, assumptions, steps, nodes that stay and blockers.
+_LINES = (8, 3, 5, 4, 4)
 
 
 def _demo(*flags):
