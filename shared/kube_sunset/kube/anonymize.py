@@ -74,7 +74,12 @@ def anonymize(stripped: BinaryIO, output: BinaryIO, keep_annotations: Collection
     for item in _objects(stripped):
         writer.write(masker.masked(item))
     provenance = read_provenance(stripped)
-    writer.finish(provenance.listed, provenance.forbidden)
+    writer.finish(
+        provenance.listed,
+        provenance.forbidden,
+        all_namespaces=provenance.all_namespaces,
+        partial=provenance.partial,
+    )
 
 
 def _objects(stripped: BinaryIO) -> Iterator[dict[str, Any]]:

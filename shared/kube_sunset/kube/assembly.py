@@ -11,6 +11,7 @@ from msgspec.structs import replace
 from kube_sunset.kube.kinds import KIND_BY_NAME, KINDS, Kind
 from kube_sunset.kube.objects.base import KubeObject, check_time
 from kube_sunset.kube.objects.pool import Pool
+from kube_sunset.kube.objects.resources import check_sums
 from kube_sunset.kube.stripped import SnapshotWriter
 from kube_sunset.model.cluster import Cluster
 from kube_sunset.model.errors import BadInputError
@@ -125,6 +126,7 @@ class Assembly:
         pods = self._records("Pod")
         controllers = [each for kind in _CONTROLLER_KINDS for each in self._records(kind)]
         controllers.sort(key=lambda each: (each.namespace, each.name))
+        check_sums(nodes, pods, controllers)
         forbidden = frozenset(self.forbidden - self.listed)
         present = {name for name, found in self._found.items() if found} | self.listed
         return Cluster(
@@ -148,6 +150,11 @@ class Assembly:
             forbidden_kinds=forbidden,
             warnings=(*map(_refusal, sorted(forbidden)), *_doubts(nodes, pods)),
         )
+
+    def namespaces(self) -> frozenset[str]:
+        """Return those in which any object was seen, even one of which no record is kept."""
+        keys = (key for found in self._found.values() for key in found)
+        return frozenset({key.partition(" ")[0] for key in keys} - {""})
 
     def _records(self, kind: str) -> tuple[Any, ...]:
         found = self._found[kind]

@@ -8,6 +8,7 @@ import msgspec
 from kube_sunset.kube.assembly import Assembly, collector_paused
 from kube_sunset.kube.client import Connection, server_message
 from kube_sunset.kube.kinds import KINDS, Kind
+from kube_sunset.kube.partial import Scope, judged
 from kube_sunset.kube.stripped import SnapshotWriter
 from kube_sunset.model.cluster import Cluster
 from kube_sunset.model.errors import BadInputError, UnreachableError
@@ -47,8 +48,9 @@ def read_live(
             f"{connection.endpoint}: there are nodes but no pods, so every node would look empty"
         )
     if copy:
-        copy.finish(assembly.listed, assembly.forbidden)
-    return cluster
+        copy.finish(assembly.listed, assembly.forbidden, all_namespaces=True)
+    # No other command would show more, so a burst of new pods or a filtering proxy is not refused.
+    return judged(cluster, Scope(all_namespaces=True), allow_partial=True)
 
 
 def _list(connection: Connection, kind: Kind, assembly: Assembly) -> None:

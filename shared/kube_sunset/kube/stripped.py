@@ -13,12 +13,15 @@ _END = b'],"kubeSunset":'
 _encode = msgspec.json.Encoder().encode
 
 
-class Provenance(msgspec.Struct):
+class Provenance(msgspec.Struct, rename="camel"):
     """The List's `kubeSunset` field. It tells an empty list from a refused one."""
 
     version: int
     listed: list[str] = []
     forbidden: list[str] = []
+    # Both are judged of the source, since stripping and anonymizing remove some of the evidence.
+    all_namespaces: bool = False
+    partial: bool = False
 
 
 class SnapshotWriter:
@@ -45,8 +48,17 @@ class SnapshotWriter:
         for text in held if held and keep else ():
             self._put(text)
 
-    def finish(self, listed: Collection[str], forbidden: Collection[str]) -> None:
-        provenance = Provenance(SNAPSHOT_VERSION, sorted(listed), sorted(forbidden))
+    def finish(
+        self,
+        listed: Collection[str],
+        forbidden: Collection[str],
+        *,
+        all_namespaces: bool = False,
+        partial: bool = False,
+    ) -> None:
+        provenance = Provenance(
+            SNAPSHOT_VERSION, sorted(listed), sorted(forbidden), all_namespaces, partial
+        )
         self._output.write(b"\n" + _END + _encode(provenance) + b"}\n")
 
     def _put(self, text: bytes) -> None:

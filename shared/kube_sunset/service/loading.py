@@ -42,7 +42,13 @@ def load_situation(
         catalog=read_catalog(catalog),
         cloud=_read_cloud_facts(cloud_facts) if cloud_facts else CloudFacts(),
         memory=read_state(state) if state else None,
-        cluster=load_cluster(snapshots, kubeconfig, context, annotations_read(policy)),
+        cluster=load_cluster(
+            snapshots,
+            kubeconfig,
+            context,
+            annotations_read(policy),
+            allow_partial=policy.plan.allow_partial,
+        ),
     )
 
 
@@ -52,10 +58,14 @@ def load_cluster(
     context: str | None,
     keep_annotations: Collection[str],
     copy_to: BinaryIO | None = None,
+    *,
+    allow_partial: bool = True,
 ) -> Cluster:
     """Read the dumps or, with none, the kubeconfig's cluster."""
     if snapshots:
-        return read_cluster(snapshots, copy_to, keep_annotations=keep_annotations)
+        return read_cluster(
+            snapshots, copy_to, keep_annotations=keep_annotations, allow_partial=allow_partial
+        )
     from kube_sunset.kube.client import connect  # a dump needs no network library
     from kube_sunset.kube.live import read_live
 

@@ -1,14 +1,12 @@
-"""Finds the files of a dump, and gives their content as blocks of UTF-8."""
+"""Gives the content of a file as blocks of UTF-8."""
 
 import codecs
 import gzip
 import json
-import re
 import zlib
 from collections.abc import Iterable, Iterator
-from io import BufferedIOBase
 from itertools import chain
-from pathlib import Path
+from typing import IO
 
 from kube_sunset.model.errors import BadInputError
 
@@ -18,31 +16,37 @@ MAX_EXPANSION = 400
 BLOCK_BYTES = 2**21
 
 _GZIP_MAGIC = b"\x1f\x8b"
-_DUMP_NAME = re.compile(r".*\.(json|jsonl|ndjson|yaml|yml)(\.gz)?", re.IGNORECASE)
 _LOG_START, _LOG_END = b"==== START logs for ", b"==== END logs for "
 
 
-def dump_files(folder: Path) -> list[Path]:
-    """Return the JSON and YAML files under a folder, without hidden ones such as `._pods.json`."""
-    return sorted(
-        path
-        for path in folder.rglob("*")
-        if _DUMP_NAME.fullmatch(path.name)
-        and not any(part.startswith(".") for part in path.relative_to(folder).parts)
-        and path.is_file()
-    )
-
-
-def text_blocks(stream: BufferedIOBase) -> Iterator[bytes]:
-    source = _Counted(stream)
+def text_blocks(stream: IO[bytes]) -> Iterator[bytes]:
     try:
-        yield from _without_logs(_as_utf8(_unpacked(source)))
+        yield from _without_logs(_as_utf8(unpacked(stream)))
+    except UnicodeError as error:
+        raise BadInputError(f"the text is damaged or cut off: {error}") from None
+
+
+def unpacked(stream: IO[bytes]) -> Iterator[bytes]:
+    source = _Counted(stream)
+    content = gzip.GzipFile(fileobj=source, mode="rb") if source.head == _GZIP_MAGIC else source
+    size = 0
+    try:
+        while block := content.read(BLOCK_BYTES):
+            size += len(block)
+            check_expansion(size, source.count)
+            yield block
     except EOFError:
         raise BadInputError("the gzip file is cut off") from None
     except (gzip.BadGzipFile, zlib.error) as error:
         raise BadInputError(f"the gzip file is damaged: {error}") from None
-    except UnicodeError as error:
-        raise BadInputError(f"the text is damaged or cut off: {error}") from None
+
+
+def check_expansion(size: int, packed: int) -> None:
+    check_size(size)
+    if size > 16 * 2**20 and size > MAX_EXPANSION * packed:
+        raise BadInputError(
+            f"it unpacks to more than {MAX_EXPANSION} times its size, which is the limit"
+        )
 
 
 def check_size(size: int) -> None:
@@ -53,7 +57,7 @@ def check_size(size: int) -> None:
 class _Counted:
     """Counts what is read, and shows the first bytes beforehand, which a pipe cannot."""
 
-    def __init__(self, stream: BufferedIOBase) -> None:
+    def __init__(self, stream: IO[bytes]) -> None:
         self._stream = stream
         self.head = stream.read(len(_GZIP_MAGIC))
         self.count = 0
@@ -66,19 +70,6 @@ class _Counted:
 
     def seek(self, offset: int, /) -> int:
         return self._stream.seek(offset)
-
-
-def _unpacked(source: _Counted) -> Iterator[bytes]:
-    content = gzip.GzipFile(fileobj=source, mode="rb") if source.head == _GZIP_MAGIC else source
-    size = 0
-    while block := content.read(BLOCK_BYTES):
-        size += len(block)
-        check_size(size)
-        if size > 16 * 2**20 and size > MAX_EXPANSION * source.count:
-            raise BadInputError(
-                f"it unpacks to more than {MAX_EXPANSION} times its size, which is the limit"
-            )
-        yield block
 
 
 def _as_utf8(blocks: Iterator[bytes]) -> Iterable[bytes]:

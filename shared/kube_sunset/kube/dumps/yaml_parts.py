@@ -4,6 +4,7 @@ PyYAML's own loader has no limit on nesting or aliases, and of two lists that we
 file it would silently keep the second.
 """
 
+import re
 from collections.abc import Generator, Iterator
 from functools import lru_cache
 from typing import Any
@@ -22,6 +23,8 @@ MAX_SCALAR_BYTES = 16 * 2**20
 _BATCH = 100
 _Parser = yaml.CSafeLoader if yaml.__with_libyaml__ else yaml.SafeLoader
 _TYPED = {f"tag:yaml.org,2002:{name}" for name in ("null", "bool", "int", "float")}
+# troubleshoot redacts a value without quoting it, which YAML takes for an alias.
+_REDACTED = re.compile(rb"(?<=[:-] )(\*\*\*HIDDEN\*\*\*[^\s'\"]*)(?=\r?\n)")
 _scalars = yaml.SafeLoader("")
 _encode = msgspec.json.Encoder().encode
 
@@ -51,7 +54,11 @@ def _plain(text: str) -> Any:
 
 class _Reader:
     def __init__(self, blocks: Iterator[bytes]) -> None:
-        self._blocks = filter(None, blocks)
+        self._blocks = (
+            _REDACTED.sub(rb"'\1'", block) if b"***HIDDEN" in block else block
+            for block in blocks
+            if block
+        )
         self._block = memoryview(b"")
         self._unparsed = 0
         self._values = 0

@@ -42,6 +42,10 @@ class Metadata(Wire):
     annotations: Strings | None = None
     owner_references: list[OwnerReference] | None = None
 
+    def __post_init__(self) -> None:
+        if "\0" in self.name or "\0" in self.namespace:
+            raise ValueError("its name has a NUL character")
+
 
 class KubeObject(Wire):
     api_version: str = ""
@@ -82,4 +86,8 @@ def owner_of(metadata: Metadata, pool: Pool) -> Owner | None:
 
 
 def _labels(labels: Strings, pool: Pool) -> Labels:
+    # Kubernetes allows none in a label, and numpy drops one from the end of a text.
+    for key, value in labels.items():
+        if "\0" in key or "\0" in value:
+            raise BadInputError(f"the label or annotation {key[:100]!r} has a NUL character")
     return FrozenMap({intern(key): intern(labels[key]) for key in sorted(labels)})

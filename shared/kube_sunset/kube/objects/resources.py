@@ -1,13 +1,18 @@
 """Lists of resources, such as a container's requests or a node's allocatable."""
 
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
 from sys import intern
 
 from kube_sunset.kube.objects.base import Int64, Wire
 from kube_sunset.kube.objects.pool import Pool
 from kube_sunset.model.errors import BadInputError
 from kube_sunset.model.frozen import EMPTY, FrozenMap, Resources
+from kube_sunset.model.node import Node
+from kube_sunset.model.pod import Pod
 from kube_sunset.model.quantity import parse_milli
-from kube_sunset.model.requests import CPU
+from kube_sunset.model.requests import CPU, held, requested
+from kube_sunset.model.workloads import Controller
 
 Quantity = str | Int64 | float
 Quantities = dict[str, Quantity]
@@ -45,6 +50,47 @@ def in_node_units(milli: Resources) -> Resources:
 def storage_bytes(quantity: Quantity | None) -> int:
     """Return the size of a volume. Elastic file systems state theirs in exabytes."""
     return min(-(-_milli("storage", quantity or 0) // 1000), _LARGEST_AMOUNT)
+
+
+def check_sums(
+    nodes: Sequence[Node], pods: Sequence[Pod], controllers: Sequence[Controller]
+) -> None:
+    """Refuse amounts that each fit in 64 bits, and whose sum on a pod, node or cluster may not."""
+    _check_sum("the nodes offer", Counter(node.allocatable for node in nodes).items(), 1024)
+    templates = [(each, requested(each.template)) for each in controllers if each.template]
+    for each, amounts in templates:
+        _check_sum(f"{each.kind} {each.namespace}/{each.name} requests", [(amounts, 1)], 1)
+    daemons = [(amounts, 1) for each, amounts in templates if each.kind == "DaemonSet"]
+    _check_sum("the DaemonSets request", daemons, 8)
+    specs = Counter(pod.spec for pod in pods)
+    requests = [(requested(spec), count) for spec, count in specs.items()]
+    requests += [(held(pod), 1) for pod in pods if pod.statuses]
+    if not _excess(requests, 1):
+        return
+    on_node = defaultdict(list)
+    for pod in pods:
+        for amounts in {requested(pod.spec), held(pod)}:
+            _check_sum(f"Pod {pod.key} requests", [(amounts, 1)], 1)
+            on_node[pod.node_name].append((amounts, 1))
+    for name in filter(None, on_node):
+        _check_sum(f"the pods on node {name} request", on_node[name], 8)
+    _check_sum("the pods request", requests, 1024)
+
+
+def _check_sum(subject: str, amounts: Iterable[tuple[Resources, int]], factor: int) -> None:
+    if name := _excess(amounts, factor):
+        raise BadInputError(f"{subject} more {name} in all than any machines have")
+
+
+def _excess(amounts: Iterable[tuple[Resources, int]], factor: int) -> str | None:
+    """Return a resource whose total is above `factor` times the largest single amount."""
+    totals: dict[str, int] = {}
+    for resources, count in amounts:
+        for name, amount in resources.items():
+            totals[name] = totals.get(name, 0) + amount * count
+            if totals[name] > factor * (_LARGEST_MILLICORES if name == CPU else _LARGEST_AMOUNT):
+                return name or "of a resource"
+    return None
 
 
 def _checked(quantities: Quantities, pool: Pool) -> Resources:
