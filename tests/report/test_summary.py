@@ -89,6 +89,7 @@ def test_spot_nodes_at_on_demand_prices_make_the_saving_an_upper_figure(output):
     text = shown(changed(cost={"spot_nodes_at_on_demand_price": 3}), output)
     assert "Save up to $1,095 a month" in text
     assert text.count("3 spot nodes") == 1
+    assert "can go below" not in text
 
 
 @pytest.mark.parametrize(
@@ -111,7 +112,9 @@ def test_pending_pods_and_outages_are_in_the_summary_and_said_once(output):
     ]
     restated = ["Pending pods, for programs.", "Evicting them is a short outage, for programs."]
     text = shown(changed(pending=pending, warnings=restated, no_outage_monthly_cost=70), output)
-    assert "Pending now: 3 pods. The plan leaves room for 1. No node takes 2" in text
+    assert (
+        "Pending now: 3 pods. The plan leaves room for 1 pod. No node has room for 2 pods" in text
+    )
     assert text.index("a/big-0 and 1 more: Too little cpu.") < text.index("a/small: It has only")
     assert text.count("--no-outages avoids that, and gives up $70 a month.") == 1
     assert "for programs" not in text

@@ -84,8 +84,8 @@ def expansion_outline(advice: Expansion, limit: Limit) -> Iterator[Block]:
         rows = [_option_row(each)[: len(columns)] for each in limit.first(advice.options, _PODS)]
         yield Table(columns, rows, numeric=(*counts, *terms))
         yield Line(
-            "The lowest score wins. It is what the new nodes cost for the requests that they "
-            "host, raised if their size suits a cluster of this size badly."
+            "The lowest score wins: the new nodes' price for the requests that they host, with a "
+            "penalty for nodes that are too large or too small for a cluster of this size."
         )
         if limit.wide:
             yield Line(
@@ -124,6 +124,7 @@ def _option_row(option: ExpansionOption) -> tuple[str, ...]:
 def explanation_outline(explanation: Explanation, plan: Plan, limit: Limit) -> Iterator[Block]:
     everything = Limit(wide=True)
     yield Line(explanation.summary, strong=True)
+    yield from map(Line, summary.caveats(plan))
     if explanation.node:
         yield Heading("Node")
         yield node_entry(explanation.node, everything)

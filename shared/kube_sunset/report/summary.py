@@ -29,7 +29,7 @@ def details(plan: Plan) -> list[str]:
 def headline(plan: Plan) -> str:
     cost, nodes, unpriced = plan.cost, len(plan.nodes), _unpriced(plan)
     if not plan.steps:
-        return "Nothing to do: no node can be retired now."
+        return "No saving: no node can be retired now."
     if not cost.hourly_before:
         return "The saving is unknown: no node has a known price."
     if unpriced and cost.monthly_saving <= 0:
@@ -64,8 +64,8 @@ def caveats(plan: Plan) -> list[str]:
         )
     if spot := plan.cost.spot_nodes_at_on_demand_price:
         found.append(
-            f"The real bill is lower, and the saving may be: the on-demand price stands in for "
-            f"{counted(spot, 'spot node')}. `kube-sunset catalog` fetches spot prices."
+            f"The bill and the saving are upper figures: they count {counted(spot, 'spot node')} "
+            "at on-demand prices. Give --catalog the spot prices from `kube-sunset catalog`."
         )
     return found
 
@@ -80,10 +80,8 @@ def actions(plan: Plan) -> str:
     added = sum(len(step.add) for step in plan.steps)
     evicted = sum(len(step.evict) for step in plan.steps)
     adding = f", add {added:,}" if added else ""
-    return (
-        f"Retire {retired:,} of {nodes}{adding} and evict "
-        f"{counted(evicted, 'pod')}, in {counted(len(plan.steps), 'step')}."
-    )
+    pods, steps = counted(evicted, "pod") if evicted else "no pod", counted(len(plan.steps), "step")
+    return f"Retire {retired:,} of {nodes}{adding} and evict {pods}, in {steps}."
 
 
 def bill(cost: Cost, unpriced: int) -> str:
@@ -95,13 +93,18 @@ def bill(cost: Cost, unpriced: int) -> str:
     elif cost.hourly_after != cost.hourly_before:
         text += f" now, {monthly(cost.hourly_after)} after"
     if (floor := lowest_bill(cost, unpriced)) is not None:
-        text += f". No plan with these settings can go below {monthly(floor)}"
+        reached = monthly(floor) == monthly(cost.hourly_after)
+        text += ". No plan with these settings "
+        text += "costs less" if reached else f"can go below {monthly(floor)}"
     return f"{text}."
 
 
 def lowest_bill(cost: Cost, unpriced: int) -> float | None:
-    """The bound takes nodes of unknown price to be free, and then tells a reader nothing."""
-    return None if unpriced else cost.hourly_lower_bound or None
+    """The bound misleads where a price is missing, or beside a plan that saves nothing."""
+    unsure = unpriced or cost.spot_nodes_at_on_demand_price
+    if unsure or cost.hourly_after == cost.hourly_before:
+        return None
+    return cost.hourly_lower_bound or None
 
 
 def assumptions(plan: Plan) -> list[str]:
@@ -171,7 +174,7 @@ def _displaced(plan: Plan) -> Iterator[str]:
         )
 
 
-def pending_by_reason(plan: Plan) -> list[str]:
+def _pending_by_reason(plan: Plan) -> list[str]:
     """Those with no room come first."""
     pods: dict[str, list[str]] = {}
     for each in sorted(plan.pending, key=lambda each: each.has_room):
@@ -182,11 +185,14 @@ def pending_by_reason(plan: Plan) -> list[str]:
 def _pending(plan: Plan) -> Iterator[str]:
     if not plan.pending:
         return
-    total, placed = len(plan.pending), sum(each.has_room for each in plan.pending)
-    room = f"The plan leaves room for {placed:,}." if placed else ""
-    none = f"No node takes {total - placed:,}: see `kube-sunset expand`." if placed < total else ""
-    yield " ".join(filter(None, (f"Pending now: {counted(total, 'pod')}.", room, none)))
-    reasons = pending_by_reason(plan)
+    total, stuck = len(plan.pending), sum(not each.has_room for each in plan.pending)
+    text = f"Pending now: {counted(total, 'pod')}."
+    if stuck < total:
+        text += f" The plan leaves room for {counted(total - stuck, 'pod')}."
+    if stuck:
+        text += f" No node has room for {counted(stuck, 'pod')}: see `kube-sunset expand`."
+    yield text
+    reasons = _pending_by_reason(plan)
     yield from (f"Pending {reason}" for reason in reasons[:_NAMED])
     if rest := reasons[_NAMED:]:
         yield f"Pending for {counted(len(rest), 'more reason')}: see -o wide."
