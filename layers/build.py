@@ -20,7 +20,7 @@ PYTHON = (
 UV = shutil.which("uv") or shutil.which("uv", path=ROOT / ".tools/uv/bin")
 
 TERMINAL_ONLY = ("typer", "rich")
-ANALYSIS_ONLY = ("highspy", "jinja2", "kubernetes", "numpy", "pyyaml")
+ANALYSIS_ONLY = ("cronsim", "highspy", "jinja2", "kubernetes", "numpy", "pyyaml")
 AWS_SERVICES = {"autoscaling", "dynamodb", "ec2", "eks", "pricing", "s3", "savingsplans"}
 AWS_SERVICES |= {"secretsmanager", "sns", "sqs", "sts"}
 NEVER_IMPORTED = ("bin", "kubernetes/aio", "numpy/**/tests", "numpy/f2py", "**/*.pyi")

@@ -6,6 +6,7 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from kube_sunset.report.runbook import render_runbook
+from kube_sunset.report.runbook.hazards import autoscaler_warnings
 from kube_sunset.report.runbook.shell import quoted
 from tests.apply.plans import addition, evict, plan_of
 from tests.apply.scripts import run_runbook
@@ -129,7 +130,7 @@ def test_a_pool_is_changed_through_kubernetes_alone(owner, tmp_path):
         ("delete", "a"),
     ]
     assert {call[0] for call in calls} == {"kubectl"}
-    assert "spec.disruption.budgets" in printed
+    assert "If its consolidation is on" in printed
 
 
 def test_an_unknown_owner_gets_no_command(tmp_path):
@@ -187,3 +188,23 @@ def test_it_warns_of_a_running_autoscaler_and_of_a_minimum():
     assert "cluster-autoscaler runs in this cluster and can undo steps" in script
     assert "below its minimum of 3 nodes" in script
     assert "can undo" not in render_runbook(swap("managed-group"))
+
+
+@pytest.mark.parametrize(
+    ("consolidation", "by_itself"), [("underutilized", True), ("empty", False), ("none", False)]
+)
+def test_karpenter_is_never_to_be_paused(consolidation, by_itself):
+    plan = swap("karpenter")
+    groups = [group.model_copy(update={"consolidation": consolidation}) for group in plan.groups]
+    cluster = plan.cluster.model_copy(update={"autoscalers": ("karpenter",)})
+    plan = plan.model_copy(update={"groups": groups, "cluster": cluster})
+    assert "pause it" not in render_runbook(plan).lower()
+    assert ["Leave it running" in each for each in autoscaler_warnings(plan)] == [True] * by_itself
+
+
+def test_the_placeholder_chooses_the_capacity_type():
+    added = addition(node_group="general", capacity_type="on-demand")
+    plan = swap("karpenter")
+    step = plan.steps[0].model_validate({"add": [added]})
+    script = render_runbook(plan.model_copy(update={"steps": (step,)}))
+    assert '"karpenter.sh/capacity-type": "on-demand"' in script

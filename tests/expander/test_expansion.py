@@ -6,6 +6,7 @@ import pytest
 from kube_sunset.expander.expansion import expand
 from kube_sunset.model.cloud import CloudFacts, CloudGroup
 from kube_sunset.service.catalog_file import read_catalog
+from tests.replacements.builders import karpenter_node, node_pool
 from tests.support.objects import (
     ZONE,
     apart,
@@ -158,3 +159,28 @@ def test_shuffled_input_gives_identical_advice(seed):
     for name in "abcd":
         items += pending(rng.randint(1, 4), name, rng.choice("123"), rng.choice(["2Gi", "6Gi"]))
     assert advice(rng.sample(items, len(items))) == advice(items)
+
+
+def test_a_pool_grows_only_within_its_limits():
+    items = [node_pool(limits={"cpu": "9"}), *full([karpenter_node("a")]), *pending(9)]
+    assert [option.node_count for option in advice(items).options] == [1]
+
+
+def test_a_pool_that_would_not_launch_the_type_is_skipped_with_the_reason():
+    for pool, reason in (
+        (node_pool(replicas=1), "static"),
+        (node_pool(limits={"cpu": "7"}), "limits"),
+        (node_pool(("karpenter.k8s.aws/instance-generation", "Gte", "6")), "requirements"),
+    ):
+        found = advice([pool, *full([karpenter_node("a")]), *pending()])
+        assert not found.options
+        assert reason in found.skipped[0].reason
+
+
+def test_a_group_that_may_launch_several_types_is_grown_as_its_smallest():
+    nodes = [node("a"), node("b", instance_type="m5.4xlarge")]
+    found = advice([*full(nodes), *pending()])
+    assert {o.instance_type: o.exists for o in found.options} == {
+        "m5.xlarge": True,
+        "m5.4xlarge": False,
+    }

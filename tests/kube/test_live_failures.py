@@ -46,6 +46,11 @@ def test_pages_are_followed_with_the_same_limit(server, listed):
     assert queries == [{"limit": "1000"}, {"limit": "1000", "continue": "2"}]
 
 
+def test_node_pools_are_listed_at_v1beta1_where_v1_is_not_served(server, listed):
+    server.script["nodepools"] = [404]
+    assert listed().node_pools == WHOLE.node_pools != ()
+
+
 def test_an_empty_page_does_not_end_the_list(server, listed):
     server.script["pods"] = [page(None, "00"), page([], "0")]
     assert listed() == WHOLE

@@ -2,7 +2,7 @@ from dataclasses import replace
 from functools import cache
 
 from kube_sunset.service.catalog_file import read_catalog
-from tests.support.objects import node, situation
+from tests.support.objects import node, node_term, resource, situation
 
 ZONE_A = "us-east-1a"
 SPOT = {"eks.amazonaws.com/capacityType": "SPOT"}
@@ -27,3 +27,12 @@ def with_spot_prices(found, **prices):
 def karpenter_node(name, capacity="on-demand", labels=None, **fields):
     pool = {"karpenter.sh/nodepool": "pool", "karpenter.sh/capacity-type": capacity}
     return node(name, group=None, labels=pool | (labels or {}), **fields)
+
+
+def node_pool(*requirements, labels=None, claim=None, **spec):
+    """A requirement is a key, an operator and values, or the object itself."""
+    listed = [
+        r if isinstance(r, dict) else node_term(*r)["matchExpressions"][0] for r in requirements
+    ]
+    template = {"metadata": {"labels": labels}, "spec": {"requirements": listed, **(claim or {})}}
+    return resource("karpenter.sh/v1", "NodePool", "pool", spec={"template": template, **spec})

@@ -1,9 +1,12 @@
+from functools import partial
+
 import pytest
 
+from kube_sunset.model.cloud import CloudFacts, CloudGroup
 from kube_sunset.model.requests import requested
 from kube_sunset.model.selectors import Taint
 from kube_sunset.scheduler.new_node import model_offer
-from tests.replacements.builders import ZONE_A, bundled, karpenter_node
+from tests.replacements.builders import SPOT, ZONE_A, bundled, karpenter_node
 from tests.support.objects import (
     GROUP,
     INSTANCE_TYPE,
@@ -65,11 +68,10 @@ def test_what_the_kubelets_keep_beyond_the_rules_is_kept_on_a_new_type():
     assert (cpu, memory, pods) == (1930 - 920, 6903 - 1000, 14)
 
 
-def test_disk_and_volume_limit_are_the_lowest_in_the_group_and_said_to_be_assumed():
+def test_the_disk_is_the_smallest_in_the_group_and_said_to_be_assumed():
     small_disk = node("b", allocatable={"ephemeral-storage": "20Gi"})
-    found = offer([node("a"), small_disk, csi_node("a", 24), csi_node("b", 26)])
+    found = offer([node("a"), small_disk])
     assert found.node.allocatable["ephemeral-storage"] == 20 * 2**30
-    assert found.node.volume_limits == {"ebs.csi.aws.com": 24}
     assert "assumed" in found.notes[0]
 
 
@@ -181,3 +183,99 @@ def test_there_is_no_offer_without_a_price_or_room_for_the_daemons():
     assert offer(items, "m6a.xlarge") is not None
     assert offer(items, "m6a.large") is None
     assert offer(items, "m99.large") is None
+
+
+def registered(live, pods, image="Amazon Linux 2023", reserved_pods=None):
+    """Give a node the pod limit and the memory that its image would register."""
+    status = live["status"]
+    status["nodeInfo"] = status.get("nodeInfo", {}) | {"osImage": image}
+    status["capacity"] |= {"pods": str(pods), "memory": "15000Mi"}
+    kept = 355 + 11 * (reserved_pods or pods)
+    status["allocatable"] |= {"pods": str(pods), "memory": f"{15000 - kept}Mi"}
+    return live
+
+
+BOTTLEROCKET = "Bottlerocket OS 1.42.0 (aws-k8s-1.34)"
+
+
+@pytest.mark.parametrize(
+    ("live", "instance_type", "memory_and_pods"),
+    [
+        (registered(karpenter_node("a"), 58), "c6a.large", (3114, 29)),
+        (registered(karpenter_node("a"), 110, reserved_pods=58), "c6a.large", (3114, 110)),
+        (registered(karpenter_node("a"), 200, reserved_pods=58), "c6a.large", (3114, 200)),
+        (registered(node("a"), 200, reserved_pods=58), "c6a.large", (3114, 110)),
+        # Xen types take no prefixes, and a small type has few of them.
+        (registered(karpenter_node("a"), 110, reserved_pods=58), "c4.large", (2878, 29)),
+        (registered(karpenter_node("a"), 110, reserved_pods=58), "t3a.small", (1451, 98)),
+        (registered(karpenter_node("a"), 110), "c6a.large", (2223, 110)),
+        (registered(karpenter_node("a"), 58, BOTTLEROCKET), "c6a.large", (3114, 29)),
+        (registered(karpenter_node("a"), 110, BOTTLEROCKET), "c6a.large", (2223, 110)),
+        (registered(karpenter_node("a"), 110, BOTTLEROCKET), "c6a.4xlarge", (28745, 110)),
+        # A limit below what the interfaces give is no sign of prefixes, but reserves all the same.
+        (
+            registered(karpenter_node("a", instance_type="m5.4xlarge"), 110, BOTTLEROCKET),
+            "c6a.large",
+            (2223, 29),
+        ),
+    ],
+)
+def test_the_pod_limit_and_its_memory_carry_over(live, instance_type, memory_and_pods):
+    assert shape(offer([live], instance_type, read=bundled))[1:] == memory_and_pods
+
+
+def test_bottlerocket_reserves_more_than_a_catalogue_states():
+    assert shape(offer([registered(node("a"), 110, BOTTLEROCKET)], "c6a.large"))[1] == 2223
+
+
+@pytest.mark.parametrize(
+    ("own", "limit", "instance_type", "expected"),
+    [
+        ("m7i.xlarge", 31, "m6a.large", 27 - 1 - 2),
+        ("m7i.xlarge", 31, "m6a.xlarge", 27 - 1 - 3),
+        ("m7i.xlarge", 31, "m5d.4xlarge", 25 - 1 - 4),
+        ("m7i.xlarge", 31, "g5.48xlarge", 9 - 1 - 6),
+        ("m7i.xlarge", 31, "m7a.large", 31),
+        ("m7i.xlarge", 31, "m7g.large", 24),
+        ("m4.xlarge", 38, "c4.large", 38),
+        # The live limit shows four reserved attachments, or was set by a flag.
+        ("m7i.xlarge", 28, "m6a.large", 27 - 4 - 2),
+        ("m5.xlarge", 10, "m7i.large", 10),
+    ],
+)
+def test_the_volume_limit_follows_the_ebs_drivers_rules(own, limit, instance_type, expected):
+    found = offer([node("a", instance_type=own), csi_node("a", limit)], instance_type, read=bundled)
+    assert found.node.volume_limits == {"ebs.csi.aws.com": expected}
+
+
+@pytest.mark.parametrize(
+    ("instance_type", "daemons", "offered"),
+    [("t3a.nano", 0, False), ("t3.micro", 0, False), ("t3.small", 3, True), ("t3.small", 8, False)],
+)
+def test_system_pods_need_memory_that_they_do_not_request(instance_type, daemons, offered):
+    sets = [o for n in range(daemons) for o in daemon_set(f"d{n}", ["a"], cpu="10m", memory="0")]
+    found = offer([registered(node("a"), 58), *sets], instance_type, read=bundled)
+    assert (found is not None) == offered
+
+
+@pytest.mark.parametrize(
+    ("facts", "offered", "labels", "launched"),
+    [
+        ({}, None, None, ["m6i.xlarge"]),
+        ({}, ("m5.xlarge",), None, ["m5.xlarge"]),
+        ({"launches_in_order": False}, None, None, []),
+        ({}, None, SPOT, []),
+        (None, None, None, []),
+    ],
+)
+def test_a_group_of_several_types_is_grown_only_for_one_it_is_sure_to_launch(
+    facts, offered, labels, launched
+):
+    types = ("m6i.xlarge", "m5.xlarge")
+    groups = {"general": CloudGroup(name="general", instance_types=types, **facts or {})}
+    cloud = CloudFacts(
+        groups={} if facts is None else groups, offerings={ZONE_A: offered} if offered else {}
+    )
+    nodes = [node("a", labels=labels), node("b", instance_type="m6i.xlarge", labels=labels)]
+    read = partial(situation, cloud=cloud)
+    assert [name for name in types if not offer(nodes, name, read=read).new_group] == launched

@@ -7,15 +7,23 @@ from kube_sunset.drain.assess import assess_drain
 from kube_sunset.model.cloud import CloudFacts, CloudGroup
 from kube_sunset.model.instance_name import parse_instance_name
 from kube_sunset.model.policy.replacements import ReplacementSettings
+from kube_sunset.model.selectors import Taint
 from kube_sunset.planner.offers import replacement_offers
-from tests.replacements.builders import SPOT, ZONE_A, bundled, karpenter_node, with_spot_prices
+from tests.replacements.builders import (
+    SPOT,
+    ZONE_A,
+    bundled,
+    karpenter_node,
+    node_pool,
+    with_spot_prices,
+)
 from tests.support.data import cluster_path, read_items
 from tests.support.objects import (
     INSTANCE_TYPE,
     node,
     node_term,
-    resource,
     situation,
+    taint,
     workload,
 )
 
@@ -33,13 +41,6 @@ def types(found):
 
 def families(found):
     return {parse_instance_name(name).family for name in types(found)}
-
-
-def node_pool(*requirements, **spec):
-    template = {
-        "spec": {"requirements": [node_term(*r)["matchExpressions"][0] for r in requirements]}
-    }
-    return resource("karpenter.sh/v1", "NodePool", "pool", spec={"template": template, **spec})
 
 
 def test_dominated_types_are_left_out_and_the_groups_own_is_kept():
@@ -185,3 +186,102 @@ def test_a_group_that_cannot_be_modelled_gets_a_warning_and_no_offer(nodes, caus
     found = offers(situation([*nodes, *WEB]))
     assert not found.offers
     assert cause in found.warnings[0]
+
+
+CAPACITY = "karpenter.sh/capacity-type"
+AWS = "karpenter.k8s.aws/instance-"
+
+
+def in_pool(pool, capacity="on-demand", **fields):
+    return [pool, karpenter_node("a", capacity, instance_type="m5.24xlarge", **fields), *WEB]
+
+
+def test_gte_and_lte_include_their_bounds():
+    pool = node_pool((AWS + "cpu", "Gte", "4"), (AWS + "cpu", "Lte", "8"))
+    assert {name.partition(".")[2] for name in types(situation(in_pool(pool)))} == {
+        "xlarge",
+        "2xlarge",
+    }
+
+
+@pytest.mark.parametrize(("operator", "has_disk"), [("Exists", True), ("DoesNotExist", False)])
+def test_a_pool_may_ask_for_a_local_disk_or_for_none(operator, has_disk):
+    pool = node_pool((AWS + "local-nvme", operator), (AWS + "accelerator-name", "DoesNotExist"))
+    found = types(bundled(in_pool(pool)))
+    assert {parse_instance_name(name).has_local_disk for name in found} == {has_disk}
+
+
+@pytest.mark.parametrize(
+    ("pool", "cause"),
+    [
+        (node_pool(replicas=1), "static"),
+        (node_pool((CAPACITY, "In", "reserved")), "only reserved"),
+        (node_pool({"key": AWS + "family", "operator": "Exists", "minValues": 2}), "minValues"),
+        (node_pool(limits={"nodes": "1"}), "at its limits"),
+        (
+            node_pool(limits={"cpu": "500"}) | {"status": {"resources": {"cpu": "500"}}},
+            "at its limits",
+        ),
+    ],
+)
+def test_a_pool_that_would_not_launch_the_node_gets_no_offer(pool, cause):
+    found = offers(situation(in_pool(pool)))
+    assert not found.offers
+    assert cause in found.warnings[0]
+
+
+@pytest.mark.parametrize(
+    ("allowed", "live", "launched"),
+    [
+        (["spot", "on-demand"], "on-demand", "on-demand"),
+        (["spot", "on-demand"], "spot", "spot"),
+        (["spot"], "on-demand", "spot"),
+        (["reserved", "on-demand"], "spot", "on-demand"),
+    ],
+)
+def test_the_capacity_type_is_one_that_the_pool_launches(allowed, live, launched):
+    found = offers(situation(in_pool(node_pool((CAPACITY, "In", *allowed)), live))).offers
+    assert {offer.node.labels[CAPACITY] for offer in found} == {launched}
+    warned = any("prefers spot" in note for note in found[0].notes)
+    assert warned == ("spot" in allowed and launched == "on-demand")
+
+
+def test_a_new_node_has_the_templates_labels_and_taints_and_no_startup_taint():
+    pool = node_pool(
+        ("tier", "In", "gold"),
+        ("shard", "In", "1", "2"),
+        labels={"team": "new"},
+        claim={"taints": [taint("dedicated", "new")], "startupTaints": [taint("warming")]},
+    )
+    old = {
+        "labels": {"team": "old", "shard": "1"},
+        "taints": [taint("dedicated", "old"), taint("warming")],
+    }
+    found = offers(situation(in_pool(pool, **old))).offers[0]
+    assert [found.node.labels.get(key) for key in ("team", "tier", "shard")] == [
+        "new",
+        "gold",
+        None,
+    ]
+    assert "shard" in found.unknown_labels
+    assert found.node.taints == (Taint("dedicated", "new"),)
+
+
+@pytest.mark.parametrize(
+    ("cpu", "settings", "expected"),
+    [
+        ("300m", {}, {"t3a.medium", "t3a.large", "t3a.xlarge"}),
+        ("500m", {}, {"t3a.large", "t3a.xlarge"}),
+        ("1700m", {}, set()),
+        ("1700m", {"allow_burstable": True}, {"t3a.medium", "t3a.large", "t3a.xlarge"}),
+    ],
+)
+def test_a_burstable_type_is_offered_only_within_its_baseline(cpu, settings, expected):
+    items = [node("a", instance_type="t3.2xlarge"), *workload("web", ["a"], cpu=cpu)]
+    found = types(bundled(items, replacements=settings))
+    assert found & {"t3a.medium", "t3a.large", "t3a.xlarge"} == expected
+
+
+def test_groups_share_their_notes():
+    found = offers(situation([node("a", group="one"), node("b", group="two"), *WEB]))
+    assert len({note for offer in found.offers for note in offer.notes}) == 1

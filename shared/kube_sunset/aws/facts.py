@@ -129,13 +129,13 @@ def _free_addresses(ids: Collection[str], subnets: Mapping[str, Description]) ->
 def _scaling_group(
     name: str, parts: Sequence[Description], subnets: Mapping[str, Description]
 ) -> CloudGroup:
+    policies = [part.get("MixedInstancesPolicy", {}) for part in parts]
     overrides = [
-        override
-        for part in parts
-        for override in part.get("MixedInstancesPolicy", {})
-        .get("LaunchTemplate", {})
-        .get("Overrides", ())
+        o for each in policies for o in each.get("LaunchTemplate", {}).get("Overrides", ())
     ]
+    strategies = {
+        each.get("InstancesDistribution", {}).get("OnDemandAllocationStrategy") for each in policies
+    }
     tags = {key: value for part in parts for key, value in tags_of(part).items()}
     suspended = {each["ProcessName"] for part in parts for each in part["SuspendedProcesses"]}
     return CloudGroup(
@@ -145,9 +145,12 @@ def _scaling_group(
         desired_size=sum(part["DesiredCapacity"] for part in parts),
         min_size=sum(part["MinSize"] for part in parts),
         max_size=sum(part["MaxSize"] for part in parts),
-        instance_types=sorted(
-            {each["InstanceType"] for each in overrides if "InstanceType" in each}
+        instance_types=tuple(
+            dict.fromkeys(each["InstanceType"] for each in overrides if "InstanceType" in each)
         ),
+        launches_in_order=len(parts) <= 1
+        and "lowest-price" not in strategies
+        and not any("InstanceRequirements" in each for each in overrides),
         # The facts are stored, and other tags may hold anything.
         tags={key: tags[key] for key in sorted(tags) if key.startswith(_AUTOSCALER_TAGS)},
         suspended_processes=sorted(suspended),

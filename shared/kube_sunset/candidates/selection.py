@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from kube_sunset.candidates.eligibility import DepartureFilter, find_departures, ineligibility
 from kube_sunset.candidates.group_limits import GroupLimits
 from kube_sunset.candidates.memory import cool_downs, is_foreign, recall
+from kube_sunset.candidates.node_pools import pace_assumptions, pool_holds
 from kube_sunset.candidates.overrides import Overrides
 from kube_sunset.candidates.processors import (
     Chain,
@@ -54,12 +55,14 @@ def select_candidates(situation: Situation, drain: DrainReport) -> Selection:
     nodes, memory = situation.cluster.nodes, recall(situation)
     departures = find_departures(situation)
     limits = GroupLimits(situation, departures)
+    held = pool_holds(situation, drain, departures)
     overrides = Overrides(situation)
     meter = Meter(situation, drain.expendable)
     # A one-off plan spends no room on a node that cannot go now.
     waits = situation.memory is not None or situation.policy.preset == "cluster-autoscaler"
     chain = Chain(
         Filter(limits.reasons),
+        Filter(lambda node: [held[node.name]] if node.name in held else []),
         Sorter(
             empty_first(drain),
             previous_first(memory.unneeded_since),
@@ -82,7 +85,7 @@ def select_candidates(situation: Situation, drain: DrainReport) -> Selection:
             rejected={n.name: tuple(chain.reasons(n)) for n in nodes if n.name not in chosen},
             destinations=tuple(chain.destinations(nodes)),
             warnings=tuple(warnings),
-            assumptions=tuple(limits.assumptions()),
+            assumptions=(*limits.assumptions(), *pace_assumptions(situation, chosen)),
             previous=frozenset(memory.unneeded_since),
             spare=limits.spare,
         )

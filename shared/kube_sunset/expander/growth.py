@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from kube_sunset.model.autoscaling import nodes_within
 from kube_sunset.model.expansion import SkippedOption
 from kube_sunset.model.groups import NodeGroup
 from kube_sunset.model.offers import Offer
@@ -35,7 +36,7 @@ def find_growths(situation: Situation) -> tuple[list[Growth], list[SkippedOption
     ]
     daemons = Daemons(situation.cluster)
     for group in situation.groups.values():
-        template = GroupTemplate(situation, group, daemons)
+        template = GroupTemplate(situation, group, daemons, grows_anyway=True)
         types = template.own_types | set(situation.policy.expander.new_group_types)
         for instance_type in sorted(types):
             growth = _growth(situation, template, instance_type)
@@ -55,6 +56,8 @@ def _growth(situation: Situation, template: GroupTemplate, instance_type: str) -
     group, offerings = template.group, situation.cloud.offerings
     if not instance_type:
         return "Its nodes have no instance type label."
+    if refusal := template.pool_refusal:
+        return f"{refusal[0].upper()}{refusal[1:]}."
     entry = situation.catalog.types.get(instance_type)
     arches = {node.arch for node in group.nodes} - {""}
     is_own = instance_type in template.own_types
@@ -63,9 +66,20 @@ def _growth(situation: Situation, template: GroupTemplate, instance_type: str) -
     zones = [zone for zone in group.zones if instance_type in offerings.get(zone, [instance_type])]
     if not zones:
         return "EC2 offers the type in none of the group's zones."
+    if entry:
+        zones = [zone for zone in zones if template.pool_allows(entry, zone)]
+        if not (zones and template.pool_allows(entry)):
+            return "The NodePool's requirements do not allow the type in any zone of its nodes."
     offers = tuple(offer for zone in zones if (offer := template.offer(instance_type, zone)))
+    # Where the group itself launches the type in some zones, it is grown only there.
+    offers = tuple(offer for offer in offers if not offer.new_group) or offers
+    most = (
+        nodes_within(template.room, offers[0].node.capacity, MOST_NODES) if offers else MOST_NODES
+    )
+    if not most:
+        return "The NodePool's limits leave no room for a node of the type."
     if group.max_size is None or (offers and offers[0].new_group):
-        return Growth(group, instance_type, offers, MOST_NODES)
+        return Growth(group, instance_type, offers, most)
     if group.size >= group.max_size:
         return f"It is at its maximum size of {group.max_size}."
-    return Growth(group, instance_type, offers, min(group.max_size - group.size, MOST_NODES))
+    return Growth(group, instance_type, offers, min(group.max_size - group.size, most))

@@ -21,6 +21,7 @@ _PUBLIC_FIELDS = frozenset(
         *("reason", "resourceVersion", "restartPolicy", "status", "type", "updateMode"),
         *("unhealthyPodEvictionPolicy", "volumeBindingMode", "volumeMode", "whenUnsatisfiable"),
         *("creationTimestamp", "deletionTimestamp", "finishedAt", "lastTransitionTime"),
+        *("consolidateAfter", "consolidationPolicy", "duration", "nodes", "reasons", "schedule"),
         *("startedAt", "startTime", "capacity", "maximumVolumeSize"),
     }
 )
@@ -31,6 +32,7 @@ _KEY_FIELDS = (
 )
 _QUANTITY_MAPS = (
     *("allocatable", "allocatedResources", "capacity", "default", "limits", "lowerBound", "max"),
+    "resources",
     *("maxAllowed", "min", "minAllowed", "overhead", "requests", "target", "upperBound"),
 )
 _PUBLIC_NAMES = frozenset(
@@ -43,7 +45,7 @@ _PUBLIC_KEY = re.compile(
     r"|nvidia\.com|amd\.com|habana\.ai|microsoft\.com|cilium\.io|eksctl\.io"
     r"|aws\.amazon\.com|aws-node-termination-handler)(?:/[\w.-]+)?"
     r"|node-role\.kubernetes\.io/(?:control-plane|master)"
-    r"|cpu|memory|pods|count|storage|ephemeral-storage|(?:hugepages|attachable-volumes)-[\w-]+"
+    r"|cpu|memory|nodes|pods|count|storage|ephemeral-storage|(?:hugepages|attachable-volumes)-[\w-]+"
     r"|metadata\.name|pod-template-hash|controller-revision-hash|vpaObservedContainers"
     r"|CriticalAddonsOnly|ToBeDeletedByClusterAutoscaler|DeletionCandidateOfClusterAutoscaler|"
 )
@@ -128,7 +130,7 @@ class _Masker:
         result = {name: self._value(name, value) for name, value in fields.items()}
         if "key" in fields:  # a taint, a toleration or an expression
             key = fields["key"]
-            if fields.get("operator") in ("Gt", "Lt"):
+            if fields.get("operator") in ("Gt", "Gte", "Lt", "Lte"):
                 self._numeric_keys.add(key)
             result["key"] = self._key(key)
             if "value" in fields:

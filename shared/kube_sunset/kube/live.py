@@ -57,7 +57,10 @@ def _list(connection: Connection, kind: Kind, assembly: Assembly) -> None:
     # Pages after a 410 would be of a later moment, so only a new start gives one consistent list.
     for _ in range(_LIST_TRIES):
         assembly.begin_list()
-        status, content = _read_pages(connection, kind, assembly)
+        status, content = _read_pages(connection, kind, assembly, kind.path)
+        if status == 404 and kind.name == "NodePool":  # Karpenter before 1.0
+            older = kind.path.replace("/v1/", "/v1beta1/")
+            status, content = _read_pages(connection, kind, assembly, older)
         assembly.end_list(kind, complete=status == 200)
         if status != 410:
             break
@@ -70,11 +73,13 @@ def _list(connection: Connection, kind: Kind, assembly: Assembly) -> None:
         )
 
 
-def _read_pages(connection: Connection, kind: Kind, assembly: Assembly) -> tuple[int, bytes]:
+def _read_pages(
+    connection: Connection, kind: Kind, assembly: Assembly, path: str
+) -> tuple[int, bytes]:
     """Return the last reply. A page may be short or empty: only a missing token ends the list."""
     query: dict[str, str | int] = {"limit": PAGE_SIZE}
     while True:
-        status, content = connection.request("GET", kind.path, query)
+        status, content = connection.request("GET", path, query)
         if status != 200:
             return status, content
         try:

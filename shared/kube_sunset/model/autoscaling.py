@@ -1,12 +1,15 @@
 """VerticalPodAutoscalers, LimitRanges and Karpenter's pools. Amounts are in thousandths."""
 
-from datetime import datetime
+from collections.abc import Iterable, Mapping
+from datetime import datetime, timedelta
 from typing import Literal
 
-from kube_sunset.model.frozen import EMPTY, Record, Resources
-from kube_sunset.model.selectors import Requirement
+from kube_sunset.model.frozen import EMPTY, FrozenMap, Labels, Record, Resources
+from kube_sunset.model.selectors import Requirement, Taint
 
 Consolidation = Literal["none", "empty", "underutilized"]
+
+CAPACITY_TYPE = "karpenter.sh/capacity-type"
 
 
 class Recommendation(Record, frozen=True):
@@ -55,8 +58,61 @@ class LimitRange(Record, frozen=True):
     default: Resources = EMPTY
 
 
+class DisruptionBudget(Record, frozen=True):
+    """How many of a NodePool's nodes may be going at once."""
+
+    amount: int
+    is_percentage: bool = False
+    # None stands for every reason.
+    reasons: tuple[str, ...] | None = None
+    # It applies for `duration` after each hit of the cron schedule. With neither, always.
+    schedule: str | None = None
+    duration: timedelta | None = None
+
+    def allows(self, nodes: int) -> int:
+        return -(-nodes * self.amount // 100) if self.is_percentage else self.amount
+
+
 class NodePool(Record, frozen=True):
     name: str
     requirements: tuple[Requirement, ...] = ()
     limits: Resources = EMPTY
     consolidation: Consolidation = "underutilized"
+    # Set for a static pool, which keeps this many nodes whatever its pods need.
+    replicas: int | None = None
+    budgets: tuple[DisruptionBudget, ...] = ()
+    # By label, how many values a launch must leave open.
+    min_values: FrozenMap[str, int] = EMPTY
+    labels: Labels = EMPTY
+    taints: tuple[Taint, ...] = ()
+    startup_taints: tuple[Taint, ...] = ()
+    # Karpenter's own count against the limits, which includes nodes that have not registered.
+    used: Resources = EMPTY
+
+    def allows(self, labels: Mapping[str, str]) -> bool:
+        """Judge only the requirements on these labels."""
+        return all(each.matches(labels) for each in self.requirements if each.key in labels)
+
+    def launches(self, capacity_type: str) -> bool:
+        return self.allows({CAPACITY_TYPE: capacity_type})
+
+
+def room_in_pool(pool: NodePool, capacities: Iterable[Mapping[str, int]]) -> dict[str, int]:
+    """Return what the pool's limits leave, with cpu in millicores and the rest in whole units."""
+    live = list(capacities)
+    room = {}
+    for name, limit in pool.limits.items():
+        unit = 1 if name == "cpu" else 1000
+        used = sum(_share_of_limit(name, capacity) for capacity in live)
+        room[name] = limit // unit - max(used, pool.used.get(name, 0) // unit)
+    return room
+
+
+def nodes_within(room: Mapping[str, int], capacity: Mapping[str, int], most: int) -> int:
+    """Return how many nodes of this capacity, up to `most`, fit in what the limits leave."""
+    shares = ((max(left, 0), _share_of_limit(name, capacity)) for name, left in room.items())
+    return min([most, *(left // share for left, share in shares if share)])
+
+
+def _share_of_limit(name: str, capacity: Mapping[str, int]) -> int:
+    return 1 if name == "nodes" else capacity.get(name, 0)

@@ -5,6 +5,7 @@ from datetime import date
 from pydantic import Field
 
 from kube_sunset.model.frozen import Document
+from kube_sunset.model.instance_name import parse_instance_name
 
 
 class InstanceType(Document):
@@ -33,6 +34,14 @@ class InstanceType(Document):
     @property
     def size(self) -> str:
         return self.name.partition(".")[2]
+
+    @property
+    def baseline_cpu_m(self) -> int | None:
+        """The cpu that a burstable type sustains at its price. Other types have no baseline."""
+        name = parse_instance_name(self.name)
+        if not (self.burstable or name.is_burstable):
+            return None
+        return int((self.vcpu or 0) * 10 * name.baseline_percent)
 
 
 class Catalog(Document):

@@ -14,7 +14,10 @@ class CloudGroup(Document):
     desired_size: int | None = None
     min_size: int | None = None
     max_size: int | None = None
-    instance_types: tuple[str, ...] = ()
+    instance_types: tuple[str, ...] = Field(default=(), description="In order of priority.")
+    launches_in_order: bool = Field(
+        default=True, description="False where on-demand launches ignore that order."
+    )
     tags: dict[str, str] = Field(default_factory=dict)
     suspended_processes: tuple[str, ...] = ()
     free_addresses: dict[str, int] = Field(

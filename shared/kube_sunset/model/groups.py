@@ -3,9 +3,10 @@
 import re
 import zlib
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
+from kube_sunset.model.autoscaling import NodePool
 from kube_sunset.model.cloud import CloudFacts, CloudGroup
 from kube_sunset.model.node import COMPUTE_TYPE, MANAGED_GROUP, NODE_POOL, Node
 from kube_sunset.model.plan import GroupOwner
@@ -31,6 +32,15 @@ class NodeGroup:
     @property
     def room_to_grow(self) -> int | None:
         return None if self.max_size is None else self.max_size - max(self.size, len(self.nodes))
+
+    @property
+    def is_pool(self) -> bool:
+        return self.owner in ("karpenter", "auto-mode")
+
+    def node_pool(self, pools: Iterable[NodePool]) -> NodePool | None:
+        """Go by the nodes' label: a pool that shares its name with a group was renamed."""
+        name = self.nodes[0].labels.get(NODE_POOL)
+        return next((pool for pool in pools if pool.name == name), None)
 
     @property
     def zones(self) -> tuple[str, ...]:

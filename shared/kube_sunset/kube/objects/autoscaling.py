@@ -1,12 +1,21 @@
 """VerticalPodAutoscalers, LimitRanges and Karpenter's NodePools."""
 
+import re
+
 from msgspec import field
 
-from kube_sunset.kube.objects.base import Int32, KubeObject, Wire
+from kube_sunset.kube.objects.base import Int32, Int64, KubeObject, Strings, Wire, labels_of
+from kube_sunset.kube.objects.nodes import Taint
 from kube_sunset.kube.objects.pool import Pool
 from kube_sunset.kube.objects.resources import Quantities, milli_amounts, milli_ceilings
-from kube_sunset.kube.objects.selectors import Expression, requirements_of
-from kube_sunset.model import autoscaling
+from kube_sunset.kube.objects.selectors import Expression
+from kube_sunset.model import autoscaling, selectors
+from kube_sunset.model.duration import parse_duration
+from kube_sunset.model.errors import BadInputError
+from kube_sunset.model.frozen import FrozenMap
+
+_BUDGET_NODES = re.compile(r"([0-9]{1,18})(%?)")
+_INCLUSIVE = {"Gte": ("Gt", -1), "Lte": ("Lt", 1)}
 
 
 class Target(Wire):
@@ -136,25 +145,104 @@ class LimitRange(KubeObject):
         )
 
 
+class PoolRequirement(Expression):
+    min_values: Int32 | None = None
+
+    def record(self) -> selectors.Requirement:
+        """Gte and Lte become Gt and Lt, which are all that a node selector has."""
+        values = tuple(self.values or ())
+        if self.operator in _INCLUSIVE and re.fullmatch(r"[0-9]{1,18}", ",".join(values)):
+            operator, shift = _INCLUSIVE[self.operator]
+            return selectors.Requirement(self.key, operator, (str(int(values[0]) + shift),))
+        return selectors.Requirement(self.key, self.operator, values)
+
+
 class NodeClaimSpec(Wire):
-    requirements: list[Expression] | None = None
+    requirements: list[PoolRequirement] | None = None
+    taints: list[Taint] | None = None
+    startup_taints: list[Taint] | None = None
+
+
+class NodeClaimMetadata(Wire):
+    labels: Strings | None = None
 
 
 class NodeClaimTemplate(Wire):
+    metadata: NodeClaimMetadata | None = None
     spec: NodeClaimSpec | None = None
+
+
+class DisruptionBudget(Wire):
+    nodes: str | Int64 = "10%"
+    reasons: list[str] | None = None
+    schedule: str | None = None
+    duration: str | None = None
+
+    def record(self) -> autoscaling.DisruptionBudget:
+        nodes = _BUDGET_NODES.fullmatch(str(self.nodes))
+        if nodes is None:
+            raise BadInputError(f"a budget's nodes is {self.nodes!r}, not a count or a percentage")
+        try:
+            duration = None if self.duration is None else parse_duration(self.duration)
+        except ValueError as error:
+            raise BadInputError(f"a budget's duration is {self.duration!r}: {error}") from None
+        reasons = None if self.reasons is None else tuple(self.reasons)
+        return autoscaling.DisruptionBudget(
+            int(nodes[1]), bool(nodes[2]), reasons, self.schedule, duration
+        )
+
+
+class Disruption(Wire):
+    consolidation_policy: str | None = None
+    consolidate_after: str | None = None
+    budgets: list[DisruptionBudget] | None = None
 
 
 class NodePoolSpec(Wire):
     template: NodeClaimTemplate | None = None
     limits: Quantities | None = None
+    replicas: Int64 | None = None
+    disruption: Disruption | None = None
+
+    @property
+    def consolidation(self) -> autoscaling.Consolidation:
+        """The other policies, v1beta1's WhenUnderutilized too, also move pods off nodes."""
+        disruption = self.disruption or Disruption()
+        if self.replicas is not None or disruption.consolidate_after == "Never":
+            return "none"
+        return "empty" if disruption.consolidation_policy == "WhenEmpty" else "underutilized"
+
+
+class NodePoolStatus(Wire):
+    resources: Quantities | None = None
 
 
 class NodePool(KubeObject):
     spec: NodePoolSpec | None = None
+    status: NodePoolStatus | None = None
 
     def record(self, pool: Pool) -> autoscaling.NodePool:
         spec = self.spec or NodePoolSpec()
-        claim = (spec.template or NodeClaimTemplate()).spec or NodeClaimSpec()
+        template = spec.template or NodeClaimTemplate()
+        claim = template.spec or NodeClaimSpec()
+        requirements = claim.requirements or []
+        budgets = (spec.disruption or Disruption()).budgets or ()
         return autoscaling.NodePool(
-            self.metadata.name, requirements_of(claim.requirements), milli_ceilings(spec.limits)
+            name=self.metadata.name,
+            requirements=tuple(each.record() for each in requirements),
+            limits=milli_ceilings(spec.limits),
+            consolidation=spec.consolidation,
+            replicas=spec.replicas,
+            budgets=tuple(budget.record() for budget in budgets),
+            min_values=FrozenMap(
+                sorted((r.key, r.min_values) for r in requirements if r.min_values)
+            ),
+            labels=labels_of((template.metadata or NodeClaimMetadata()).labels, pool),
+            taints=_taints(claim.taints),
+            startup_taints=_taints(claim.startup_taints),
+            used=milli_ceilings((self.status or NodePoolStatus()).resources),
         )
+
+
+def _taints(taints: list[Taint] | None) -> tuple[selectors.Taint, ...]:
+    return tuple(selectors.Taint(each.key, each.value or "", each.effect) for each in taints or ())

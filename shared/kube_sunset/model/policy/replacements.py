@@ -32,7 +32,9 @@ class ReplacementSettings(Section):
         default=(), description="Never add these generations."
     )
     allow_burstable: bool = Field(
-        default=False, description="Add burstable types to groups that have none."
+        default=False,
+        description="Add burstable types to any group, even where pods may ask for more cpu "
+        "than the type's baseline.",
     )
     allow_metal: bool = Field(
         default=False, description="Add bare-metal types to groups that have none."

@@ -61,7 +61,7 @@ def _is_accelerated(entry: InstanceType) -> bool:
 
 
 def _is_burstable(entry: InstanceType) -> bool:
-    return entry.burstable or parse_instance_name(entry.name).category == "t"
+    return entry.baseline_cpu_m is not None
 
 
 class _OwnHardware:

@@ -1,32 +1,39 @@
 """The nodes that a plan may add."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from functools import cache
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cache, cached_property
 from itertools import chain, islice
 from operator import attrgetter
 
-from kube_sunset.model.autoscaling import NodePool
+from kube_sunset.model.autoscaling import CAPACITY_TYPE, nodes_within
 from kube_sunset.model.catalog import InstanceType
 from kube_sunset.model.cluster import Cluster
 from kube_sunset.model.drain import DrainReport
-from kube_sunset.model.groups import NodeGroup
-from kube_sunset.model.node import Node
+from kube_sunset.model.node import ZONE, Node
 from kube_sunset.model.offers import Offer, Offers
 from kube_sunset.model.pod import Pod
-from kube_sunset.model.requests import CPU, requested
+from kube_sunset.model.requests import CPU, MEMORY, PODS, requested
 from kube_sunset.model.selectors import NodeSelector, Requirement
 from kube_sunset.model.situation import Situation
-from kube_sunset.model.units import counted
+from kube_sunset.model.units import counted, listed
 from kube_sunset.planner.offers.permitted import permitted_types, unmatched_settings
 from kube_sunset.pricing.bill import Bill
 from kube_sunset.pricing.prices import Prices
 from kube_sunset.scheduler.new_node.daemons import Daemons
-from kube_sunset.scheduler.new_node.labels import depends_on_type, described_labels
+from kube_sunset.scheduler.new_node.labels import depends_on_type
 from kube_sunset.scheduler.new_node.resources import catalog_shape
 from kube_sunset.scheduler.new_node.template import GroupTemplate
 
 _GROUPS_NAMED = 3
-_POOLS = ("karpenter", "auto-mode")
+_DAEMON_SLOTS = 10
+_PODS_SAMPLED = 500
+# Variants of one size differ by a few percent, in what the kubelet reserves.
+_MUCH_LARGER = 1.1
+# What a pod that requests no cpu is taken to use, as in the scheduler's scoring.
+_UNREQUESTED_CPU = 100
+
+# Allocatable cpu, memory and pods.
+Shape = tuple[int, int, int]
 
 
 def replacement_offers(situation: Situation, drain: DrainReport) -> Offers:
@@ -34,14 +41,16 @@ def replacement_offers(situation: Situation, drain: DrainReport) -> Offers:
     if not situation.policy.plan.replace:
         return Offers()
     market = _Market(situation, drain)
+    daemons = Daemons(situation.cluster)
     offers: list[Offer] = []
     refused: dict[str, list[str]] = {}
     for group in situation.groups.values():
         if not any(map(Prices(situation).of_node, group.nodes)):
             continue  # the missing prices have a warning of their own
-        if cause := _cannot_launch(situation, group):
+        template = GroupTemplate(situation, group, daemons)
+        if cause := _cannot_launch(situation, template):
             refused.setdefault(cause, []).append(group.name)
-        elif found := list(market.offers(group)):
+        elif found := list(market.offers(template)):
             offers += found
         else:
             cause = "the catalogue, the settings and the group's limits leave no type to add"
@@ -49,8 +58,12 @@ def replacement_offers(situation: Situation, drain: DrainReport) -> Offers:
     warnings = [
         *unmatched_settings(situation.catalog, situation.policy.replacements),
         *(f"No node is added to {_named(groups)}: {cause}." for cause, groups in refused.items()),
-        *market.warnings,
     ]
+    if market.short_of_addresses:
+        warnings.append(
+            "Subnets have too few addresses left for some instance types: "
+            f"{listed(market.short_of_addresses, _GROUPS_NAMED)}."
+        )
     return Offers(tuple(offers), tuple(warnings))
 
 
@@ -59,14 +72,25 @@ def _named(groups: Sequence[str]) -> str:
     return ", ".join(groups[:_GROUPS_NAMED]) + (f" or {counted(rest, 'other')}" if rest > 0 else "")
 
 
-def _cannot_launch(situation: Situation, group: NodeGroup) -> str | None:
+def _cannot_launch(situation: Situation, template: GroupTemplate) -> str | None:
+    group, pool = template.group, template.pool
+    if template.pool_refusal:
+        return template.pool_refusal
+    # A node is asked for by its type, zone and capacity type, which leaves each one value.
+    if pool and any(
+        least > 1 and (depends_on_type(key) or key in (ZONE, CAPACITY_TYPE))
+        for key, least in pool.min_values.items()
+    ):
+        return "the NodePool's minValues makes Karpenter refuse a request for one particular type"
+    if any(left <= 0 for name, left in template.room.items() if name in (CPU, MEMORY, "nodes")):
+        return "the NodePool is at its limits, and a new node must run before an old one goes"
     if group.owner == "unknown":
         return "no node group, Auto Scaling group or NodePool is known to launch such nodes"
     if any(node.os == "windows" for node in group.nodes):
         return "the prices and the allocatable resources of Windows nodes are not modelled"
     if any(map(_is_reserved, group.nodes)):
         return "reserved capacity is paid for whether it is used or not"
-    if "NodePool" in situation.cluster.forbidden_kinds and group.owner in _POOLS:
+    if "NodePool" in situation.cluster.forbidden_kinds and group.is_pool:
         return "NodePools may not be listed, so their requirements are unknown"
     spot = [node for node in group.nodes if situation.is_spot(node)]
     if len(spot) < len(group.nodes) and any(map(Prices(situation).lacks_spot_price, spot)):
@@ -76,7 +100,7 @@ def _cannot_launch(situation: Situation, group: NodeGroup) -> str | None:
 
 def _is_reserved(node: Node) -> bool:
     return (
-        node.labels.get("karpenter.sh/capacity-type") == "reserved"
+        node.labels.get(CAPACITY_TYPE) == "reserved"
         or node.labels.get("eks.amazonaws.com/capacityType") == "CAPACITY_BLOCK"
     )
 
@@ -85,32 +109,22 @@ class _Market:
     def __init__(self, situation: Situation, drain: DrainReport) -> None:
         self._situation = situation
         self._drain = drain
-        self._daemons = Daemons(situation.cluster)
-        requirements = node_requirements(situation.cluster, drain)
+        requirements = _node_requirements(situation.cluster, drain)
         self._type_tests = [each for each in sorted(requirements) if depends_on_type(each.key)]
-        self._repelling = keys_that_repel(requirements)
-        self._pools = {pool.name: pool for pool in situation.cluster.node_pools}
+        self._repelling = _keys_that_repel(requirements)
         self._offered = {zone: set(names) for zone, names in situation.cloud.offerings.items()}
         self._bill = Bill.today(Prices(situation)).hourly
         catalog, settings = situation.catalog, situation.policy.replacements
         self._permitted = cache(lambda own, arches: permitted_types(catalog, settings, own, arches))
         self._shape = cache(lambda name: catalog_shape(catalog.types[name]))
-        self.warnings: list[str] = []
+        self.short_of_addresses: list[str] = []
 
-    def offers(self, group: NodeGroup) -> Iterator[Offer]:
-        template = GroupTemplate(self._situation, group, self._daemons)
+    def offers(self, template: GroupTemplate) -> Iterator[Offer]:
+        group = template.group
         types = self._permitted(template.own_types, frozenset(n.arch for n in template.nodes))
-        pool = self._pools.get(group.name) if group.owner in _POOLS else None
-        room = {}
-        if pool:
-            types = [t for t in types if pool_allows_type(pool, t, template.labels.of_type(t))]
-            room = room_in_pool(pool, (node.capacity for node in group.nodes))
-        elif group.owner in _POOLS:
-            self.warnings.append(
-                f"NodePool {group.name} was not read: check that it allows any type that is added."
-            )
+        types = list(filter(template.pool_allows, types))
         kinds = {entry.name: self._kind(template, entry) for entry in types}
-        pod_cpu = typical_cpu(self._drain.leaving[node.name] for node in group.nodes)
+        pod_cpu = _typical_cpu(self._drain.leaving[node.name] for node in group.nodes)
         for zone in filter(None, group.zones):
             free = group.cloud.free_addresses.get(zone) if group.cloud else None
             kept: dict[object, list[Shape]] = {}
@@ -119,12 +133,14 @@ class _Market:
                 is_own = entry.name in template.own_types
                 shape = self._shape(entry.name)
                 rivals = kept.setdefault(kinds[entry.name], [])
-                if not is_own and (shape is None or is_dominated(shape, rivals, pod_cpu)):
+                if not is_own and (shape is None or _is_dominated(shape, rivals, pod_cpu)):
                     continue
                 offer = template.offer(entry.name, zone)
                 if offer is None or offer.unknown_labels & self._repelling:
                     continue
-                if pool and not (pool_allows_node(pool, offer) and _is_within(offer, room)):
+                if not template.pool_allows(entry, zone) or self._may_pass_baseline(entry, offer):
+                    continue
+                if not nodes_within(template.room, offer.node.capacity, 1):
                     continue
                 if free is not None and offer.addresses > free:
                     lacks_addresses = True
@@ -133,10 +149,26 @@ class _Market:
                     rivals.append(shape)
                 yield offer
             if lacks_addresses:
-                self.warnings.append(
-                    f"The subnets of {group.name} in {zone} have too few addresses left for "
-                    f"some instance types: {free}."
-                )
+                self.short_of_addresses.append(f"{free} for {group.name} in {zone}")
+
+    def _may_pass_baseline(self, entry: InstanceType, offer: Offer) -> bool:
+        """A burstable type's price holds only if no pods that fit it ask for more cpu than that."""
+        baseline, settings = entry.baseline_cpu_m, self._situation.policy.replacements
+        if baseline is None or settings.allow_burstable or entry.family in settings.allow_families:
+            return False
+        room, cpus = offer.node.allocatable, self._movable_cpu
+        slots = room.get(PODS, 0) - len(offer.daemons)
+        own = sum(requested(pod.spec).get(CPU, 0) for pod in offer.daemons)
+        fitting = (cpu for cpu in cpus if cpu <= room.get(CPU, 0))
+        return own + sum(islice(fitting, slots)) > baseline
+
+    @cached_property
+    def _movable_cpu(self) -> list[int]:
+        """The cpu of each pod that may land on a new node, largest first."""
+        specs = [pod.spec for pod in _movable(self._situation.cluster, self._drain)]
+        distinct = {id(spec): spec for spec in specs}
+        cpu = {key: requested(spec).get(CPU) or _UNREQUESTED_CPU for key, spec in distinct.items()}
+        return sorted((cpu[id(spec)] for spec in specs), reverse=True)
 
     def _kind(self, template: GroupTemplate, entry: InstanceType) -> object:
         """Types of one kind differ only in price and size, as far as any pod can tell."""
@@ -159,28 +191,12 @@ class _Market:
         return [self._situation.catalog.types[each[-1]] for each in priced]
 
 
-def _is_within(offer: Offer, room: dict[str, int]) -> bool:
-    return all(
-        (1 if name == "nodes" else offer.node.capacity.get(name, 0)) <= max(left, 0)
-        for name, left in room.items()
-    )
-
-
-# Allocatable cpu, memory and pods.
-Shape = tuple[int, int, int]
-
-# Variants of one size differ by a few percent, in what the kubelet reserves.
-_MUCH_LARGER = 1.1
-_DAEMON_SLOTS = 10
-_PODS_SAMPLED = 500
-
-
-def typical_cpu(pods_by_node: Iterable[Sequence[Pod]]) -> float:
+def _typical_cpu(pods_by_node: Iterable[Sequence[Pod]]) -> float:
     pods = list(islice(chain.from_iterable(pods_by_node), _PODS_SAMPLED))
     return sum(requested(pod.spec).get(CPU, 0) for pod in pods) / max(1, len(pods))
 
 
-def is_dominated(shape: Shape, cheaper: Sequence[Shape], pod_cpu: float) -> bool:
+def _is_dominated(shape: Shape, cheaper: Sequence[Shape], pod_cpu: float) -> bool:
     """Pod slots count only as far as pods of half the typical size could fill them."""
     cpu, memory, pods = shape
     useful = min(pods, _DAEMON_SLOTS + 2 * cpu / pod_cpu) if pod_cpu else pods
@@ -191,9 +207,13 @@ def is_dominated(shape: Shape, cheaper: Sequence[Shape], pod_cpu: float) -> bool
     )
 
 
-def node_requirements(cluster: Cluster, drain: DrainReport) -> frozenset[Requirement]:
+def _movable(cluster: Cluster, drain: DrainReport) -> Iterator[Pod]:
+    return chain(chain.from_iterable(drain.leaving.values()), cluster.pending_pods)
+
+
+def _node_requirements(cluster: Cluster, drain: DrainReport) -> frozenset[Requirement]:
     """Return every test of a node's labels by a pod that may move, a daemon or a volume."""
-    pods = chain(chain.from_iterable(drain.leaving.values()), cluster.pending_pods)
+    pods = _movable(cluster, drain)
     templates = (c.template for c in cluster.controllers if c.kind == "DaemonSet" and c.template)
     specs = [
         spec
@@ -210,39 +230,6 @@ def node_requirements(cluster: Cluster, drain: DrainReport) -> frozenset[Require
     )
 
 
-def keys_that_repel(requirements: Iterable[Requirement]) -> frozenset[str]:
+def _keys_that_repel(requirements: Iterable[Requirement]) -> frozenset[str]:
     """A node that is modelled without one of these labels would wrongly attract a pod."""
     return frozenset(r.key for r in requirements if r.operator in ("NotIn", "DoesNotExist"))
-
-
-def pool_allows_type(pool: NodePool, entry: InstanceType, known: Mapping[str, str]) -> bool:
-    """`known` has the type's labels as far as live nodes show them."""
-    labels = described_labels(entry) | dict(known)
-    return all(
-        requirement.matches(labels) if requirement.key in labels else _is_absent(requirement, entry)
-        for requirement in pool.requirements
-        if depends_on_type(requirement.key)
-    )
-
-
-def pool_allows_node(pool: NodePool, offer: Offer) -> bool:
-    labels = offer.node.labels
-    return all(each.matches(labels) for each in pool.requirements if each.key in labels)
-
-
-def room_in_pool(pool: NodePool, capacities: Iterable[Mapping[str, int]]) -> dict[str, int]:
-    """Return what the pool's limits leave, with cpu in millicores and the rest in whole units."""
-    room = dict(_whole_limits(pool))
-    for capacity in capacities:
-        for name in room:
-            room[name] -= 1 if name == "nodes" else capacity.get(name, 0)
-    return room
-
-
-def _whole_limits(pool: NodePool) -> Iterator[tuple[str, int]]:
-    return ((name, n if name == "cpu" else n // 1000) for name, n in pool.limits.items())
-
-
-def _is_absent(requirement: Requirement, entry: InstanceType) -> bool:
-    """Of labels that we cannot derive, only a missing GPU's are known to be absent."""
-    return "gpu" in requirement.key and not entry.gpus and requirement.matches({})

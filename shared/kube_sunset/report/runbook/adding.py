@@ -8,6 +8,7 @@ import json
 import re
 from collections import Counter, defaultdict
 
+from kube_sunset.model.autoscaling import CAPACITY_TYPE
 from kube_sunset.model.node import INSTANCE_TYPE, NODE_POOL, ZONE
 from kube_sunset.model.plan import Addition, Plan
 from kube_sunset.model.requests import CPU, MEMORY
@@ -46,13 +47,15 @@ def additions(plan: Plan) -> dict[str, Instruction]:
     found = {}
     for addition in (addition for step in plan.steps for addition in step.add):
         owner, group = owner_of.get(addition.node_group, "unknown"), groups[addition.name]
-        wanted = f"Add one {addition.instance_type} in {addition.zone}"
+        is_pool = owner in ("karpenter", "auto-mode")
+        capacity = f"{addition.capacity_type} " if is_pool and addition.capacity_type else ""
+        wanted = f"Add one {capacity}{addition.instance_type} in {addition.zone}"
         if owner == "unknown":
             instruction = Instruction(
                 f"{wanted}, like the nodes of {addition.node_group}. Their owner is unknown, "
                 "so there is no command for it."
             )
-        elif owner in ("karpenter", "auto-mode"):
+        elif is_pool:
             instruction = _through_placeholder(wanted, addition)
         elif addition.new_group and group not in created:
             created.add(group)
@@ -181,12 +184,15 @@ def _through_placeholder(wanted: str, addition: Addition) -> Instruction:
             NODE_POOL: addition.node_group,
             INSTANCE_TYPE: addition.instance_type,
             ZONE: addition.zone,
+            # Left to itself, Karpenter takes reserved capacity, then spot, then on-demand.
+            **({CAPACITY_TYPE: addition.capacity_type} if addition.capacity_type else {}),
         },
         "tolerations": [{"operator": "Exists"}],
         "terminationGracePeriodSeconds": 0,
         "containers": [container],
     }
-    pod = {"apiVersion": "v1", "kind": "Pod", "metadata": {"name": name}, "spec": spec}
+    metadata = {"name": name, "annotations": {"karpenter.sh/do-not-disrupt": "true"}}
+    pod = {"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": spec}
     return Instruction(
         f"{wanted} to node pool {addition.node_group}: a placeholder pod makes the pool launch "
         "it, and must be deleted once the node is Ready.",

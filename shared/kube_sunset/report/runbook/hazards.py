@@ -3,28 +3,64 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 
-from kube_sunset.model.plan import GroupSummary, Plan
-from kube_sunset.model.units import counted
+from kube_sunset.model.plan import GroupSummary, Plan, Step
+from kube_sunset.model.units import counted, listed
 from kube_sunset.report.runbook.removing import Instruction, region_option
 from kube_sunset.report.runbook.shell import CONTINUED, quoted
 
 _SCALED = ("managed-group", "auto-scaling-group")
+_POOLS = ("karpenter", "auto-mode")
+_POOLS_NAMED = 5
 
 
 def autoscaler_warnings(plan: Plan) -> list[str]:
-    touched = {node.node_group for node in plan.nodes if node.verdict == "retire"}
-    pools = {g.owner for g in plan.groups if g.name in touched} & {"karpenter", "auto-mode"}
+    """Karpenter is never to be paused: it works towards the same end, and heals the cluster."""
     warnings = [
         f"The autoscaler {name} runs in this cluster and can undo steps: it removes a new node "
         "that is still empty, and starts one if a pod is Pending. Pause it until the plan is done."
-        for name in plan.cluster.autoscalers
+        for name in _to_pause(plan)
     ]
-    if pools:
+    retired = {name for step in plan.steps for name in step.retire}
+    moving = {eviction.node for step in plan.steps for eviction in step.evict}
+    touched = {node.node_group for node in plan.nodes if node.name in retired}
+    emptied = {node.node_group for node in plan.nodes if node.name in moving}
+    pools = [group for group in plan.groups if group.name in touched and group.owner in _POOLS]
+    by_itself = [
+        group.name
+        for group in pools
+        if group.consolidation == "underutilized"
+        or (group.consolidation == "empty" and group.name not in emptied)
+    ]
+    if by_itself:
         warnings.append(
-            "A node pool's own consolidation can undo steps by replacing nodes meanwhile. Set "
-            'spec.disruption.budgets to [{"nodes": "0"}] on the NodePools until the plan is done.'
+            f"Karpenter consolidates NodePool {listed(by_itself, _POOLS_NAMED)} by itself, so it "
+            "may make these changes, or others as good, with no help. Leave it running. If the "
+            "nodes stay, their Unconsolidatable and DisruptionBlocked events say why."
+        )
+    if unread := [group.name for group in pools if group.consolidation is None]:
+        warnings.append(
+            f"NodePool {listed(unread, _POOLS_NAMED)} was not read. If its consolidation is on, "
+            "Karpenter may make these changes by itself."
         )
     return warnings
+
+
+def _new_node_warnings(plan: Plan, step: Step) -> Iterator[str]:
+    """Say what may remove a step's new nodes before their pods arrive."""
+    if step.add and _to_pause(plan):
+        yield "An autoscaler that is not paused may remove the new node again."
+    grown = {addition.node_group for addition in step.add}
+    if any(
+        g.name in grown and g.owner in _POOLS and g.consolidation != "none" for g in plan.groups
+    ):
+        yield (
+            "Karpenter removes a new node that stays empty for its NodePool's consolidateAfter. "
+            "If it does, it launches another for the evicted pods, of a type that it chooses."
+        )
+
+
+def _to_pause(plan: Plan) -> list[str]:
+    return [name for name in plan.cluster.autoscalers if name != "karpenter"]
 
 
 def step_warnings(plan: Plan) -> Iterator[list[Instruction]]:
@@ -57,7 +93,7 @@ def step_warnings(plan: Plan) -> Iterator[list[Instruction]]:
                         f"{counted(group.min_size, 'node')}, which AWS refuses. Lower it first."
                     )
                 )
-        yield warnings
+        yield [*warnings, *map(Instruction, _new_node_warnings(plan, step))]
 
 
 def _rebalancing(plan: Plan, group: GroupSummary, counts: Counter[str | None]) -> Instruction:

@@ -60,8 +60,6 @@ def _steps(plan: Plan) -> Iterator[str]:
         for warning in warnings:
             lines.append(f"warn {message(warning.text)}")
             lines += (f"say {message(each)}" for each in _on_one_line(warning.commands))
-        if step.add and plan.cluster.autoscalers:
-            lines.append("warn 'An autoscaler that is not paused may remove the new node again.'")
         lines.append(f"confirm 'Run step {number}?'")
         if step.needs_retired_gone:
             lines += (f"await 'a retired node to go' is_gone {quoted(name)}" for name in lingering)

@@ -4,16 +4,18 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from functools import lru_cache
 
+from kube_sunset.model.autoscaling import NodePool
 from kube_sunset.model.catalog import InstanceType
 from kube_sunset.model.instance_name import parse_instance_name
 from kube_sunset.model.node import BETA_INSTANCE_TYPE, HOSTNAME, INSTANCE_TYPE, Node
-from kube_sunset.model.selectors import Taint
+from kube_sunset.model.selectors import Requirement, Taint
 
 _NODE_KEY = re.compile(r"/(hostname|instance-id|node)$")
 _ZONE_KEY = re.compile(r"[/.-](zone|zone-id|eniConfig|subnet-id)$")
 _GROUP_KEY = re.compile(r"/(nodegroup|nodegroup-name|instancegroup)$")
 _TYPE_KEY = re.compile(
-    r"(karpenter\.k8s\.aws|eks\.amazonaws\.com)/instance-|.*/instance-type$|.*kubernetes\.io/arch$"
+    r"(karpenter\.k8s\.aws|eks\.amazonaws\.com)/instance-(?!tenancy)"
+    r"|.*/instance-type$|.*kubernetes\.io/arch$"
     r"|(.*\.)?(nvidia\.com|amd\.com|habana\.ai|feature\.node\.kubernetes\.io)/"
     r"|k8s\.amazonaws\.com/accelerator$|aws\.amazon\.com/neuron|vpc\.amazonaws\.com/(has-trunk|efa)"
 )
@@ -23,6 +25,11 @@ _TRANSIENT_TAINT = re.compile(
     r"node(\.cloudprovider)?\.kubernetes\.io/|(ToBeDeletedBy|DeletionCandidateOf)ClusterAutoscaler$"
     r"|karpenter\.sh/(disrupted|disruption|unregistered)$|aws-node-termination-handler/"
     r"|(startup|status|ignore)-taint\.cluster-autoscaler\.kubernetes\.io/|.*/agent-not-ready$"
+)
+# Karpenter gives a label outside these domains any value that the NodePool allows.
+_WELL_KNOWN_KEY = re.compile(
+    r"(?!node-restriction\.)([^/]*\.)?(kubernetes\.io|k8s\.io|k8s\.aws|karpenter\.sh|amazonaws\.com"
+    r"|aws\.com)/"
 )
 _MANAGED_UPGRADE = Taint("eks.amazonaws.com/nodegroup", "unschedulable")
 
@@ -47,9 +54,8 @@ def described_labels(entry: InstanceType) -> dict[str, str]:
         "gpu-count": entry.gpus,
     }
     if name.category in ("c", "m", "r", "t"):
-        is_nitro = name.generation >= (3 if name.category == "t" else 5)
         facts["cpu-manufacturer"] = maker
-        facts["hypervisor"] = None if name.is_metal else "nitro" if is_nitro else "xen"
+        facts["hypervisor"] = None if name.is_metal else "nitro" if name.is_nitro else "xen"
     labels = {
         f"{prefix}/instance-{fact}": str(value)
         for prefix in ("karpenter.k8s.aws", "eks.amazonaws.com")
@@ -64,6 +70,45 @@ def described_labels(entry: InstanceType) -> dict[str, str]:
     return labels
 
 
+def pool_allows_type(pool: NodePool, entry: InstanceType, known: Mapping[str, str]) -> bool:
+    """`known` has the type's labels as far as live nodes show them."""
+    labels = described_labels(entry) | dict(known)
+    name = parse_instance_name(entry.name)
+    has = {
+        "instance-gpu": entry.gpus > 0,
+        "instance-accelerator": name.is_accelerated and not entry.gpus,
+        "instance-local-nvme": name.has_local_disk or name.is_accelerated,
+    }
+
+    def holds(requirement: Requirement) -> bool:
+        """Of a label whose value is unknown, we may still know whether the type has it."""
+        key = requirement.key
+        if key in labels:
+            return requirement.matches(labels)
+        present = next((value for part, value in has.items() if part in key), None)
+        if present is False:
+            return requirement.matches({})
+        return bool(present) and requirement.operator == "Exists"
+
+    return all(
+        holds(each)
+        for each in pool.requirements
+        if depends_on_type(each.key) and _WELL_KNOWN_KEY.match(each.key)
+    )
+
+
+def _pool_labels(pool: NodePool) -> dict[str, str | None]:
+    """Return the labels that the pool itself sets. None is a value that cannot be foretold."""
+    labels: dict[str, str | None] = {}
+    for key in {each.key for each in pool.requirements if not _WELL_KNOWN_KEY.match(each.key)}:
+        tests = [each for each in pool.requirements if each.key == key]
+        named = {value for each in tests if each.operator == "In" for value in each.values}
+        allowed = [value for value in named if pool.allows({key: value})]
+        if all(each.operator != "DoesNotExist" for each in tests):
+            labels[key] = allowed[0] if len(allowed) == 1 else None
+    return dict(sorted((labels | dict(pool.labels)).items()))
+
+
 def _shared(nodes: Iterable[Node]) -> dict[str, str]:
     first, *others = nodes
     pairs = list(first.labels.items())
@@ -76,7 +121,10 @@ class GroupLabels:
     """Splits the labels of a group's nodes into those of the group, a zone and a type."""
 
     def __init__(
-        self, by_zone: Mapping[str, Sequence[Node]], by_type: Mapping[str, Sequence[Node]]
+        self,
+        by_zone: Mapping[str, Sequence[Node]],
+        by_type: Mapping[str, Sequence[Node]],
+        pool: NodePool | None = None,
     ) -> None:
         nodes = [node for nodes in by_type.values() for node in nodes]
         # One value for every key that any of the nodes has.
@@ -98,6 +146,12 @@ class GroupLabels:
         self._node_keys = set(filter(_NODE_KEY.search, self.seen)) | {HOSTNAME}
         varying = self._type_keys | zone_keys | self._node_keys
         self._fixed = {key: value for key, value in _shared(nodes).items() if key not in varying}
+        # Live nodes may be older than the pool's template.
+        for key, value in _pool_labels(pool).items() if pool else ():
+            self.seen.setdefault(key, value or "")
+            self._fixed.pop(key, None)
+            if value is not None:
+                self._fixed[key] = value
 
     def of_type(self, entry: InstanceType) -> dict[str, str]:
         if entry.name in self._of_type:
@@ -119,10 +173,16 @@ class GroupLabels:
         return frozenset(self.seen.keys() - labels.keys() - self._node_keys)
 
 
-def lasting_taints(nodes: Iterable[Node]) -> tuple[tuple[Taint, ...], tuple[Taint, ...]]:
-    """Return the lasting taints that any of the nodes has, and those that all have."""
-    lasting = [
-        {t for t in taints if t != _MANAGED_UPGRADE and not _TRANSIENT_TAINT.match(t.key)}
-        for taints in {node.taints for node in nodes}
-    ]
+def lasting_taints(
+    nodes: Iterable[Node], pool: NodePool | None
+) -> tuple[tuple[Taint, ...], tuple[Taint, ...]]:
+    """Return the lasting taints that a new node may have, and those that it surely has."""
+    stated = set(pool.taints if pool else ())
+    decided = {(t.key, t.effect) for t in (*stated, *(pool.startup_taints if pool else ()))}
+
+    def lasts(taint: Taint) -> bool:
+        passes = taint == _MANAGED_UPGRADE or _TRANSIENT_TAINT.match(taint.key)
+        return not passes and (taint.key, taint.effect) not in decided
+
+    lasting = [stated.union(filter(lasts, taints)) for taints in {node.taints for node in nodes}]
     return tuple(sorted(set.union(*lasting))), tuple(sorted(set.intersection(*lasting)))
