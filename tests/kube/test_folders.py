@@ -120,6 +120,7 @@ def test_a_foreign_file_is_skipped_and_counted(read_files, name):
         ("more.json", json.dumps(make.as_list([BUDGET]))[:-30]),
         ("more.yaml", yaml.safe_dump(make.as_list([POD]))[:-30]),
         ("more.json", POD | {"spec": 1}),
+        ("more.json", POD | {"kind": "POD"}),
         ("pods.json", ""),
         ("pods.json", "garbage"),
         ("cluster-resources/pods/shop.json", json.dumps([kindless(POD)])[:-30]),

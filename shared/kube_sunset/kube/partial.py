@@ -137,12 +137,13 @@ def _absent_replicas(cluster: Cluster, index: _PodIndex) -> Iterator[Sign]:
         else:
             own[key] = each.counted_pods
     wanted = own | of_children
-    # A dump with no ReplicaSets does not say who owns a Deployment's pods.
+    found |= present
+    # Owners may not tell, as when a dump has Deployments and no ReplicaSets.
     for each in cluster.controllers:
         key = each.namespace, each.kind, each.name
-        if each.kind == "Deployment" and own[key] and key not in found and each.selector:
+        if own[key] and not found[key] and each.selector:
             found[key] = sum(index.matching(each.namespace, each.selector))
-    short = wanted - (present | found)
+    short = wanted - found
     if not short:
         return
     # A Job's pods come and go in seconds.

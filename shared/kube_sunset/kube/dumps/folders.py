@@ -198,7 +198,7 @@ def _is_needed(head: bytearray, by_place: Kind | None) -> bool:
     first = next((name for name in names if name != "List"), None)
     if by_place or first is None:
         return bool(by_place or names)
-    kind, group = KIND_BY_NAME.get(first.removesuffix("List")), _API_GROUP.search(head)
+    kind, group = _kind_named(first.lower().removesuffix("list")), _API_GROUP.search(head)
     # Longhorn has a Node too. A core kind's own version has no group, but its owner's may.
     is_custom = group and b"." in group[1] and group.start() < head.find(first.encode())
     return kind is not None and not (is_custom and group and group[1].decode() != kind.group)
