@@ -14,6 +14,7 @@ rules:
       - persistentvolumes
       - pods
       - replicationcontrollers
+      - resourcequotas
       - services
     verbs: [list]
   - apiGroups: [apps]

@@ -27,6 +27,7 @@ ITEMS = [
         ("StatefulSet", {"disk"}),
         ("DaemonSet", {"daemon"}),
         ("Job", set()),
+        ("ResourceQuota", set()),
         ("PersistentVolumeClaim", {"disk", "scratch"}),
         ("PersistentVolume", {"disk", "scratch"}),
         ("CSINode", {"disk", "scratch"}),
@@ -48,11 +49,18 @@ def test_a_forbidden_kind_holds_what_depends_on_it(kind, held):
 def test_absent_controllers_and_budgets_only_warn():
     report = assess_drain(situation([node("a"), *workload("web", ["a"])[1:]]))
     assert report.holds["a"] == ()
-    assert [text.split()[4] for text in report.assumptions] == ["PodDisruptionBudget", "ReplicaSet"]
+    warned = [text.split()[4] for text in report.assumptions]
+    assert warned == ["PodDisruptionBudget", "ReplicaSet", "ResourceQuota"]
 
 
 def test_an_absent_kind_warns_only_if_a_pod_depends_on_it():
     warned = [text.split()[4] for text in assess_drain(situation(ITEMS)).assumptions]
-    assert warned == ["CSINode", "Namespace", "PodDisruptionBudget", "StorageClass"]
+    assert warned == [
+        "CSINode",
+        "Namespace",
+        "PodDisruptionBudget",
+        "StorageClass",
+        "ResourceQuota",
+    ]
     daemons = [node("a"), *workload("agent", ["a"], kind="DaemonSet")]
     assert assess_drain(situation(daemons)).assumptions == ()

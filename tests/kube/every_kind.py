@@ -105,6 +105,20 @@ def _autoscaling():
     limits = [{"type": "Container", "max": {"cpu": "8"}}]
     return [
         make.resource("v1", "LimitRange", "acme-limits", "acme-other", spec={"limits": limits}),
+        make.resource(
+            "v1",
+            "ResourceQuota",
+            "acme-quota",
+            "acme-other",
+            spec={
+                "hard": {"requests.acme.io/dongle": "1", "pods": "9"},
+                "scopeSelector": {
+                    "matchExpressions": [
+                        {"scopeName": "PriorityClass", "operator": "In", "values": ["acme-high"]}
+                    ]
+                },
+            },
+        ),
         make.namespace("acme-other"),
         make.resource(
             "autoscaling.k8s.io/v1",

@@ -2,8 +2,7 @@
 
 from collections.abc import Sequence
 
-from kube_sunset.drain.finding import Finding
-from kube_sunset.model.drain import is_checked, spends
+from kube_sunset.model.drain import Finding, is_checked, spends
 from kube_sunset.model.label_index import LabelIndex
 from kube_sunset.model.pod import Pod
 from kube_sunset.model.reasons import Code, ObjectRef, Reason

@@ -12,6 +12,8 @@ import msgspec
 
 from kube_sunset.kube.stripped import SnapshotWriter, read_provenance, written_objects
 from kube_sunset.model import node
+from kube_sunset.model.admission import OF_STORAGE_CLASS
+from kube_sunset.model.policy.software import OPERATORS, SCRATCH, image_name, matching
 
 _PUBLIC_FIELDS = frozenset(
     {
@@ -23,6 +25,7 @@ _PUBLIC_FIELDS = frozenset(
         *("creationTimestamp", "deletionTimestamp", "finishedAt", "lastTransitionTime"),
         *("consolidateAfter", "consolidationPolicy", "duration", "nodes", "reasons", "schedule"),
         *("startedAt", "startTime", "capacity", "maximumVolumeSize"),
+        *("action", "scopes", "scopeName"),
     }
 )
 _LABEL_MAPS = ("labels", "matchLabels", "nodeSelector", "selector")
@@ -34,6 +37,16 @@ _QUANTITY_MAPS = (
     *("allocatable", "allocatedResources", "capacity", "default", "limits", "lowerBound", "max"),
     "resources",
     *("maxAllowed", "min", "minAllowed", "overhead", "requests", "target", "upperBound"),
+    *("defaultRequest", "maxLimitRequestRatio"),
+)
+# What the table of known software goes by stays, so that it applies as before.
+_KNOWN_CONTAINERS = [pattern for each in SCRATCH for pattern in each.containers]
+_KNOWN_VOLUMES = [pattern for each in SCRATCH for pattern in each.volumes]
+_KNOWN_GROUPS = {each.group for each in OPERATORS if each.group}
+_KNOWN_LABELS = {label for each in OPERATORS for label in each.labels.items()}
+_KNOWN_KEYS = {key for key, _ in _KNOWN_LABELS}
+_QUOTA_KEY = re.compile(
+    rf"(?:(.+)({re.escape(OF_STORAGE_CLASS)}))?(requests\.|limits\.|count/)?(.*)", re.DOTALL
 )
 _PUBLIC_NAMES = frozenset(
     {"", "*", "0.0.0.0", "kube-system", "default-scheduler"}
@@ -46,6 +59,7 @@ _PUBLIC_KEY = re.compile(
     r"|aws\.amazon\.com|aws-node-termination-handler)(?:/[\w.-]+)?"
     r"|node-role\.kubernetes\.io/(?:control-plane|master)"
     r"|cpu|memory|nodes|pods|count|storage|ephemeral-storage|(?:hugepages|attachable-volumes)-[\w-]+"
+    r"|persistentvolumeclaims"
     r"|metadata\.name|pod-template-hash|controller-revision-hash|vpaObservedContainers"
     r"|CriticalAddonsOnly|ToBeDeletedByClusterAutoscaler|DeletionCandidateOfClusterAutoscaler|"
 )
@@ -60,7 +74,9 @@ _KEY_ENDING = re.compile(
     r"|nodegroup|nodegroup-name|instancegroup|agent-not-ready)$"
 )
 _UPGRADE_TAINT = (node.MANAGED_GROUP, "unschedulable")
-_PUBLIC_ANNOTATION = re.compile(r"true|false|api|file|http|[a-z]+_cores|(?:[\d.]+[nuµm]?[smh])+")
+_PUBLIC_ANNOTATION = re.compile(
+    r"true|false|on-completion|api|file|http|[a-z]+_cores|(?:[\d.]+[nuµm]?[smh])+"
+)
 _LIST_ANNOTATIONS = ("safe-to-evict-local-volumes", "vpaObservedContainers")
 _PUBLIC_API = re.compile(r"(?:apps/|batch/|policy/|karpenter\.sh/|[a-z.]+\.k8s\.io/)?v\d\w*|")
 _INSTANCE = re.compile(r"(aws:///[a-z0-9-]*/)?(i-[0-9a-z]+)")
@@ -128,6 +144,10 @@ class _Masker:
 
     def _fields(self, fields: dict[str, Any]) -> dict[str, Any]:
         result = {name: self._value(name, value) for name, value in fields.items()}
+        if "emptyDir" in fields or "hostPath" in fields:
+            result["name"] = self._volume(fields.get("name", ""))
+        if isinstance(fields.get("image"), str) and "/" not in result["image"]:
+            result["image"] = self._known_image(result["image"], fields.get("name", ""))
         if "key" in fields:  # a taint, a toleration or an expression
             key = fields["key"]
             if fields.get("operator") in ("Gt", "Gte", "Lt", "Lte"):
@@ -153,6 +173,8 @@ class _Masker:
             return {self._key(key): self._label_value(key, text) for key, text in value.items()}
         if field in _QUANTITY_MAPS and is_flat and "type" not in value:
             return {self._key(resource): amount for resource, amount in value.items()}
+        if field in ("hard", "used"):
+            return {self._quota_key(name): amount for name, amount in value.items()}
         if field == "annotations":
             return dict(self._annotation(key, text) for key, text in value.items())
         if field == "disruptedPods":
@@ -163,13 +185,15 @@ class _Masker:
         if field in _PUBLIC_FIELDS or (field == "apiVersion" and _PUBLIC_API.fullmatch(text)):
             return text
         if field == "apiVersion":
-            return f"{self._name(text)}/v1"
+            known = text.partition("/")[0] in _KNOWN_GROUPS
+            return text if known else f"{self._name(text)}.example/v1"
         if field in _KEY_FIELDS:
             return self._key(text)
         if field in ("image", "reference", "names") and text:
             # The scheduler reads a pod's image that has no tag as `:latest`.
             untagged = field != "names" and text.rfind(":") <= text.rfind("/")
-            return f"{self._name(text + ':latest' * untagged)}:1"
+            alias = f"{self._name(text + ':latest' * untagged)}:1"
+            return self._known_image(alias, image_name(text))
         if field == "providerID" and text:
             if match := _INSTANCE.fullmatch(text):
                 return f"{match[1] or ''}i-{self._name(match[2]).rpartition('-')[2]:0>17}"
@@ -180,8 +204,19 @@ class _Masker:
     def _name(self, text: str) -> str:
         return text if text in _PUBLIC_NAMES else self._aliases.setdefault(text, "")
 
+    def _known_image(self, alias: str, name: str) -> str:
+        pattern = matching(name, _KNOWN_CONTAINERS)
+        return alias.replace(":", f"/{pattern.replace('*', 'x')}:") if pattern else alias
+
+    def _volume(self, name: str) -> str:
+        return (matching(name, _KNOWN_VOLUMES) or "*").replace("*", self._name(name))
+
+    def _quota_key(self, key: str) -> str:
+        storage_class, separator, prefix, name = _QUOTA_KEY.findall(key)[0]
+        return f"{self._name(storage_class)}{separator}{prefix}{self._key(name)}"
+
     def _key(self, key: str) -> str:
-        if _PUBLIC_KEY.fullmatch(key):
+        if _PUBLIC_KEY.fullmatch(key) or key in _KNOWN_KEYS:
             return key
         ending = _KEY_ENDING.search(key)
         return self._name(key) + (ending[0] if ending else "/key" if "/" in key else "")
@@ -190,7 +225,7 @@ class _Masker:
         if _PUBLIC_KEY.fullmatch(key):
             is_public = bool(_MACHINE_KEY.fullmatch(key)) or (key, value) == _UPGRADE_TAINT
         else:
-            is_public = value in self._machine_values
+            is_public = value in self._machine_values or (key, value) in _KNOWN_LABELS
         is_compared = key in self._numeric_keys and re.fullmatch(r"[+-]?[0-9]+", value)
         return value if is_public or is_compared else self._name(value)
 
@@ -198,7 +233,10 @@ class _Masker:
         if key in self._kept_annotations:
             return key, value
         if key.endswith(_LIST_ANNOTATIONS):
-            value = re.sub(r"[^, ]+", lambda name: self._name(name[0]), value)
+            mask = self._volume if key.endswith("volumes") else self._name
+            value = re.sub(r"[^, ]+", lambda name: mask(name[0]), value)
+        elif key.endswith("job-index-failure-count") and value.isdecimal():
+            return key, value
         elif key.startswith("volume.") or not _PUBLIC_ANNOTATION.fullmatch(value):
             value = self._name(value)
         return self._key(key), value

@@ -3,6 +3,8 @@
 import gc
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
+from itertools import groupby
+from operator import attrgetter
 from typing import Any
 
 import msgspec
@@ -13,12 +15,15 @@ from kube_sunset.kube.objects.base import KubeObject, check_time
 from kube_sunset.kube.objects.pool import Pool
 from kube_sunset.kube.objects.resources import check_sums
 from kube_sunset.kube.stripped import SnapshotWriter
+from kube_sunset.model.admission import with_defaults
+from kube_sunset.model.autoscaling import LimitRange
 from kube_sunset.model.cluster import Cluster
 from kube_sunset.model.errors import BadInputError
 from kube_sunset.model.frozen import EMPTY
 from kube_sunset.model.node import Node
 from kube_sunset.model.pod import Pod
 from kube_sunset.model.units import counted
+from kube_sunset.model.workloads import Controller
 
 MAX_OBJECTS = 3_000_000
 
@@ -118,21 +123,23 @@ class Assembly:
             found[key] = _newer(earlier, entry)
 
     def cluster(self) -> Cluster:
-        limits, namespaces = self._by_name("CSINode"), self._by_name("Namespace")
+        csi_nodes, namespaces = self._by_name("CSINode"), self._by_name("Namespace")
         nodes = tuple(
-            replace(node, volume_limits=limits.get(node.name, EMPTY))
+            replace(node, volume_limits=limits, csi_drivers=drivers)
             for node in self._records("Node")
+            for limits, drivers in [csi_nodes.get(node.name, (EMPTY, None))]
         )
         pods = self._records("Pod")
         controllers = [each for kind in _CONTROLLER_KINDS for each in self._records(kind)]
         controllers.sort(key=lambda each: (each.namespace, each.name))
         check_sums(nodes, pods, controllers)
+        ranges = tuple(item for items in self._records("LimitRange") for item in items)
         forbidden = frozenset(self.forbidden - self.listed)
         present = {name for name, found in self._found.items() if found} | self.listed
         return Cluster(
             nodes=nodes,
             pods=pods,
-            controllers=tuple(controllers),
+            controllers=tuple(_with_default_amounts(controllers, ranges)),
             budgets=self._records("PodDisruptionBudget"),
             services=self._records("Service"),
             namespace_labels={name: labels for name, (labels, _) in namespaces.items()},
@@ -143,7 +150,8 @@ class Assembly:
             capacity_drivers=frozenset(self._records("CSIDriver")),
             attachments=self._records("VolumeAttachment"),
             autoscalers=self._records("VerticalPodAutoscaler"),
-            limit_ranges=tuple(item for items in self._records("LimitRange") for item in items),
+            limit_ranges=ranges,
+            quotas=self._records("ResourceQuota"),
             node_pools=self._records("NodePool"),
             uid=namespaces.get("kube-system", (EMPTY, ""))[1],
             absent_kinds=frozenset(KIND_BY_NAME.keys() - present - forbidden),
@@ -165,6 +173,18 @@ class Assembly:
         return {key[1:]: found[key][1] for key in sorted(found)}
 
 
+def _with_default_amounts(
+    controllers: list[Controller], ranges: tuple[LimitRange, ...]
+) -> Iterator[Controller]:
+    """A LimitRange that is newer than a pod makes the pod's successor larger."""
+    by_namespace = {name: [*each] for name, each in groupby(ranges, attrgetter("namespace"))}
+    for controller in controllers:
+        if controller.template and (own := by_namespace.get(controller.namespace)):
+            yield replace(controller, template=with_defaults(controller.template, own))
+        else:
+            yield controller
+
+
 def _newer(first: tuple[str, Any], second: tuple[str, Any]) -> tuple[str, Any]:
     if first[1] != second[1] and (first[0] == second[0] or not (first[0] and second[0])):
         raise BadInputError("it is given twice, differently, and neither is marked as the newer")
@@ -180,6 +200,12 @@ def _name_in(text: bytes | msgspec.Raw) -> str:
 
 
 def _refusal(kind: str) -> str:
+    if kind == "ResourceQuota":
+        # The first release's ClusterRole lacks this kind, and must go on working.
+        return (
+            "The API server refused to list resourcequotas (403), so the plan assumes that no "
+            "quota refuses an evicted pod's successor. Apply deploy/cluster-role.yaml again."
+        )
     return (
         f"The API server refused to list {KIND_BY_NAME[kind].resource} (403), so whatever depends "
         "on them is held. Grant `list` on them to plan in full."

@@ -56,6 +56,8 @@ class LimitRange(Record, frozen=True):
     min: Resources = EMPTY
     max: Resources = EMPTY
     default: Resources = EMPTY
+    default_request: Resources = EMPTY
+    max_ratio: Resources = EMPTY
 
 
 class DisruptionBudget(Record, frozen=True):

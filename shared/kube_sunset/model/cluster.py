@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 
+from kube_sunset.model.admission import Quota
 from kube_sunset.model.autoscaling import LimitRange, NodePool, VerticalAutoscaler
 from kube_sunset.model.frozen import Labels
 from kube_sunset.model.node import Node
@@ -44,10 +45,19 @@ class Cluster:
     partial: bool = False
     # What the reader has to say about its input.
     warnings: tuple[str, ...] = ()
+    quotas: tuple[Quota, ...] = ()
 
     @cached_property
     def node_by_name(self) -> dict[str, Node]:
         return {node.name: node for node in self.nodes}
+
+    @cached_property
+    def nodes_by_label(self) -> dict[tuple[str, str], list[str]]:
+        found = defaultdict(list)
+        for node in self.nodes:
+            for label in node.labels.items():
+                found[label].append(node.name)
+        return dict(found)
 
     @cached_property
     def pod_by_key(self) -> dict[str, Pod]:

@@ -1,11 +1,11 @@
 """What the drain rules found."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
 from datetime import datetime
 
 from kube_sunset.model.pod import Pod
-from kube_sunset.model.reasons import Reason
+from kube_sunset.model.reasons import Code, ObjectRef, Reason
 from kube_sunset.model.workloads import Budget
 
 
@@ -17,13 +17,43 @@ class DrainReport:
     holds: Mapping[str, tuple[Reason, ...]]
     # By pod key; pods that no budget matches are left out.
     budgets: Mapping[str, tuple[Budget, ...]]
-    # Keys of pods that are their workload's only Ready replica.
+    # Keys of pods that are their workload's only Ready replica, or a Service's only endpoint.
     only_replicas: frozenset[str] = frozenset()
     # Keys of pods that are below the priority cutoff. They are not in `leaving`.
     expendable: frozenset[str] = frozenset()
     warnings: tuple[str, ...] = ()
     # What the rules took for granted.
     assumptions: tuple[str, ...] = ()
+    # By `id` of a pod: unwritten budgets, which keep a pod of each workload and Service Ready.
+    implied_budgets: Mapping[int, tuple[Budget, ...]] = field(default_factory=dict)
+
+    def batch_budgets(self, pods: Iterable[Pod]) -> dict[str, tuple[Budget, ...]]:
+        """Return, by pod key, all that limits how many of these pods may be evicted at once."""
+        return {
+            pod.key: self.budgets.get(pod.key, ()) + self.implied_budgets.get(id(pod), ())
+            for pod in pods
+        }
+
+
+@dataclass(frozen=True)
+class Finding:
+    """What a rule has against a pod, in a form that its replicas share."""
+
+    code: Code
+    # Completes "Pod NAMESPACE/NAME ...".
+    text: str
+    # What must change, if that is not the pod itself.
+    object: ObjectRef | None = None
+    until: datetime | None = None
+
+    def about(self, pod: Pod) -> Reason:
+        return Reason(
+            code=self.code,
+            message=f"Pod {pod.key} {self.text}.",
+            object=self.object or ObjectRef(kind="Pod", namespace=pod.namespace, name=pod.name),
+            pod=pod.key,
+            until=self.until,
+        )
 
 
 def is_checked(pod: Pod) -> bool:

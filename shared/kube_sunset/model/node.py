@@ -50,6 +50,8 @@ class Node(Record, frozen=True):
     deleted: datetime | None = None
     # How many volumes its kubelet reports as mounted for a pod.
     volumes_in_use: int = 0
+    # The drivers in its CSINode. None if it has no CSINode.
+    csi_drivers: frozenset[str] | None = None
 
     @property
     def instance_id(self) -> str | None:
@@ -96,6 +98,11 @@ class Node(Record, frozen=True):
     @property
     def is_fargate(self) -> bool:
         return self.name.startswith("fargate") or self.labels.get(COMPUTE_TYPE) == "fargate"
+
+    @property
+    def is_karpenter(self) -> bool:
+        """Auto Mode is Karpenter too."""
+        return NODE_POOL in self.labels or self.labels.get(COMPUTE_TYPE) == "auto"
 
     @property
     def is_hybrid(self) -> bool:

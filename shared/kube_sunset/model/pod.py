@@ -11,7 +11,7 @@ DEFAULT_SCHEDULER = "default-scheduler"
 
 
 class Owner(Record, frozen=True):
-    """The owner reference that has `controller: true`."""
+    """An owner reference. An object's `owner` is the one that has `controller: true`."""
 
     kind: str
     name: str
@@ -103,6 +103,14 @@ class PodSpec(Record, frozen=True, cache_hash=True):
     image_volumes: tuple[str, ...] = ()
     # Fields that affect scheduling and are not simulated, such as `resourceClaims`.
     unmodelled: tuple[str, ...] = ()
+    # Those of `local_volumes` that are hostPaths.
+    host_paths: tuple[str, ...] = ()
+    # The drivers of its inline CSI volumes.
+    csi_drivers: tuple[str, ...] = ()
+    # Only quotas read these three.
+    pod_milli_limits: Resources = EMPTY
+    priority_class: str = ""
+    has_deadline: bool = False
 
 
 class ContainerStatus(Record, frozen=True):
@@ -149,6 +157,8 @@ class Pod(Record, frozen=True):
     claims: tuple[str, ...] = ()
     statuses: tuple[ContainerStatus, ...] = ()
     resizing: tuple[ResizeCondition, ...] = ()
+    # An owner that is not marked as its controller, if it has no other.
+    other_owner: Owner | None = None
 
     @property
     def key(self) -> str:

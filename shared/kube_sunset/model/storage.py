@@ -3,6 +3,12 @@
 from kube_sunset.model.frozen import EMPTY, Labels, Record
 from kube_sunset.model.selectors import NodeSelector, Selector
 
+# The CSI driver of each kind of inline disk.
+MIGRATED = {
+    "awsElasticBlockStore": "ebs.csi.aws.com",
+    "gcePersistentDisk": "pd.csi.storage.gke.io",
+}
+
 
 class Claim(Record, frozen=True):
     namespace: str

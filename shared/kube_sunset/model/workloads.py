@@ -5,6 +5,21 @@ from kube_sunset.model.pod import Owner, PodSpec
 from kube_sunset.model.selectors import Selector
 
 
+class JobRetries(Record, frozen=True):
+    """What an eviction does to a Job."""
+
+    # None if the snapshot does not say.
+    backoff_limit: int | None = None
+    backoff_limit_per_index: int | None = None
+    failed: int = 0
+    # The action of its podFailurePolicy: Ignore, Count, FailIndex or FailJob.
+    on_eviction: str = "Count"
+    # It is suspended or has ended, so that its controller is deleting its pods.
+    stopping: bool = False
+    # It has no `completions` and one pod has succeeded, after which it makes no more.
+    makes_no_pods: bool = False
+
+
 class Controller(Record, frozen=True):
     """A Deployment, ReplicaSet, ReplicationController, StatefulSet, DaemonSet, Job or CronJob."""
 
@@ -26,6 +41,9 @@ class Controller(Record, frozen=True):
     starts_in_order: bool = False
     # The unfinished pods that its status counts.
     counted_pods: int = 0
+    retries: JobRetries | None = None
+    # An owner that is not marked as its controller, if it has no other.
+    other_owner: Owner | None = None
 
 
 class Budget(Record, frozen=True):
@@ -43,6 +61,8 @@ class Budget(Record, frozen=True):
     always_allow_unhealthy: bool = False
     min_available: int | str | None = None
     max_unavailable: int | str | None = None
+    # Its controller, or else any owner.
+    owner: Owner | None = None
 
     @property
     def key(self) -> str:
@@ -50,7 +70,7 @@ class Budget(Record, frozen=True):
 
 
 class Service(Record, frozen=True):
-    """A Service that has a selector, which the scheduler's default spreading reads."""
+    """A Service that has a selector."""
 
     namespace: str
     name: str

@@ -89,7 +89,7 @@ class _Writer:
     def _evictions(self, stage: Stage) -> Iterator[Eviction]:
         drain, settings = self._ground.drain, self._ground.situation.policy.eviction
         pods = [self._simulation.cluster.pods[pod] for pod in stage.evict]
-        batches = batch_numbers(pods, settings, drain.budgets)
+        batches = batch_numbers(pods, settings, drain.batch_budgets(pods))
         for position, pod, batch in zip(stage.evict, pods, batches, strict=True):
             yield Eviction(
                 namespace=pod.namespace,

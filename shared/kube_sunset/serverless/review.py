@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from kube_sunset.apply.remaining import find_remaining, surviving_nodes
-from kube_sunset.drain.settling import once_settled
+from kube_sunset.drain.assume_ready import assume_ready
 from kube_sunset.model.groups import NodeGroup
 from kube_sunset.model.plan import Plan, Step
 from kube_sunset.model.situation import Situation
@@ -24,7 +24,7 @@ def recheck(plan: Plan, situation: Situation) -> tuple[Sequence[str], float]:
     bill = Bill.today(Prices(situation))
     resized = _allow_for_resizing(situation, plan, steps)
     # Timers say when to advise, and not whether the advice holds.
-    settled = replace(resized, cluster=once_settled(situation.cluster, situation.now), memory=None)
+    settled = replace(resized, cluster=assume_ready(situation.cluster, situation.now), memory=None)
     faults = check_steps(settled, steps).faults
     return faults, bill.monthly_saving(bill.after_steps(steps))
 

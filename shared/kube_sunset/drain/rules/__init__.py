@@ -2,18 +2,19 @@
 
 from collections.abc import Callable, Iterable
 
-from kube_sunset.drain.cohorts import Cohort
+from kube_sunset.drain.cohorts import LEAVING, Cohort, Fate
 from kube_sunset.drain.facts import Facts
-from kube_sunset.drain.fate import LEAVING, Fate
-from kube_sunset.drain.finding import Finding
 from kube_sunset.drain.rules import (
+    admission,
     annotations,
     availability,
     controllers,
+    jobs,
     storage,
     successors,
     unread_kinds,
 )
+from kube_sunset.model.drain import Finding
 
 Rule = Callable[[Cohort, Facts], Iterable[Finding]]
 
@@ -29,9 +30,13 @@ RULES: tuple[tuple[Rule, tuple[Fate, ...]], ...] = (
     (annotations.do_not_disrupt, (*_EVICTED_OR_AWAITED, Fate.DAEMON, Fate.MIRROR)),
     (availability.young_system_pod, (Fate.MOVES,)),
     (availability.refused_by_budget, LEAVING),
-    (availability.only_ready_replica, LEAVING),
+    (availability.forbidden_outage, LEAVING),
+    (availability.shutting_down, (*_EVICTED_OR_AWAITED, Fate.GONE)),
+    (jobs.no_successor, (Fate.MOVES,)),
+    (admission.not_admitted, LEAVING),
     (storage.local_storage, (Fate.MOVES,)),
     (storage.unavailable_volume, LEAVING),
+    (storage.missing_driver, LEAVING),
     (storage.scarce_ephemeral_volume, LEAVING),
     (successors.not_modelled, LEAVING),
     (successors.pinned_to_node, LEAVING),

@@ -2,10 +2,9 @@
 
 from collections.abc import Iterator
 
-from kube_sunset.drain.cohorts import Cohort
+from kube_sunset.drain.cohorts import SAFE_TO_EVICT, Cohort
 from kube_sunset.drain.facts import Facts
-from kube_sunset.drain.fate import SAFE_TO_EVICT
-from kube_sunset.drain.finding import Finding
+from kube_sunset.model.drain import Finding
 from kube_sunset.model.protection import protection
 from kube_sunset.model.reasons import Code
 

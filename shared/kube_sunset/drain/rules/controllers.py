@@ -2,14 +2,14 @@
 
 from collections.abc import Iterator
 
-from kube_sunset.drain.cohorts import Cohort
+from kube_sunset.drain.cohorts import REPLICA_KINDS, Cohort
 from kube_sunset.drain.facts import Facts
-from kube_sunset.drain.fate import REPLICA_KINDS
-from kube_sunset.drain.finding import Finding
+from kube_sunset.model.drain import Finding
 from kube_sunset.model.reasons import Code, ObjectRef
 from kube_sunset.model.units import counted
 from kube_sunset.model.workloads import Controller
 
+KARPENTER = "Karpenter"
 _REPLICATING_KINDS = (*REPLICA_KINDS, "Job", "StatefulSet")
 
 
@@ -34,17 +34,35 @@ def too_few_replicas(cohort: Cohort, facts: Facts) -> Iterator[Finding]:
 
 
 def not_replicated(cohort: Cohort, facts: Facts) -> Iterator[Finding]:
-    owner = cohort.pod.owner
-    if owner is None:
+    pod, owner = cohort.pod, cohort.pod.owner
+    operator = facts.operator(cohort)
+    if operator and operator.evicted == "fatal":
+        yield Finding(Code.FATAL, f"runs work for {operator.name} that its eviction would end")
+    elif (pod.namespace, pod.name) in facts.pod_owners:
+        yield Finding(Code.FATAL, "owns other pods, which would be deleted with it")
+    elif owner is None:
+        # Karpenter would evict it, but nothing would bring it back there either.
         yield Finding(Code.NOT_REPLICATED, "has no controller, so nothing would recreate it")
-    elif (
-        owner.kind not in _REPLICATING_KINDS
-        and facts.settings.skip_nodes_with_custom_controller_pods
-    ):
+    elif _has_custom_controller(cohort, facts) and not controller_exemption(cohort, facts):
         yield Finding(
             Code.NOT_REPLICATED,
             f"belongs to {owner.kind} {owner.name}, a kind that is not known to recreate its pods",
         )
+
+
+def controller_exemption(cohort: Cohort, facts: Facts) -> str | None:
+    """Return the operator that lets a custom controller's pod move, or else KARPENTER."""
+    if not _has_custom_controller(cohort, facts):
+        return None
+    operator = facts.operator(cohort)
+    if operator and operator.evicted == "recreated":
+        return operator.name
+    return KARPENTER if facts.follows_karpenter(cohort.pod) else None
+
+
+def _has_custom_controller(cohort: Cohort, facts: Facts) -> bool:
+    owner, checked = cohort.pod.owner, facts.settings.skip_nodes_with_custom_controller_pods
+    return checked and owner is not None and owner.kind not in _REPLICATING_KINDS
 
 
 def is_recreated(cohort: Cohort, facts: Facts) -> bool:

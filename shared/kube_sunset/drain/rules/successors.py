@@ -5,8 +5,8 @@ from functools import lru_cache
 
 from kube_sunset.drain.cohorts import Cohort
 from kube_sunset.drain.facts import Facts, ordinal_order
-from kube_sunset.drain.finding import Finding
 from kube_sunset.drain.rules.controllers import controller_ref
+from kube_sunset.model.drain import Finding
 from kube_sunset.model.pod import DEFAULT_SCHEDULER, PodSpec
 from kube_sunset.model.reasons import Code, ObjectRef
 from kube_sunset.model.selectors import CORDON_TAINT, tolerated

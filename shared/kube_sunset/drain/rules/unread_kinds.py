@@ -1,14 +1,13 @@
 """Kinds that were not read. One that was refused holds a pod; one that a dump lacks warns."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 
 from kube_sunset.drain.budgets import BUDGET_KIND
-from kube_sunset.drain.cohorts import Cohort
+from kube_sunset.drain.cohorts import LEAVING, Cohort, Fate
 from kube_sunset.drain.facts import Facts
-from kube_sunset.drain.fate import LEAVING, Fate
-from kube_sunset.drain.finding import Finding
+from kube_sunset.drain.rules.jobs import DEFAULT_BACKOFF_LIMIT
 from kube_sunset.drain.rules.storage import CLAIM_KIND, VOLUME_KIND
-from kube_sunset.model.drain import is_checked
+from kube_sunset.model.drain import Finding, is_checked
 from kube_sunset.model.reasons import Code, ObjectRef
 
 # What is taken for granted of a dump that has none of a kind.
@@ -34,7 +33,7 @@ def forbidden_kind(cohort: Cohort, facts: Facts) -> Iterator[Finding]:
         )
 
 
-def absence_warnings(cohorts: Iterable[Cohort], facts: Facts) -> list[str]:
+def absence_warnings(cohorts: list[Cohort], facts: Facts) -> list[str]:
     absent = facts.cluster.absent_kinds.intersection(_ASSUMED)
     missed: set[str] = set()
     for cohort in cohorts:
@@ -43,7 +42,19 @@ def absence_warnings(cohorts: Iterable[Cohort], facts: Facts) -> list[str]:
     return [
         f"The snapshot has no {kind} objects, so the plan assumes that {_ASSUMED[kind]}."
         for kind in sorted(missed)
-    ]
+    ] + _successors_unchecked([each for each in cohorts if each.fate in LEAVING], facts)
+
+
+def _successors_unchecked(leaving: list[Cohort], facts: Facts) -> list[str]:
+    """One warning for all that a snapshot of the first release lacks."""
+    if "ResourceQuota" not in facts.cluster.absent_kinds or not leaving:
+        return []
+    text = "The snapshot has no ResourceQuota objects, so the plan assumes that no quota refuses "
+    text += "an evicted pod's successor"
+    jobs = (each.controller.retries for each in leaving if each.controller)
+    if any(each and each.backoff_limit is None for each in jobs):
+        text += f", and that a Job with no backoffLimit in it has {DEFAULT_BACKOFF_LIMIT} retries"
+    return [f"{text}."]
 
 
 def _needed(cohort: Cohort, facts: Facts, kinds: frozenset[str]) -> frozenset[str]:

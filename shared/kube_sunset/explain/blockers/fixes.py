@@ -21,6 +21,7 @@ JOINER = "+"
 _KINDS: tuple[type[Remedy], ...] = (
     budgets.ExhaustedBudget,
     budgets.OverlappingBudget,
+    budgets.ForbiddenOutage,
     annotations.PodOptOut,
     annotations.NodeOptOut,
     annotations.BarePod,

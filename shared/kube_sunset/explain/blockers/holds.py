@@ -14,6 +14,7 @@ from kube_sunset.explain.blockers.remedies.annotations import (
 )
 from kube_sunset.explain.blockers.remedies.budgets import (
     ExhaustedBudget,
+    ForbiddenOutage,
     OverlappingBudget,
     is_exhausted,
 )
@@ -32,11 +33,12 @@ from kube_sunset.scheduler.simulation import Simulation
 
 # The dearest holds, for which it is worth finding what stands behind them.
 _LOOKED_BEHIND = 10
-_BY_POD_ANNOTATION: dict[Code, type[PodOptOut | BarePod | LocalStorage]] = {
+_BY_POD_ANNOTATION: dict[Code, type[Remedy]] = {
     Code.NOT_SAFE: PodOptOut,
     Code.DO_NOT_DISRUPT: PodOptOut,
     Code.NOT_REPLICATED: BarePod,
     Code.LOCAL_STORAGE: LocalStorage,
+    Code.ONLY_REPLICA: ForbiddenOutage,
 }
 
 
@@ -147,7 +149,7 @@ class _Rules:
             return []
         workload = self._inventory.workload_of(pod)
         if reason.code is Code.BUDGET and (budgets := self._budgets[pod.key]):
-            kept, *others = sorted(budgets, key=is_exhausted)
+            kept, *others = sorted(budgets, key=lambda b: (b.owner is None, is_exhausted(b)))
             remedies: list[Remedy] = [
                 OverlappingBudget(budget_subject(b), workload) for b in others
             ]

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
-from kube_sunset.explain.blockers.subjects import Inventory, Subject
+from kube_sunset.explain.blockers.subjects import Inventory, Ownership, Subject
 from kube_sunset.model.plan import Cause
 from kube_sunset.model.situation import Situation
 
@@ -20,6 +20,8 @@ class Remedy(ABC):
 
     prefix: ClassVar[str]
     kind: ClassVar[str]
+    # The field of a pod that the fix changes, if it changes one.
+    pod_field: ClassVar[str] = ""
     subject: Subject
 
     @property
@@ -37,8 +39,21 @@ class Remedy(ABC):
     def subjects(cls, inventory: Inventory) -> Iterable[Subject]:
         """Return the objects that have a cause of this kind, whether or not it holds a node."""
 
+    def describe(self, inventory: Inventory) -> Cause:
+        """An operator would revert a patch to what it owns, or lose a guard by it."""
+        cause = self._describe(inventory)
+        edits = cause.patch or self.pod_field
+        if not (edits and (owner := inventory.operator_of(self.subject))):
+            return cause
+        return cause.model_copy(update={"patch": (), "fix": self._fix_at(owner, cause.fix)})
+
     @abstractmethod
-    def describe(self, inventory: Inventory) -> Cause: ...
+    def _describe(self, inventory: Inventory) -> Cause: ...
+
+    def _fix_at(self, owner: Ownership, fix: str) -> str:
+        fields = owner.operator.pod_fields if owner.operator else {}
+        place = fields.get(self.pod_field) or fields.get("*") or "the settings for its pods"
+        return f"{fix} Its operator owns the pods, so make the change in {place} of {owner}."
 
     @abstractmethod
     def fixed(self, inventory: Inventory) -> Situation:

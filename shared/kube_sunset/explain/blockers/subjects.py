@@ -1,7 +1,7 @@
 """The objects that a fix changes, and the IDs that name them."""
 
 import hashlib
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import groupby
@@ -10,10 +10,16 @@ from typing import NamedTuple
 
 from msgspec import structs
 
-from kube_sunset.model.pod import Pod, PodSpec
+from kube_sunset.model.pod import Owner, Pod, PodSpec
+from kube_sunset.model.policy.software import OPERATORS, Operator
 from kube_sunset.model.reasons import ObjectRef
 from kube_sunset.model.situation import Situation
 from kube_sunset.model.workloads import Budget, Controller
+
+_BUILT_IN = (
+    *("Deployment", "ReplicaSet", "ReplicationController", "StatefulSet", "DaemonSet"),
+    *("CronJob", "Job"),
+)
 
 
 class Subject(NamedTuple):
@@ -30,6 +36,16 @@ class Subject(NamedTuple):
     @property
     def ref(self) -> ObjectRef:
         return ObjectRef(kind=self.kind, namespace=self.namespace or None, name=self.name)
+
+
+class Ownership(NamedTuple):
+    """The object by which an operator is told what to make, and what is known of that operator."""
+
+    ref: ObjectRef
+    operator: Operator | None
+
+    def __str__(self) -> str:
+        return f"{self.ref} ({self.operator.name})" if self.operator else str(self.ref)
 
 
 def budget_subject(budget: Budget) -> Subject:
@@ -74,6 +90,40 @@ class Inventory:
         if owner is None:
             return Subject("Pod", pod.namespace, pod.name)
         return Subject(owner.kind, pod.namespace, owner.name)
+
+    def operator_of(self, subject: Subject) -> Ownership | None:
+        """Return what owns a budget or a workload, unless the user does."""
+        if budget := self.budgets.get(subject):
+            terms = budget.selector.requirements if budget.selector else ()
+            labels = {term.key: term.values[0] for term in terms if term.values}
+            return self._ownership(subject.namespace, budget.owner, labels)
+        if subject.namespace not in self.pods_by_namespace:
+            return None
+        if not (pods := self._workloads_in(subject.namespace).get(subject)):
+            return None
+        cluster, pod = self.situation.cluster, pods[0]
+        owner = cluster.workload_of(pod)
+        if owner is None:
+            owner = pod.other_owner
+        elif owner.kind in _BUILT_IN and "." not in owner.api_version:
+            controller = cluster.controller(pod.namespace, owner)
+            owner = controller.other_owner if controller else None
+        return self._ownership(pod.namespace, owner, pod.labels)
+
+    def _ownership(
+        self, namespace: str, owner: Owner | None, labels: Mapping[str, str]
+    ) -> Ownership | None:
+        operators = self.situation.policy.drain.operators + OPERATORS
+        if owner:
+            ref = ObjectRef(kind=owner.kind, namespace=namespace, name=owner.name)
+            return Ownership(ref, next((each for each in operators if each.made(owner)), None))
+        for each in operators:
+            if each.kinds and each.owner_label in labels and each.marks(labels):
+                name = labels[each.owner_label]
+                return Ownership(
+                    ObjectRef(kind=each.kinds[0], namespace=namespace, name=name), each
+                )
+        return None
 
     def with_pods(self, workload: Subject, change: Callable[[Pod], Pod]) -> Situation:
         """Return the situation with each of a workload's pods changed."""

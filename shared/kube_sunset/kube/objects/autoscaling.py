@@ -122,6 +122,8 @@ class LimitItem(Wire):
     min: Quantities | None = None
     max: Quantities | None = None
     default: Quantities | None = None
+    default_request: Quantities | None = None
+    max_limit_request_ratio: Quantities | None = None
 
 
 class LimitRangeSpec(Wire):
@@ -140,6 +142,8 @@ class LimitRange(KubeObject):
                 min=milli_amounts(item.min, pool),
                 max=milli_ceilings(item.max),
                 default=milli_ceilings(item.default),
+                default_request=milli_ceilings(item.default_request),
+                max_ratio=milli_ceilings(item.max_limit_request_ratio),
             )
             for item in (self.spec or LimitRangeSpec()).limits or ()
         )

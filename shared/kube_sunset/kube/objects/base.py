@@ -85,6 +85,14 @@ def owner_of(metadata: Metadata, pool: Pool) -> Owner | None:
     return None
 
 
+def other_owner_of(metadata: Metadata) -> Owner | None:
+    """Some operators, such as Strimzi, own objects without being marked as their controller."""
+    owners = metadata.owner_references
+    if not owners or any(each.controller for each in owners):
+        return None
+    return Owner(owners[0].kind, owners[0].name, owners[0].api_version, owners[0].uid)
+
+
 def _labels(labels: Strings, pool: Pool) -> Labels:
     # Kubernetes allows none in a label, and numpy drops one from the end of a text.
     for key, value in labels.items():

@@ -105,13 +105,16 @@ class CsiNodeSpec(Wire):
 class CsiNode(KubeObject):
     spec: CsiNodeSpec | None = None
 
-    def record(self, pool: Pool) -> FrozenMap[str, int]:
+    def record(self, pool: Pool) -> tuple[FrozenMap[str, int], frozenset[str]]:
+        """Return the attachment limits, and the names of all drivers."""
+        drivers = (self.spec.drivers if self.spec else None) or ()
         limits = {
             driver.name: driver.allocatable.count
-            for driver in (self.spec.drivers if self.spec else None) or ()
+            for driver in drivers
             if driver.allocatable and driver.allocatable.count is not None
         }
-        return pool.share(FrozenMap(sorted(limits.items())))
+        names = frozenset(driver.name for driver in drivers)
+        return pool.share((FrozenMap(sorted(limits.items())), names))
 
 
 class Namespace(KubeObject):

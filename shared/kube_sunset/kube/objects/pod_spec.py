@@ -64,6 +64,7 @@ class PodSpec(Wire):
     scheduling_gates: list[Wire] | None = None
     host_network: bool | None = None
     termination_grace_period_seconds: Int64 | None = None
+    active_deadline_seconds: Int64 | None = None
     volumes: list[PodVolume] | None = None
     resource_claims: list[Wire] | None = None
     workload_ref: Wire | None = None
@@ -79,8 +80,6 @@ class PodSpec(Wire):
     def strip(self) -> None:
         volumes = [v for v in self.volumes or () if v.shapes_spec or v.persistent_volume_claim]
         self.volumes = volumes or None
-        if self.priority is not None:
-            self.priority_class_name = None
         for container in (*self.containers, *(self.init_containers or ())):
             ports = [port for port in container.ports or () if port.host_port or self.host_network]
             container.ports = ports or None
@@ -122,6 +121,11 @@ def _pod_spec(spec: PodSpec, pool: Pool) -> pod.PodSpec:
         ephemeral_claims=tuple([claim for v in volumes if (claim := v.ephemeral_claim())]),
         image_volumes=tuple([volume.image.reference for volume in volumes if volume.image]),
         unmodelled=_unmodelled(spec),
+        host_paths=tuple([volume.name for volume in volumes if volume.host_path]),
+        csi_drivers=tuple([volume.csi.driver for volume in volumes if volume.csi]),
+        pod_milli_limits=milli_amounts(spec.resources.limits if spec.resources else None, pool),
+        priority_class=intern(spec.priority_class_name or ""),
+        has_deadline=spec.active_deadline_seconds is not None,
     )
 
 

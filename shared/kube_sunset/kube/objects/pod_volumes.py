@@ -27,6 +27,10 @@ class ImageSource(Wire):
     reference: str = ""
 
 
+class InlineCsi(Wire):
+    driver: str
+
+
 class IscsiDisk(Wire):
     iqn: str
     read_only: bool = False
@@ -49,6 +53,7 @@ class PodVolume(Wire):
     gce: GceDisk | None = field(default=None, name="gcePersistentDisk")
     iscsi: IscsiDisk | None = None
     rbd: RbdDisk | None = None
+    csi: InlineCsi | None = None
 
     @property
     def shapes_spec(self) -> bool:
@@ -62,6 +67,7 @@ class PodVolume(Wire):
             or self.gce
             or self.iscsi
             or self.rbd
+            or self.csi
         )
 
     @property

@@ -9,6 +9,7 @@ from kube_sunset.kube.objects.base import (
     annotations_of,
     check_time,
     labels_of,
+    other_owner_of,
     owner_of,
 )
 from kube_sunset.kube.objects.pod_spec import PodSpec
@@ -108,6 +109,7 @@ class Pod(KubeObject, kw_only=True):
             claims=tuple(dict.fromkeys(claims)) if claims else (),
             statuses=_statuses(status, spec, pool),
             resizing=tuple(resizing),
+            other_owner=None if owner else other_owner_of(metadata),
         )
 
     def strip(self, pool: Pool) -> None:

@@ -14,10 +14,12 @@ Value = TypeVar("Value", bound=Hashable)
 _fingerprint = msgspec.msgpack.Encoder().encode
 
 _ANNOTATION_PREFIXES = (
+    "batch.kubernetes.io/job-index-failure-count",
     "cluster-autoscaler.kubernetes.io/",
     "karpenter.sh/",
     "katalyst.kubewharf.io/",
     "kubernetes.io/config.",
+    "kubernetes.io/limit-ranger",
     "vpaObservedContainers",
 )
 

@@ -1,6 +1,9 @@
-"""Controllers, disruption budgets and services."""
+"""Controllers, disruption budgets, quotas and services."""
 
 from sys import intern
+from typing import Literal
+
+from msgspec.structs import replace
 
 from kube_sunset.kube.objects.base import (
     Count,
@@ -11,13 +14,16 @@ from kube_sunset.kube.objects.base import (
     Time,
     Wire,
     labels_of,
+    other_owner_of,
     owner_of,
 )
 from kube_sunset.kube.objects.placement import Toleration
 from kube_sunset.kube.objects.pod_spec import PodSpec
 from kube_sunset.kube.objects.pool import Pool
+from kube_sunset.kube.objects.resources import Quantities, milli_ceilings
 from kube_sunset.kube.objects.selectors import LabelSelector, selector_of
-from kube_sunset.model import workloads
+from kube_sunset.model import admission, workloads
+from kube_sunset.model.selectors import Requirement
 
 
 def _tolerating(state: str, effect: str = "NoSchedule") -> Toleration:
@@ -29,6 +35,14 @@ _DAEMON_TOLERATIONS = (
     _tolerating("not-ready", "NoExecute"),
     _tolerating("unreachable", "NoExecute"),
     *map(_tolerating, ("disk-pressure", "memory-pressure", "pid-pressure", "unschedulable")),
+)
+
+
+_JOB_ENDINGS = ("FailureTarget", "Failed", "SuccessCriteriaMet", "Complete")
+_EVICTED_CONDITIONS = (
+    ("DisruptionTarget", "True"),
+    ("Ready", "False"),
+    ("ContainersReady", "False"),
 )
 
 
@@ -69,7 +83,7 @@ class TemplateSpec(ScaleSpec):
 
 
 class Controller(KubeObject):
-    """A ReplicaSet, StatefulSet, DaemonSet or Job."""
+    """A ReplicaSet, StatefulSet or DaemonSet."""
 
     spec: TemplateSpec | None = None
     status: ControllerStatus | None = None
@@ -83,6 +97,79 @@ class Controller(KubeObject):
             self.spec.template = None
         if self.spec and self.spec.template and self.spec.template.spec:
             self.spec.template.spec.strip()
+
+
+class ExitCodes(Wire):
+    operator: str = "In"
+    values: list[Int32] | None = None
+
+
+class Condition(Wire):
+    type: str
+    status: str = "True"
+
+
+class FailureRule(Wire):
+    action: Literal["Ignore", "Count", "FailIndex", "FailJob"]
+    on_exit_codes: ExitCodes | None = None
+    on_pod_conditions: list[Condition] | None = None
+
+    def matches_eviction(self, exit_code: int) -> bool:
+        if codes := self.on_exit_codes:
+            return (exit_code in (codes.values or ())) == (codes.operator == "In")
+        return any(
+            (each.type, each.status) in _EVICTED_CONDITIONS for each in self.on_pod_conditions or ()
+        )
+
+
+class FailurePolicy(Wire):
+    rules: list[FailureRule] | None = None
+
+    def on_eviction(self) -> str:
+        """The first matching rule decides. SIGTERM or SIGKILL may end the pod: take the worse."""
+        actions = (
+            next((rule.action for rule in self.rules or () if rule.matches_eviction(code)), "Count")
+            for code in (143, 137)
+        )
+        return max(actions, key=("Ignore", "Count", "FailIndex", "FailJob").index)
+
+
+class JobSpec(TemplateSpec):
+    backoff_limit: Count | None = None
+    backoff_limit_per_index: Count | None = None
+    pod_failure_policy: FailurePolicy | None = None
+    completions: Count | None = None
+    suspend: bool | None = None
+
+
+class Uncounted(Wire):
+    failed: list[str] | None = None
+
+
+class JobStatus(ControllerStatus):
+    failed: Count = 0
+    succeeded: Count = 0
+    uncounted_terminated_pods: Uncounted | None = None
+    conditions: list[Condition] | None = None
+
+
+class Job(Controller):
+    spec: JobSpec | None = None
+    status: JobStatus | None = None
+
+    def record(self, pool: Pool) -> workloads.Controller:
+        spec, status = self.spec or JobSpec(), self.status or JobStatus()
+        ended = any(c.type in _JOB_ENDINGS and c.status == "True" for c in status.conditions or ())
+        uncounted = (status.uncounted_terminated_pods or Uncounted()).failed or ()
+        retries = workloads.JobRetries(
+            backoff_limit=spec.backoff_limit,
+            backoff_limit_per_index=spec.backoff_limit_per_index,
+            failed=status.failed + len(uncounted),
+            on_eviction=(spec.pod_failure_policy or FailurePolicy()).on_eviction(),
+            stopping=ended or bool(spec.suspend),
+            makes_no_pods=spec.completions is None and status.succeeded > 0,
+        )
+        return replace(_controller(self, spec, status, pool), retries=retries)
 
 
 class ParentController(KubeObject):
@@ -158,6 +245,7 @@ def _controller(
         deleting=metadata.deletion_timestamp is not None,
         starts_in_order=owner.kind == "StatefulSet" and spec.pod_management_policy != "Parallel",
         counted_pods=status.pods if status else 0,
+        other_owner=other_owner_of(metadata),
     )
 
 
@@ -204,6 +292,52 @@ class Budget(KubeObject):
             always_allow_unhealthy=spec.unhealthy_pod_eviction_policy == "AlwaysAllow",
             min_available=spec.min_available,
             max_unavailable=spec.max_unavailable,
+            owner=owner_of(self.metadata, pool) or other_owner_of(self.metadata),
+        )
+
+    def strip(self, pool: Pool) -> None:
+        self.metadata.labels = self.metadata.annotations = None
+
+
+class Scope(Wire):
+    scope_name: str
+    operator: str = "Exists"
+    values: list[str] | None = None
+
+
+class ScopeSelector(Wire):
+    match_expressions: list[Scope] | None = None
+
+
+class QuotaSpec(Wire):
+    hard: Quantities | None = None
+    scopes: list[str] | None = None
+    scope_selector: ScopeSelector | None = None
+
+
+class QuotaStatus(Wire):
+    hard: Quantities | None = None
+    used: Quantities | None = None
+
+
+class Quota(KubeObject):
+    spec: QuotaSpec | None = None
+    status: QuotaStatus | None = None
+
+    def record(self, pool: Pool) -> admission.Quota:
+        spec, status = self.spec or QuotaSpec(), self.status or QuotaStatus()
+        scopes = [*map(Scope, spec.scopes or ())]
+        scopes += (spec.scope_selector or ScopeSelector()).match_expressions or ()
+        return admission.Quota(
+            namespace=intern(self.metadata.namespace),
+            name=self.metadata.name,
+            # Admission reads the status, which follows the spec within moments.
+            hard=milli_ceilings(spec.hard or status.hard),
+            used=milli_ceilings(status.used),
+            scopes=tuple(
+                Requirement(each.scope_name, each.operator, tuple(each.values or ()))
+                for each in scopes
+            ),
         )
 
 

@@ -6,11 +6,29 @@ from pydantic import Field
 
 from kube_sunset.model.duration import Duration
 from kube_sunset.model.policy.section import Section
+from kube_sunset.model.policy.software import Operator, Scratch
 
 
 class DrainSettings(Section):
     allow_outages: bool = Field(
-        default=True, description="Whether a workload's only Ready replica may be evicted."
+        default=True,
+        description="Whether a workload's only Ready replica, or a Service's only Ready endpoint, "
+        "may be evicted.",
+    )
+    allowed_outages: tuple[str, ...] = Field(
+        default=(),
+        description="Patterns for the `namespace/name` of workloads whose outage is accepted.",
+    )
+    builtin_exemptions: bool = Field(
+        default=True,
+        description="Well-known scratch volumes and operators block no node, and on Karpenter's "
+        "nodes no local storage or custom controller does.",
+    )
+    scratch_volumes: tuple[Scratch, ...] = Field(
+        default=(), description="More volumes that hold no data."
+    )
+    operators: tuple[Operator, ...] = Field(
+        default=(), description="More operators. They come before the built-in ones."
     )
     skip_nodes_with_system_pods: bool = Field(
         default=True, description="A young kube-system pod that no budget covers holds its node."

@@ -17,7 +17,7 @@ PRESETS: dict[str, dict[str, Any]] = {
             "max_scale_down_parallelism": 10,
             "max_drain_parallelism": 1,
         },
-        "drain": {"expendable_pods_priority_cutoff": -10},
+        "drain": {"expendable_pods_priority_cutoff": -10, "builtin_exemptions": False},
     },
 }
 

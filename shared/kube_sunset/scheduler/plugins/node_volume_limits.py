@@ -11,6 +11,7 @@ from msgspec.structs import replace
 from kube_sunset.model.cluster import Cluster
 from kube_sunset.model.node import Node
 from kube_sunset.model.pod import Pod, PodSpec
+from kube_sunset.model.storage import MIGRATED
 from kube_sunset.scheduler.classes import PodClass
 from kube_sunset.scheduler.plugins.base import Plugin
 from kube_sunset.scheduler.plugins.volume_binding import storage_class_named
@@ -19,15 +20,11 @@ from kube_sunset.scheduler.tables import PER_NODE, Tables
 
 SLOTS = "attachments of "
 UNLIMITED = 1 << 30
-_MIGRATED = {
-    "awsElasticBlockStore": "ebs.csi.aws.com",
-    "gcePersistentDisk": "pd.csi.storage.gke.io",
-}
 
 
 def _named_volumes(cluster: Cluster, pod: Pod, spec: PodSpec) -> set[tuple[str, str]]:
     """Return (driver, identity) of each volume that the pod's successor will use as well."""
-    volumes = {(_MIGRATED.get(disk.kind, ""), disk.identity) for disk in spec.inline_disks}
+    volumes = {(MIGRATED.get(disk.kind, ""), disk.identity) for disk in spec.inline_disks}
     for name in pod.claims:
         if (claim := cluster.claim_by_key.get(f"{pod.namespace}/{name}")) is None:
             continue

@@ -10,7 +10,8 @@ from dataclasses import replace
 from msgspec import structs
 
 from kube_sunset.candidates.eligibility import SCALE_DOWN_DISABLED
-from kube_sunset.drain.fate import SAFE_TO_EVICT
+from kube_sunset.drain.cohorts import SAFE_TO_EVICT
+from kube_sunset.drain.facts import Facts
 from kube_sunset.drain.rules.storage import SAFE_VOLUMES
 from kube_sunset.explain.blockers.remedy import Remedy
 from kube_sunset.explain.blockers.subjects import Inventory, Subject
@@ -45,6 +46,8 @@ def _listed(annotations: Labels, keys: Iterable[str]) -> str:
 class _PodAnnotations(Remedy):
     """A cause that is lifted by annotating those of a workload's pods that have it."""
 
+    pod_field = "annotations"
+
     @staticmethod
     @abstractmethod
     def changes(pod: Pod) -> Changes:
@@ -72,7 +75,10 @@ class _PodAnnotations(Remedy):
 
     def _annotating(self, inventory: Inventory, *, message: str, fix: str, risk: str) -> Cause:
         pods, changes = self._needed(inventory)
-        if self.subject.kind != "Pod":
+        if inventory.operator_of(self.subject):
+            stated = (f"{key}={value}" for key, value in changes.items() if value is not None)
+            fix += "".join(f" The annotation is {each}." for each in stated)
+        elif self.subject.kind != "Pod":
             fix += " The patch changes the running pods; change the template too, to make it last."
         patch = [
             "annotate",
@@ -96,7 +102,7 @@ class PodOptOut(_PodAnnotations):
             changes[DO_NOT_DISRUPT] = None
         return changes
 
-    def describe(self, inventory: Inventory) -> Cause:
+    def _describe(self, inventory: Inventory) -> Cause:
         pods, changes = self._needed(inventory)
         return self._annotating(
             inventory,
@@ -114,14 +120,16 @@ class BarePod(_PodAnnotations):
     def changes(pod: Pod) -> Changes:
         return {} if pod.annotations.get(SAFE_TO_EVICT) == "true" else {SAFE_TO_EVICT: "true"}
 
-    def describe(self, inventory: Inventory) -> Cause:
+    def _describe(self, inventory: Inventory) -> Cause:
         if self.subject.kind == "Pod":
             message = f"{self.subject.ref} has no controller."
             fix = "Run it under a controller or, if it may be lost, mark it safe to evict."
             risk = "Nothing recreates the pod once it is evicted."
         else:
             message = f"{self.subject.ref} is not a controller that is known to recreate its pods."
-            fix = "If it does recreate them, mark them safe to evict."
+            fix = (
+                "If it does recreate them, list it in drain.operators, or mark them safe to evict."
+            )
             risk = "An evicted pod is lost if the controller does not replace it."
         return self._annotating(inventory, message=message, fix=fix, risk=risk)
 
@@ -137,8 +145,11 @@ class LocalStorage(_PodAnnotations):
             return {}
         return {SAFE_VOLUMES: ",".join(volumes)}
 
-    def describe(self, inventory: Inventory) -> Cause:
-        volumes = ", ".join(self._needed(inventory)[0][0].spec.local_volumes)
+    def _describe(self, inventory: Inventory) -> Cause:
+        pod = self._needed(inventory)[0][0]
+        scratch = Facts(inventory.situation).scratch_volumes(pod.spec)
+        unknown = [name for name in pod.spec.local_volumes if name not in scratch]
+        volumes = ", ".join(unknown or pod.spec.local_volumes)
         return self._annotating(
             inventory,
             message=f"{self.subject.ref} keeps data on the node's disk, in {volumes}.",
@@ -161,7 +172,7 @@ class NodeOptOut(Remedy):
         nodes = inventory.situation.cluster.nodes
         return (Subject("Node", "", node.name) for node in nodes if cls.changes(node))
 
-    def describe(self, inventory: Inventory) -> Cause:
+    def _describe(self, inventory: Inventory) -> Cause:
         node = inventory.situation.cluster.node_by_name[self.subject.name]
         changes = self.changes(node)
         return self._cause(

@@ -1,4 +1,4 @@
-"""PodDisruptionBudgets that make the eviction API refuse a pod."""
+"""What keeps a workload available: its PodDisruptionBudgets, and the ban on outages."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
@@ -7,7 +7,7 @@ from typing import Any
 from msgspec import structs
 
 from kube_sunset.explain.blockers.remedy import Remedy, patch_arguments
-from kube_sunset.explain.blockers.subjects import Inventory, Subject
+from kube_sunset.explain.blockers.subjects import Inventory, Ownership, Subject
 from kube_sunset.model.plan import Cause
 from kube_sunset.model.situation import Situation
 from kube_sunset.model.units import counted
@@ -18,6 +18,12 @@ from kube_sunset.model.workloads import Budget
 class _BudgetRemedy(Remedy):
     # One budget may cover several workloads: this is the one that it was found holding.
     workload: Subject | None = field(default=None, compare=False)
+
+    def _fix_at(self, owner: Ownership, fix: str) -> str:
+        known = owner.operator and owner.operator.budget_fix
+        return f"{owner} owns this budget, so do not patch it. " + (
+            known or "Wait until its pods are healthy, add a replica, or loosen the budget there."
+        )
 
     def _with_budget(self, inventory: Inventory, new: Budget | None) -> Situation:
         cluster, old = inventory.situation.cluster, inventory.budgets[self.subject]
@@ -34,7 +40,7 @@ class ExhaustedBudget(_BudgetRemedy):
     def subjects(cls, inventory: Inventory) -> Iterable[Subject]:
         return (each for each, budget in inventory.budgets.items() if is_exhausted(budget))
 
-    def describe(self, inventory: Inventory) -> Cause:
+    def _describe(self, inventory: Inventory) -> Cause:
         budget = _with_status(inventory, inventory.budgets[self.subject])
         spec, _ = _loosened(budget)
         setting = next(f"{name} to {value}" for name, value in spec.items() if value is not None)
@@ -69,7 +75,13 @@ class OverlappingBudget(_BudgetRemedy):
     def subjects(cls, inventory: Inventory) -> Iterable[Subject]:
         return inventory.budgets
 
-    def describe(self, inventory: Inventory) -> Cause:
+    def _fix_at(self, owner: Ownership, fix: str) -> str:
+        return (
+            f"{owner} owns this budget, so do not delete it. Delete or narrow the other budget, "
+            "or turn this one off there."
+        )
+
+    def _describe(self, inventory: Inventory) -> Cause:
         return self._cause(
             message=f"{self.subject.ref} selects pods that another budget selects too, "
             "and the eviction API refuses such a pod.",
@@ -85,6 +97,34 @@ class OverlappingBudget(_BudgetRemedy):
 
     def fixed(self, inventory: Inventory) -> Situation:
         return self._with_budget(inventory, None)
+
+
+class ForbiddenOutage(Remedy):
+    prefix = kind = "outage"
+
+    @classmethod
+    def subjects(cls, inventory: Inventory) -> Iterable[Subject]:
+        return inventory.workloads
+
+    def _describe(self, inventory: Inventory) -> Cause:
+        return self._cause(
+            message=f"{self.subject.ref} has a pod with no Ready stand-in, and outages are "
+            "forbidden.",
+            fix="Run a second replica that its clients can reach, or accept the outage: add "
+            f'"{self._name}" to drain.allowed_outages.',
+            risk="Without a second replica, clients get no answer until the successor is Ready.",
+            workload=self.subject,
+        )
+
+    def fixed(self, inventory: Inventory) -> Situation:
+        policy = inventory.situation.policy
+        allowed = (*policy.drain.allowed_outages, self._name)
+        drain = policy.drain.model_copy(update={"allowed_outages": allowed})
+        return replace(inventory.situation, policy=policy.model_copy(update={"drain": drain}))
+
+    @property
+    def _name(self) -> str:
+        return f"{self.subject.namespace}/{self.subject.name}"
 
 
 def is_exhausted(budget: Budget) -> bool:

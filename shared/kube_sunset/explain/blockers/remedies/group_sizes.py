@@ -24,7 +24,7 @@ class GroupMinimum(Remedy):
         groups = inventory.situation.groups.values()
         return (group_subject(group) for group in groups if group.min_size)
 
-    def describe(self, inventory: Inventory) -> Cause:
+    def _describe(self, inventory: Inventory) -> Cause:
         group = inventory.situation.groups[self.subject.name]
         return self._cause(
             message=f"Node group {group.name} may not go below {counted(group.min_size, 'node')}.",
@@ -45,7 +45,7 @@ class GroupMaximum(Remedy):
         groups = inventory.situation.groups.values()
         return (group_subject(group) for group in groups if group.max_size is not None)
 
-    def describe(self, inventory: Inventory) -> Cause:
+    def _describe(self, inventory: Inventory) -> Cause:
         group = inventory.situation.groups[self.subject.name]
         return self._cause(
             message=f"Node group {group.name} has {counted(group.size, 'node')} and may not go "

@@ -22,6 +22,7 @@ class OversizedRequest(Remedy):
     """Its ID ends in the percentage of the request that is kept."""
 
     kind = "oversized-request"
+    pod_field = "resources"
     # The thousandths in one millicore or one mebibyte, to which a new request is rounded down.
     grain: ClassVar[int]
     unit: ClassVar[str]
@@ -44,7 +45,7 @@ class OversizedRequest(Remedy):
         workloads = inventory.workloads.items()
         return (each for each, pods in workloads if cls.prefix in requested(pods[0].spec))
 
-    def describe(self, inventory: Inventory) -> Cause:
+    def _describe(self, inventory: Inventory) -> Cause:
         resource, spec = self.prefix, inventory.pods_of(self.subject)[0].spec
         lowered = self._lowered_spec(spec)
         containers = [

@@ -20,13 +20,14 @@ _SPREAD = "/spec/template/spec/topologySpreadConstraints"
 
 class AntiAffinity(Remedy):
     prefix = kind = "anti-affinity"
+    pod_field = "affinity"
 
     @classmethod
     def subjects(cls, inventory: Inventory) -> Iterable[Subject]:
         workloads = inventory.workloads.items()
         return (each for each, pods in workloads if any(pod.spec.anti_affinity for pod in pods))
 
-    def describe(self, inventory: Inventory) -> Cause:
+    def _describe(self, inventory: Inventory) -> Cause:
         spec = next(p.spec for p in inventory.pods_of(self.subject) if p.spec.anti_affinity)
         rules = "; ".join(
             f"its {term.topology_key} with pods that match {term.selector}"
@@ -59,13 +60,14 @@ class AntiAffinity(Remedy):
 
 class HardSpread(Remedy):
     prefix = kind = "spread"
+    pod_field = "topologySpreadConstraints"
 
     @classmethod
     def subjects(cls, inventory: Inventory) -> Iterable[Subject]:
         workloads = inventory.workloads.items()
         return (each for each, pods in workloads if any(spreads_hard(pod.spec) for pod in pods))
 
-    def describe(self, inventory: Inventory) -> Cause:
+    def _describe(self, inventory: Inventory) -> Cause:
         spec = next(p.spec for p in inventory.pods_of(self.subject) if spreads_hard(p.spec))
         hard = [(index, rule) for index, rule in enumerate(spec.spread) if rule.hard]
         patch: list[dict[str, Any]] = []

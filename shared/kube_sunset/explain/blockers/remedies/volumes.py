@@ -29,7 +29,7 @@ class VolumeZone(Remedy):
         claims = (claim_subject(claim.namespace, claim.name) for claim in cluster.claims)
         return (claim for claim in claims if tied_volume(cluster, claim))
 
-    def describe(self, inventory: Inventory) -> Cause:
+    def _describe(self, inventory: Inventory) -> Cause:
         volume = tied_volume(inventory.situation.cluster, self.subject)
         assert volume
         places = [str(term) for term in volume.required_nodes or ()] or [

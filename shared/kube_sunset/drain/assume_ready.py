@@ -17,8 +17,8 @@ _TIME_TO_START = timedelta(minutes=10)
 _TIME_TO_BIND = timedelta(minutes=1)
 
 
-def once_settled(cluster: Cluster, now: datetime) -> Cluster:
-    """Only readiness and budgets' counts change, and the scheduler reads neither."""
+def assume_ready(cluster: Cluster, now: datetime) -> Cluster:
+    """Only what passes by itself changes, and the scheduler reads none of it."""
     pods = tuple(
         structs.replace(pod, ready=True) if not pod.ready and _is_coming(pod, now) else pod
         for pod in cluster.pods
@@ -31,7 +31,19 @@ def once_settled(cluster: Cluster, now: datetime) -> Cluster:
         _recovered(budget, counts[budget.key]) if budget.key in counts else budget
         for budget in cluster.budgets
     )
-    return replace(cluster, pods=pods, budgets=budgets)
+    # Grace periods run out, and a new node's drivers register.
+    pods = tuple(
+        structs.replace(pod, deleted=now) if pod.deleted and pod.deleted > now else pod
+        for pod in pods
+    )
+    drivers = frozenset(name for node in cluster.nodes for name in node.csi_drivers or ())
+    nodes = tuple(
+        structs.replace(node, csi_drivers=drivers)
+        if drivers and node.created and now - node.created < _TIME_TO_START
+        else node
+        for node in cluster.nodes
+    )
+    return replace(cluster, nodes=nodes, pods=pods, budgets=budgets)
 
 
 def _is_coming(pod: Pod, now: datetime) -> bool:
