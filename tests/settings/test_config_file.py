@@ -67,7 +67,7 @@ def test_the_preset_has_cluster_autoscaler_s_defaults():
         "max_drain_parallelism": 1,
     }
     assert policy.drain == Policy().drain.model_copy(
-        update={"expendable_pods_priority_cutoff": -10}
+        update={"expendable_pods_priority_cutoff": -10, "builtin_exemptions": False}
     )
 
 
