@@ -8,7 +8,7 @@ from kube_sunset.advisor import make_plan
 from kube_sunset.drain.assess import assess_drain
 from kube_sunset.model.reasons import Code
 from tests.support import objects as make
-from tests.support.api import url, wait
+from tests.support.api import condition, is_ready, url, wait
 from tests.support.objects import csi_node, node, pod, resource, situation, workload
 
 EVICTED = {"onPodConditions": [{"type": "DisruptionTarget"}]}
@@ -179,7 +179,8 @@ def test_the_api_server_admits_the_same_successors(plane):
             plane.load([judge])
             if status := judge.get("status"):
                 # As the quota controller leaves it once the evicted pod has gone.
-                status["used"] |= {"requests.cpu": "900m", "pods": "2"} if case == "full" else {}
+                if case == "full":
+                    status["used"] = {"requests.cpu": "900m", "pods": "2"}
                 path = url("ResourceQuota", case, "team")
                 plane.must("PATCH", f"{path}/status", {"status": status})
 
@@ -192,6 +193,38 @@ def test_the_api_server_admits_the_same_successors(plane):
     expected = {case: admitted for case, (_, _, admitted) in ADMISSION.items()}
     wait(all_agree, 10)
     assert real == expected
+
+
+def test_the_real_controllers_fail_the_same_jobs(plane):
+    limits = {"none": job(backoffLimit=0), "one": job(backoffLimit=1)}
+    limits["restarts"] = JOBS["restarted in place"][0]
+    limits["ignored"] = JOBS["ignored"][0]
+    accounts = [resource("v1", "ServiceAccount", "default", case) for case in limits]
+    plane.load([node("a"), *map(make.namespace, limits), *accounts])
+    plane.run("job,replicaset,statefulset,daemonset,disruption,serviceaccount")
+    for case, items in limits.items():
+        wanted = copy.deepcopy(items[0])
+        wanted["metadata"]["namespace"] = case
+        plane.load([wanted])
+
+    def running(case):
+        pods = plane.must("GET", url("Pod", case))["items"]
+        return [each["metadata"]["name"] for each in pods if is_ready(each)]
+
+    def outcome(case, evicted):
+        status = plane.must("GET", url("Job", case, "import"))
+        if condition(status, "FailureTarget") or condition(status, "Failed"):
+            return FAILS
+        return [] if set(running(case)) - {evicted} else None
+
+    assert wait(lambda: all(map(running, limits)), 30)
+    evicted = {case: running(case)[0] for case in limits}
+    for case, name in evicted.items():
+        eviction = {"apiVersion": "policy/v1", "kind": "Eviction", "metadata": {"name": name}}
+        plane.must("POST", url("Pod", case, name) + "/eviction", eviction)
+    ours = {case: codes(items) for case, items in limits.items()}
+    wait(lambda: ours == {case: outcome(case, name) for case, name in evicted.items()}, 40)
+    assert ours == {case: outcome(case, name) for case, name in evicted.items()}
 
 
 def test_a_full_quota_is_said_to_delay_the_successor():

@@ -56,7 +56,7 @@ def assess_drain(situation: Situation) -> DrainReport:
             pod.key: each.budgets for each in every_cohort if each.budgets for pod in each.pods
         },
         only_replicas=frozenset(cohort.pod.key for cohort in leaving if cohort.is_outage),
-        implied_budgets={id(pod): each.implied_budgets for each in leaving for pod in each.pods},
+        implied_budgets={pod.key: each.implied_budgets for each in leaving for pod in each.pods},
         expendable=frozenset(
             pod.key for cohort in cohorts if cohort.fate is Fate.EXPENDABLE for pod in cohort.pods
         ),

@@ -24,13 +24,13 @@ class DrainReport:
     warnings: tuple[str, ...] = ()
     # What the rules took for granted.
     assumptions: tuple[str, ...] = ()
-    # By `id` of a pod: unwritten budgets, which keep a pod of each workload and Service Ready.
-    implied_budgets: Mapping[int, tuple[Budget, ...]] = field(default_factory=dict)
+    # By pod key: unwritten budgets, which keep a pod of each workload and Service Ready.
+    implied_budgets: Mapping[str, tuple[Budget, ...]] = field(default_factory=dict)
 
     def batch_budgets(self, pods: Iterable[Pod]) -> dict[str, tuple[Budget, ...]]:
         """Return, by pod key, all that limits how many of these pods may be evicted at once."""
         return {
-            pod.key: self.budgets.get(pod.key, ()) + self.implied_budgets.get(id(pod), ())
+            pod.key: self.budgets.get(pod.key, ()) + self.implied_budgets.get(pod.key, ())
             for pod in pods
         }
 
