@@ -24,9 +24,15 @@ def over_allowance(allowance: Allowance, blocked_nodes: Collection[str]) -> Iter
     for pod, cost in allowance.costs:
         pods[pod.node_name].append(pod)
         costs[pod.node_name] += cost
+
+    def order(node: str) -> tuple[int, float, str]:
+        """Old pods first, so that a successor does not take the turn of a plan's next node."""
+        newest = max(pod.created.timestamp() if pod.created else 0 for pod in pods[node])
+        return costs[node], newest, node
+
     left = allowance.amount
     # It frees the most nodes if it goes to the cheapest of those that are not blocked anyway.
-    for node in sorted(costs, key=lambda name: (costs[name], name)):
+    for node in sorted(costs, key=order):
         if costs[node] > left:
             yield from pods[node]
         elif node not in blocked_nodes:
