@@ -227,6 +227,12 @@ def test_the_real_controllers_fail_the_same_jobs(plane):
     assert ours == {case: outcome(case, name) for case, name in evicted.items()}
 
 
+def test_a_snapshot_without_quotas_or_backoff_limits_gets_one_warning():
+    (warning,) = assess([*job(), make.budget("x")]).assumptions
+    assert "no ResourceQuota objects" in warning
+    assert "has 6 retries" in warning
+
+
 def test_a_full_quota_is_said_to_delay_the_successor():
     (note,) = assess([*workload("web", ["a"]), quota({"pods": "1"}), make.budget("x")]).assumptions
     assert "default/team has no room for one more pod" in note

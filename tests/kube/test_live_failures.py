@@ -82,6 +82,12 @@ def test_without_nodes_or_pods_there_is_no_cluster(server, listed, plural, statu
     assert str(raised.value).isprintable()
 
 
+def test_a_role_without_quotas_gets_one_warning(server, listed):
+    server.script["resourcequotas"] = [403]
+    (warning,) = listed().warnings
+    assert "assumes that no quota refuses" in warning
+
+
 def test_a_refused_kind_is_not_an_empty_one(server, listed):
     server.script["poddisruptionbudgets"] = [page([make.budget("half")], "2"), 403]
     cluster = listed()
