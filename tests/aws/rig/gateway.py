@@ -6,38 +6,29 @@ import os
 import re
 import subprocess
 import sys
-import threading
 from contextlib import contextmanager
-from socket import socket
 
 import urllib3
 
 from tests.aws.rig.billing import Billing
 from tests.aws.rig.iam import Call, allows
-from tests.aws.rig.loopback import Reply, Server
-from tests.support.api import wait
-from tests.support.control_plane import free_port
+from tests.aws.rig.loopback import Reply, Server, passed_on
+from tests.support.data import ROOT
 
 # moto takes seconds over these, and they never change.
 _CONSTANT = ("ec2:DescribeInstanceTypes", "ec2:DescribeInstanceTypeOfferings")
-_OWN_HEADERS = ("connection", "content-length", "expect", "transfer-encoding")
 
 
 @contextmanager
 def moto_server():
-    port = free_port()
-    command = [sys.executable, "-m", "moto.server", "-H", "127.0.0.1", "-p", str(port)]
+    command = [sys.executable, "-m", "tests.aws.rig.moto_server"]
     environment = os.environ | {"MOTO_EC2_LOAD_DEFAULT_AMIS": "false"}
-    quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
-
-    def listening():
-        with socket() as probe:
-            return probe.connect_ex(("127.0.0.1", port)) == 0
-
-    with subprocess.Popen(command, env=environment, **quiet) as process:
+    streams = {"stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL, "text": True}
+    with subprocess.Popen(command, cwd=ROOT, env=environment, **streams) as process:
         try:
-            assert wait(listening, 180, 0.1), "moto's server did not start"
-            yield f"http://127.0.0.1:{port}"
+            url = process.stdout.readline().strip()
+            assert url, "moto's server did not start"
+            yield url
         finally:
             process.kill()
 
@@ -55,8 +46,6 @@ class Gateway(Server):
         self.functions = {}
         self._pool = urllib3.PoolManager(maxsize=8, retries=False)
         self._constant = {}
-        # moto's conditional writes are atomic only one at a time.
-        self._one_at_a_time = threading.Lock()
         self.reset()
 
     def reset(self):
@@ -101,12 +90,11 @@ class Gateway(Server):
         return reply
 
     def _forward(self, request):
-        headers = dict(_passed_on(request.headers.items()))
-        with self._one_at_a_time:
-            response = self._pool.request(
-                request.method, self.moto_url + request.path, request.body, headers=headers
-            )
-        return Reply(response.status, response.data, _passed_on(response.headers.items()))
+        headers = dict(passed_on(request.headers.items()))
+        response = self._pool.request(
+            request.method, self.moto_url + request.path, request.body, headers=headers
+        )
+        return Reply(response.status, response.data, passed_on(response.headers.items()))
 
     def _with_endpoint(self, reply):
         cluster = json.loads(reply.body)["cluster"]
@@ -122,10 +110,6 @@ class Gateway(Server):
         outcome = self.functions[name].invoke(event)
         headers = (("X-Amz-Function-Error", "Unhandled"),) * outcome.failed
         return Reply(200, json.dumps(outcome.result).encode(), headers)
-
-
-def _passed_on(headers):
-    return tuple((name, value) for name, value in headers if name.lower() not in _OWN_HEADERS)
 
 
 def _error(call, code):

@@ -26,6 +26,12 @@ class Reply(NamedTuple):
     headers: tuple = ()
 
 
+def passed_on(headers):
+    """Drop the headers that describe one connection."""
+    own = ("connection", "content-length", "expect", "transfer-encoding")
+    return tuple((name, value) for name, value in headers if name.lower() not in own)
+
+
 class Server(ThreadingHTTPServer):
     """A context manager. Subclasses define `reply(request)`."""
 
