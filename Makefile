@@ -12,9 +12,12 @@ UV := .tools/uv/bin/uv
 UV_READY := .tools/uv/installed-$(UV_VERSION)
 SAM_READY := .tools/sam/installed-$(SAM_VERSION)
 CONDA_READY := .tools/conda/installed
+LAMBDA_PYTHON := $(shell sed -n 's/^ *Runtime: python//p' template.yaml)
+LAMBDA_READY := .tools/lambda/installed-$(LAMBDA_PYTHON)
+LOWEST_READY := build/lowest/installed
 RUN := PATH="$(CURDIR)/.venv/bin:$(CURDIR)/.tools/conda/bin:$(CURDIR)/.tools/uv/bin:$(CURDIR)/.tools/sam/bin:$$PATH"
 
-.PHONY: demo demo-aws test lint bench tools dev-env chromium
+.PHONY: demo demo-aws test test-quick test-lowest lint bench tools dev-env chromium
 .NOTPARALLEL:
 
 demo: $(UV_READY)
@@ -24,9 +27,22 @@ demo: $(UV_READY)
 demo-aws: dev-env $(CONDA_READY) $(SAM_READY)
 	@$(RUN) .venv/bin/python -m tests.aws.demo
 
-# A control plane lasts for one test file, so two workers run at most two.
-test: lint tools
-	$(RUN) .venv/bin/pytest -n 2 --dist loadfile $(ARGS)
+# Each worker starts one control plane, so two workers run at most two.
+PYTEST := -m pytest -n 2 --dist loadfile
+
+test: lint tools test-lowest
+	$(RUN) .venv/bin/python $(PYTEST) $(ARGS)
+
+# Everything that needs no server, browser or build.
+test-quick: dev-env $(CONDA_READY)
+	$(RUN) .venv/bin/python $(PYTEST) -m 'not slow' $(ARGS)
+
+# The tests that reach every dependency, with the lowest versions that pyproject.toml allows.
+LOWEST_TESTS ?= tests/cli/test_plan.py tests/kube/test_kubeconfig.py \
+	tests/aws/test_doctor.py::test_a_healthy_stack_passes_and_nobody_gets_a_message \
+	tests/aws/test_events.py::test_an_ec2_event_ends_in_advice_and_the_same_state_sends_none
+test-lowest: $(LOWEST_READY)
+	$(RUN) build/lowest/bin/python -m pytest -q $(LOWEST_TESTS)
 
 lint: dev-env
 	.venv/bin/ruff check
@@ -37,7 +53,7 @@ lint: dev-env
 bench: dev-env $(CONDA_READY)
 	$(RUN) .venv/bin/python -m benchmarks $(ARGS)
 
-tools: dev-env $(CONDA_READY) $(SAM_READY) chromium
+tools: dev-env $(CONDA_READY) $(SAM_READY) $(LAMBDA_READY) chromium
 
 dev-env: $(UV_READY)
 	$(UV) sync --quiet --locked
@@ -63,4 +79,19 @@ $(SAM_READY): | dev-env
 
 $(CONDA_READY): Makefile | dev-env
 	.venv/bin/python tools/conda_install.py .tools/conda $(CONDA_PACKAGES)
+	@touch $@
+
+# It compiles the layers.
+$(LAMBDA_READY): | dev-env
+	.venv/bin/python tools/conda_install.py .tools/lambda 'python $(LAMBDA_PYTHON).*'
+	@touch $@
+
+# The project itself and the test tools come from .venv, which lies behind this on the path.
+SITE := -c 'import site; print(site.getsitepackages()[0])'
+$(LOWEST_READY): pyproject.toml | dev-env
+	$(UV) venv --quiet --clear --python .venv build/lowest
+	$(UV) pip install --quiet --python build/lowest --resolution lowest-direct --only-binary :all: \
+		--no-compile-bytecode -r pyproject.toml
+	echo "import site; site.addsitedir('$$(.venv/bin/python $(SITE))')" \
+		> "$$(build/lowest/bin/python $(SITE))/development.pth"
 	@touch $@

@@ -4,11 +4,13 @@ KUBE_SUNSET_PYTHON names another Python than the template's. The tests set it to
 that they can run what was built.
 """
 
+import hashlib
 import os
 import re
 import shutil
 import subprocess
 import sys
+import tempfile
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
@@ -18,6 +20,9 @@ PYTHON = (
 )
 # `make tools` installs uv for a machine that has none.
 UV = shutil.which("uv") or shutil.which("uv", path=ROOT / ".tools/uv/bin")
+# It installs the runtime's Python too.
+SEARCH_PATH = f"{os.environ['PATH']}{os.pathsep}{ROOT / '.tools/lambda/bin'}"
+CACHE = ROOT / "build/layers"
 
 TERMINAL_ONLY = ("typer", "rich")
 ANALYSIS_ONLY = ("cronsim", "highspy", "jinja2", "kubernetes", "numpy", "pyyaml")
@@ -41,7 +46,8 @@ def pins(*without):
 def install(requirements, folder):
     platform = ["--python-version", PYTHON, "--python-platform", "x86_64-manylinux_2_28"]
     exact = ["--no-deps", "--require-hashes", "--only-binary", ":all:", "--link-mode", "copy"]
-    target = ["--python", sys.executable, "--target", folder]
+    # uv would compile for the Python that runs it, which need not be the runtime's.
+    target = ["--python", sys.executable, "--target", folder, "--no-compile-bytecode"]
     listed = "\n".join(sorted(requirements))
     uv("pip", "install", *platform, *exact, *target, "-r", "-", input=listed, text=True)
 
@@ -67,14 +73,43 @@ def trim(folder):
 
 
 def precompile(folder):
-    """A layer is read-only, so what is not compiled here is compiled at every cold start."""
+    """A layer is read-only, so what is not compiled here is compiled at every cold start.
+
+    Only the runtime's own version of Python writes its bytecode. Return whether there is one.
+    """
     python = ["run", "--no-project", "--isolated", "--python", PYTHON, "python"]
     # A zip file rounds the times that the default check compares.
     options = ["-q", "-j0", "--invalidation-mode", "unchecked-hash", "-s", folder]
     try:
-        uv(*python, "-m", "compileall", *options, "-p", "/opt/python", folder)
+        uv(
+            *python,
+            "-m",
+            "compileall",
+            *options,
+            "-p",
+            "/opt/python",
+            folder,
+            env=os.environ | {"PATH": SEARCH_PATH},
+        )
     except subprocess.CalledProcessError:
-        print(f"Not precompiled for Python {PYTHON}: cold starts will be slower.", file=sys.stderr)
+        print(f"Not precompiled for Python {PYTHON}: run `make tools`.", file=sys.stderr)
+        return False
+    return True
+
+
+def add_dependencies(requirements, folder):
+    """They change seldom and take long to compile, so they are kept under a hash of the inputs."""
+    inputs = repr((sorted(requirements), PYTHON, Path(__file__).read_text()))
+    kept = CACHE / hashlib.sha256(inputs.encode()).hexdigest()[:16]
+    CACHE.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=CACHE) as scratch:
+        fresh = Path(scratch) / "python"
+        if not kept.exists():
+            install(requirements, fresh)
+            trim(fresh)
+            if precompile(fresh):
+                fresh.rename(kept)
+        shutil.copytree(kept if kept.exists() else fresh, folder, dirs_exist_ok=True)
 
 
 def build(layer, folder):
@@ -82,12 +117,12 @@ def build(layer, folder):
         sys.exit("uv is not installed. Run `make tools`, or `pip install uv`.")
     core = pins(*TERMINAL_ONLY, *ANALYSIS_ONLY)
     if layer == "core":
-        install(core, folder)
+        # First, so that only the package is compiled here.
         add_package(folder)
+        precompile(folder)
+        add_dependencies(core, folder)
     else:
-        install(pins(*TERMINAL_ONLY) - core, folder)
-    trim(folder)
-    precompile(folder)
+        add_dependencies(pins(*TERMINAL_ONLY) - core, folder)
 
 
 if __name__ == "__main__":

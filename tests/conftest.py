@@ -1,5 +1,6 @@
 """Keeps the tests away from the developer's own cluster and AWS account, and repeatable."""
 
+import gc
 import os
 
 import pytest
@@ -30,11 +31,22 @@ settings.register_profile(
 settings.load_profile("repeatable")
 
 
-@pytest.fixture(scope="module")
-def module_plane():
-    """One control plane for a file's tests. It ends with the file, so a worker has only one."""
+# Tests that use these start servers, a browser or a build. `make test-quick` leaves them out.
+SLOW_FIXTURES = {"worker_plane", "shared_stack", "built", "browser"}
+
+
+@pytest.fixture(scope="session")
+def worker_plane():
+    """Each worker starts one control plane, so two workers run at most two."""
     with ControlPlane() as plane:
         yield plane
+
+
+@pytest.fixture(scope="module")
+def module_plane(worker_plane):
+    """An API server that is empty when a file's tests begin."""
+    yield worker_plane
+    worker_plane.scrub()
 
 
 @pytest.fixture
@@ -49,3 +61,14 @@ def pytest_collection_modifyitems(items):
     for item in items:
         if "module_plane" in item.fixturenames:
             item.add_marker(pytest.mark.control_plane)
+        if SLOW_FIXTURES.intersection(item.fixturenames):
+            item.add_marker(pytest.mark.slow)
+    # The slow files go first, so that the workers finish together on the short ones.
+    slow = {item.path for item in items if item.get_closest_marker("slow")}
+    items.sort(key=lambda item: item.path not in slow)
+
+
+def pytest_collection_finish():
+    """Spare the collector the modules and the tests, which stay for the whole run."""
+    gc.freeze()
+    gc.set_threshold(50_000)

@@ -10,15 +10,18 @@ import sys
 import jsonschema
 import pytest
 
+from layers import build as layer_build
 from tests.aws.demo import install, show
 from tests.aws.rig.estate import make_estate
 from tests.aws.rig.iam import allows, listed
 from tests.aws.rig.outside import SECRET_KEY, TOKEN_PREFIX, Webhook
 from tests.aws.rig.runtime import sam, sam_build
 from tests.aws.rig.stack import OTHER_ACCOUNT, Stack, aws_event
+from tests.aws.rig.template import Template
 from tests.aws.small_cluster import ITEMS
 from tests.support.api import url
 from tests.support.data import ROOT
+from tests.support.tools import tool
 
 # Lambda allows 250 MiB for a function with its layers.
 BUDGET_MIB = {"CoreLayer": 55, "AnalysisLayer": 175}
@@ -74,6 +77,18 @@ def fleet_advice(deployed, first_advice, module_plane):
     return deployed.run(), config["users"][0]["user"]["token"]
 
 
+def assert_compiled_for(python, folder):
+    """Each module has bytecode that this Python loads whatever the file times, and no other."""
+    ask = "import sys, importlib.util as u; print(sys.implementation.cache_tag, *u.MAGIC_NUMBER)"
+    tag, *magic = subprocess.check_output([python, "-c", ask], text=True).split()
+    wanted = {path.parent / f"__pycache__/{path.stem}.{tag}.pyc" for path in folder.rglob("*.py")}
+    unchecked_hash = b"\1\0\0\0"
+
+    assert set(folder.rglob("*.pyc")) == wanted
+    assert {path.read_bytes()[:8] for path in wanted} == {bytes(map(int, magic)) + unchecked_hash}
+
+
+@pytest.mark.slow
 def test_the_template_passes_sams_linter():
     sam("validate", "--lint")
 
@@ -83,7 +98,18 @@ def test_a_layer_is_precompiled_and_within_its_budget(built, layer):
     files = [path for path in (built.parent / layer).rglob("*") if path.is_file()]
 
     assert sum(path.stat().st_size for path in files) / 2**20 < BUDGET_MIB[layer]
-    assert any(path.suffix == ".pyc" for path in files)
+    assert_compiled_for(sys.executable, built.parent / layer)
+
+
+@pytest.mark.slow
+def test_bytecode_is_the_runtimes_whichever_python_builds(tmp_path, monkeypatch):
+    monkeypatch.setattr(layer_build, "CACHE", tmp_path / "cache")
+    runtime = Template(ROOT / "template.yaml").functions()["AnalyzeFunction"]["Runtime"]
+    small = {pin for pin in layer_build.pins() if pin.startswith("jmespath==")}
+
+    for layer in ("built", "from-the-cache"):
+        layer_build.add_dependencies(small, tmp_path / layer)
+        assert_compiled_for(tool(runtime), tmp_path / layer)
 
 
 def test_the_schedule_ends_in_an_email_a_slack_post_and_sqs_messages(

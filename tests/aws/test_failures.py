@@ -2,11 +2,13 @@
 
 import itertools
 import json
-import time
 import zlib
+from unittest.mock import Mock
 
 import pytest
 
+from kube_sunset.model.errors import UnreachableError
+from kube_sunset.serverless.slack import post
 from tests.aws.rig.estate import instance_id
 from tests.aws.rig.loopback import Reply
 from tests.aws.rig.outside import TOKEN_PREFIX, Webhook, token_signer
@@ -67,7 +69,7 @@ def test_a_failure_at_each_aws_call_loses_no_advice_and_corrupts_no_state(stack,
         assert {m["advice_id"] for m in distinct} == {entry["document"]["advice_id"]}, label
         assert entry["status"] == "open", label
         # What was sent and could not be struck off is sent again, unchanged.
-        assert len(set(inbox.mails)) == len({json.dumps(post) for post in inbox.posts}) == 1, label
+        assert len(set(inbox.mails)) == len(set(map(json.dumps, inbox.posts))) == 1, label
         assert len(inbox.posts) == 1 or call.principal.endswith("notifyslackrole"), label
     assert failed == {"autoscaling", "dynamodb", "ec2", "eks", "s3", "secretsmanager", "sns", "sqs"}
 
@@ -195,16 +197,18 @@ def test_pods_that_cannot_be_listed_fail_the_run_and_the_retry_advises(stack, sc
     assert stack.retry().kinds == ["sunset", "eviction"]
 
 
-def test_slack_is_given_the_time_that_it_asks_for(stack):
-    stack.run()
-    stack.forget()
-    stack.fire_schedule()
-    stack.deliver("AnalyzeFunction", *stack.requests())
-    stack.webhook.script = [Reply(429, headers=(("Retry-After", "2"),))]
-    started = time.monotonic()
+def test_slack_is_given_the_time_that_it_asks_for_and_four_attempts(stack, monkeypatch):
+    waits, url = [], stack.webhook.url + Webhook.PATH
+    monkeypatch.setenv("SSL_CERT_FILE", str(stack.certificate))
+    monkeypatch.setattr("urllib3.util.retry.time", Mock(sleep=waits.append))
+    stack.webhook.script = [Reply(429, headers=(("Retry-After", "30"),)), Reply(500), Reply(503)]
 
-    assert len(stack.settle().posts) == 1
-    assert time.monotonic() - started >= 2
+    post(url, {"text": "hello"})
+
+    assert (waits, stack.settle().posts) == ([30, 2, 4], [{"text": "hello"}])
+    stack.webhook.script = [Reply(502)] * 4
+    with pytest.raises(UnreachableError, match=r"Slack answered 502\.$"):
+        post(url, {})
 
 
 @pytest.mark.parametrize(

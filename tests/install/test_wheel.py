@@ -5,10 +5,13 @@ import os
 import subprocess
 import sys
 
+import pytest
+
 from tests.support.data import ROOT, case_path
 from tests.support.tools import tool
 
 
+@pytest.mark.slow
 def test_the_installed_commands_plan_with_bundled_data(tmp_path):
     site = tmp_path / "site"
 

@@ -62,7 +62,7 @@ def is_ready(pod):
     return condition(pod, "Ready").get("status") == "True"
 
 
-def wait(until, seconds, every=0.01):
+def wait(until, seconds, every=0.005):
     """Return the first true result of `until`, or its last one when the time is up."""
     deadline = time.monotonic() + seconds
     while not (result := until()) and time.monotonic() < deadline:

@@ -5,6 +5,8 @@ No container runs: see `kubelets`.
 """
 
 import json
+import os
+import re
 import secrets
 import shutil
 import socket
@@ -16,14 +18,15 @@ from pathlib import Path
 from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import rsa
 
-from tests.support import loading
+from tests.support import loading, objects
 from tests.support.api import Client, condition, owner, url_of, wait
 from tests.support.authenticator import Authenticator
 from tests.support.kubelets import Kubelets
-from tests.support.objects import workload
 from tests.support.tools import tool
 
 CONTROLLERS = "replicaset,statefulset,daemonset,disruption,serviceaccount"
+# Collecting garbage less often spends memory to save processor time.
+_GO = {"GOGC": "800", "GOMEMLIMIT": "2GiB"}
 
 
 def free_port():
@@ -98,6 +101,37 @@ class ControlPlane(Client):
         self._authenticator.judges.clear()
         loading.clear(self, keep=self._built_in)
 
+    def scrub(self):
+        """Reset, and delete objects of the kinds that `load` does not know too."""
+        self.reset()
+        for path in loading.other_collections(self):
+            self.call("DELETE", path)
+
+    def await_scheduler(self):
+        """Wait until the scheduler has seen which nodes there are, and which are cordoned.
+
+        It counts both in its answer to a pod that fits nowhere.
+        """
+        nodes = self.list("Node")
+        cordoned = sum(bool(node["spec"].get("unschedulable")) for node in nodes)
+        probe = objects.pod(
+            "probe", None, namespace="kube-public", nodeSelector={"no-such": "node"}
+        )
+
+        def has_seen():
+            uid = self.create(probe)["metadata"]["uid"]
+            answer = wait(lambda: condition(self.pods.get(uid, {}), "PodScheduled"), 60, 0.002)
+            self.must("DELETE", url_of(probe))
+            wait(lambda: uid not in self.pods, 60, 0.002)
+            self.born.remove(uid)
+            self.gone.remove(next(each for each in self.gone if each["metadata"]["uid"] == uid))
+            counts = (r"0/(\d+) nodes", r"(\d+) node\(s\) were unschedulable")
+            seen = [sum(map(int, re.findall(each, answer["message"])[:1])) for each in counts]
+            return seen == [len(nodes), cordoned]
+
+        if not wait(has_seen, 60):
+            raise RuntimeError("the scheduler did not catch up with the nodes")
+
     def token_for(self, user, groups=()):
         """Return a token with only the rights that RBAC gives this user and these groups."""
         return self._authenticator.issue(user, groups)
@@ -126,20 +160,22 @@ class ControlPlane(Client):
     def _spawn(self, stack, program, *flags):
         log = self.dir / f"{program}.log"
         with log.open("wb") as out:
-            process = subprocess.Popen([tool(program), *flags], stdout=out, stderr=out)
+            process = subprocess.Popen(
+                [tool(program), *flags], stdout=out, stderr=out, env=os.environ | _GO
+            )
         stack.callback(process.wait)
         stack.callback(process.kill)
         return log
 
     def _await_controllers(self):
         """Wait until a ReplicaSet gets a pod, and the scheduler has an answer for it."""
-        probe = workload("probe", [None], nodeSelector={"no-such": "node"})[0]
+        probe = objects.workload("probe", [None], nodeSelector={"no-such": "node"})[0]
         uid = self.create(probe)["metadata"]["uid"]
 
         def probes():
             return [pod for pod in [*self.pods.values()] if owner(pod).get("uid") == uid]
 
-        if not wait(lambda: any(condition(pod, "PodScheduled") for pod in probes()), 180, 0.05):
+        if not wait(lambda: any(condition(pod, "PodScheduled") for pod in probes()), 180):
             raise RuntimeError("the scheduler or the controllers did not start")
         self.must("PATCH", url_of(probe), {"spec": {"replicas": 0}})
         if not wait(lambda: not probes(), 60):
@@ -186,9 +222,10 @@ class ControlPlane(Client):
             "--endpoint-reconciler-type=none",
             "--authorization-mode=RBAC",
             "--allow-privileged",
+            "--enable-priority-and-fairness=false",
             "--disable-admission-plugins=TaintNodesByCondition,StorageObjectInUseProtection",
         )
-        if not wait(self._is_up, 180, 0.1):
+        if not wait(self._is_up, 180, 0.05):
             raise RuntimeError(f"kube-apiserver did not start:\n{log.read_text()[-2000:]}")
         self._built_in = loading.object_urls(self)
 

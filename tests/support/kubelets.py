@@ -70,7 +70,7 @@ class Kubelets:
         # The successor has the same name. If it appears before the disruption controller
         # has seen this pod terminate, it counts as disrupted for two minutes.
         if owner(pod).get("kind") == "StatefulSet":
-            wait(lambda: self._stopped or noticed(), 30, 0.05)
+            wait(lambda: self._stopped or noticed(), 30)
         options = {"gracePeriodSeconds": 0, "preconditions": {"uid": meta["uid"]}}
         self._api.call("DELETE", url_of(pod), options)
 

@@ -50,6 +50,19 @@ def clear(api, keep):
             list(pool.map(delete, [item for item in api.list(kind) if url_of(item) not in keep]))
 
 
+def other_collections(api):
+    """Yield the URLs of the namespaced collections that `clear` leaves, then of definitions."""
+    groups = api.must("GET", "/apis")["groups"]
+    for prefix in ("/api/v1", *(f"/apis/{g['preferredVersion']['groupVersion']}" for g in groups)):
+        for kind in api.call("GET", prefix)[1].get("resources", ()):
+            deletable = kind["namespaced"] and "deletecollection" in kind["verbs"]
+            if deletable and kind["kind"] not in (*KINDS, "Event", "Lease"):
+                items = api.call("GET", f"{prefix}/{kind['name']}")[1].get("items", ())
+                for space in {item["metadata"]["namespace"] for item in items}:
+                    yield f"{prefix}/namespaces/{space}/{kind['name']}"
+    yield "/apis/apiextensions.k8s.io/v1/customresourcedefinitions"
+
+
 def _implied(items):
     """Return the namespaces, accounts and priority classes that admission insists on."""
     specs = [(i["metadata"]["namespace"], i["spec"]) for i in items if i["kind"] == "Pod"]

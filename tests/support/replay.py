@@ -8,7 +8,6 @@ import argparse
 import copy
 import json
 import sys
-import time
 from collections import Counter
 
 from tests.support.api import condition, is_ready, owner, url, url_of, wait
@@ -84,7 +83,8 @@ class Replay:
             self.add(add)
         for name in step.get("cordon", []):
             self.cordon(name)
-        time.sleep(0.3)  # let the scheduler see the nodes
+        if step.get("evict"):
+            self.plane.await_scheduler()
         for eviction in step.get("evict", []):
             self.evict(eviction)
         for name in step.get("retire", []):
@@ -126,7 +126,7 @@ class Replay:
         name = eviction["name"]
         body = {"apiVersion": "policy/v1", "kind": "Eviction", "metadata": {"name": name}}
         path = f"{url_of(pod)}/eviction"
-        if not wait(lambda: self.plane.call("POST", path, body)[0] < 300, self.patience, 0.1):
+        if not wait(lambda: self.plane.call("POST", path, body)[0] < 300, self.patience, 0.02):
             why = self.plane.call("POST", path, body)[1].get("message")
             self.faults.append(f"{label} was refused: {why}")
             return

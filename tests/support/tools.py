@@ -5,12 +5,12 @@ from pathlib import Path
 
 from tests.support.data import ROOT
 
-_FOLDERS = [ROOT / ".tools" / name / "bin" for name in ("conda", "sam", "uv")]
+_FOLDERS = [ROOT / ".tools" / name / "bin" for name in ("conda", "sam", "uv", "lambda")]
 _CHROMIUM_NAMES = ("chromium", "chromium-browser")
 
 
 def tool(name):
-    """Return the path of etcd, a kube-* server, kubectl, shellcheck, sam or uv."""
+    """Return the path of etcd, a kube-* server, kubectl, shellcheck, sam, uv or Lambda's Python."""
     for folder in _FOLDERS:
         if (folder / name).exists():
             return folder / name

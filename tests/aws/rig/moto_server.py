@@ -2,6 +2,7 @@
 
 import gc
 import threading
+from functools import cache
 
 from moto.moto_server.werkzeug_app import DomainDispatcherApplication, create_backend_app
 from werkzeug.test import EnvironBuilder, run_wsgi_app
@@ -13,6 +14,8 @@ class Moto(Server):
     def __init__(self):
         super().__init__()
         self._application = DomainDispatcherApplication(create_backend_app)
+        # It lists a folder of moto's at each call.
+        self._application.get_backend_for_host = cache(self._application.get_backend_for_host)
         # moto's conditional writes are atomic only one at a time.
         self._one_at_a_time = threading.Lock()
 

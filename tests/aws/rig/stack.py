@@ -150,6 +150,8 @@ class Stack(ExitStack):
             handles = [{"Id": m["MessageId"], "ReceiptHandle": m["ReceiptHandle"]} for m in batch]
             sqs.delete_message_batch(QueueUrl=url, Entries=handles)
             messages += batch
+            if len(batch) < 10:  # unlike SQS, moto gives all that it has
+                break
         return messages
 
     def requests(self):
