@@ -222,6 +222,8 @@ def test_the_real_controllers_fail_the_same_jobs(plane):
     for case, name in evicted.items():
         eviction = {"apiVersion": "policy/v1", "kind": "Eviction", "metadata": {"name": name}}
         plane.must("POST", url("Pod", case, name) + "/eviction", eviction)
+        # As a kubelet would. A Job with a podFailurePolicy waits for this.
+        plane.call("PATCH", url("Pod", case, name) + "/status", {"status": {"phase": "Failed"}})
     ours = {case: codes(items) for case, items in limits.items()}
     wait(lambda: ours == {case: outcome(case, name) for case, name in evicted.items()}, 40)
     assert ours == {case: outcome(case, name) for case, name in evicted.items()}
