@@ -118,7 +118,7 @@ def test_a_pending_successor_stops_it_and_a_second_run_moves_that_too(cluster, t
     steps = [{**STEPS[0], "evict": STEPS[0]["evict"][::-1]}, STEPS[1]]
     path = saved(plan_of(NODES, steps), tmp_path)
     live.hold(cluster, "db-0")
-    with start(cluster, "apply", path, "--yes", "--timeout", "4s") as process:
+    with start(cluster, "apply", path, "--yes", "--timeout", "3s") as process:
         live.await_held(cluster, "db-0")
         set_taints(taint("closed"))
         live.release(cluster, "db-0")

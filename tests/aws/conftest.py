@@ -25,6 +25,7 @@ def stack(shared_stack, items):
     s3 = shared_stack.client("s3")
     shared_stack.forget()
     shared_stack.settle()
+    shared_stack.gateway.instance_types = ["m5.large", "m5.xlarge"]
     shared_stack.watch("shop")
     shared_stack.cluster.serve(items)
     shared_stack.webhook.script.clear()

@@ -14,6 +14,7 @@ REFRESH = "RefreshCatalogFunction"
 
 
 def test_the_command_prints_a_catalogue_that_plan_can_read(stack, tmp_path):
+    stack.gateway.instance_types = None
     billing = stack.gateway.billing
     billing.prices |= {"m5.large": ["0.0"], "c5.large": ["0.085", "0.09"], "m5.metal": ["4.608"]}
     billing.spot = [

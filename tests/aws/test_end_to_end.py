@@ -20,7 +20,7 @@ from tests.aws.rig.stack import OTHER_ACCOUNT, Stack, aws_event
 from tests.aws.rig.template import Template
 from tests.aws.small_cluster import ITEMS
 from tests.support.api import url
-from tests.support.data import ROOT
+from tests.support.data import ROOT, SHAPES
 from tests.support.tools import tool
 
 # Lambda allows 250 MiB for a function with its layers.
@@ -50,6 +50,7 @@ def deployed(built, module_plane, tmp_path_factory):
     vpc = {"SubnetIds": "subnet-1,subnet-2", "SecurityGroupIds": "sg-1"}
     with Stack(tmp_path_factory.mktemp("stack"), built, **vpc) as stack:
         install(stack, module_plane)
+        stack.gateway.instance_types = SHAPES
         stack.write("config/policy.toml", "[plan]\neffort = 0.1\npriced_blockers = 1")
         yield stack
 
@@ -73,6 +74,8 @@ def fleet_advice(deployed, first_advice, module_plane):
     deployed.client("secretsmanager").create_secret(
         Name="kube-sunset/kubeconfig/own", SecretString=json.dumps(config)
     )
+    quick = "[plan]\neffort = 0.01\npriced_blockers = 0\nreplace = false"
+    deployed.write(f"config/{deployed.template.account}/us-east-1/self-managed.toml", quick)
     deployed.write("config/clusters.txt", f"{OTHER_ACCOUNT}/us-east-1/far\nself-managed@own")
     return deployed.run(), config["users"][0]["user"]["token"]
 

@@ -26,16 +26,23 @@ def is_write(call):
     return call.service in ("sns", "sqs") or call.operation in ("PutItem", "TransactWriteItems")
 
 
-def each_failure(stack, prepare, trigger, chosen):
+def each_failure(stack, prepare, trigger, chosen, services):
     """Yield what arrives after a failure and its retry, for each chosen call in turn.
 
-    A write fails twice: once before AWS has acted, and once with only its answer lost.
+    A write fails twice: once before AWS has acted, and once with only its answer lost. The
+    failures of an analysis that leave no trace all have the same retry, so it is made once.
     """
+
+    def records():
+        return [item for item in stack.items() if item["pk"].startswith("cluster#")]
+
     prepare()
+    untouched, retried_untouched = records(), False
     stack.gateway.reset()
     trigger()
     stack.settle()
     calls = [(position, call) for position, call in enumerate(stack.gateway.calls) if chosen(call)]
+    assert {call.service for _, call in calls} == services
     cases = [(position, call, "before") for position, call in calls]
     cases += [(position, call, "after") for position, call in calls if is_write(call)]
     for position, call, moment in cases:
@@ -45,6 +52,10 @@ def each_failure(stack, prepare, trigger, chosen):
         first = stack.settle()
         label = f"{call.name} at {position}, {moment}"
         assert len(stack.failed) == 1, label
+        if stack.failed[0][0] == "AnalyzeFunction" and not any(first) and records() == untouched:
+            if retried_untouched:
+                continue
+            retried_untouched = True
         second = stack.retry()
         assert not stack.failed, label
         assert stack.items("state")[0]["document"]["outbox"] == [], label
@@ -56,13 +67,12 @@ def test_a_failure_at_each_aws_call_loses_no_advice_and_corrupts_no_state(stack,
     event = aws_event("aws.ec2", "EC2 Instance State-change Notification", detail)
     # This fills the function's cache, so that every round makes the same calls.
     stack.deliver("NodeEventsFunction", event)
-    failed = set()
 
     def trigger():
         stack.deliver("NodeEventsFunction", event)
 
-    for label, call, inbox in each_failure(stack, stack.forget, trigger, lambda call: True):
-        failed.add(call.service)
+    services = {"autoscaling", "dynamodb", "ec2", "eks", "s3", "secretsmanager", "sns", "sqs"}
+    for label, call, inbox in each_failure(stack, stack.forget, trigger, bool, services):
         (entry,) = stack.items("advice#")
         distinct = {message["id"]: message for message in inbox.messages}.values()
         assert sorted(message["kind"] for message in distinct) == ["eviction", "sunset"], label
@@ -71,7 +81,6 @@ def test_a_failure_at_each_aws_call_loses_no_advice_and_corrupts_no_state(stack,
         # What was sent and could not be struck off is sent again, unchanged.
         assert len(set(inbox.mails)) == len(set(map(json.dumps, inbox.posts))) == 1, label
         assert len(inbox.posts) == 1 or call.principal.endswith("notifyslackrole"), label
-    assert failed == {"autoscaling", "dynamodb", "ec2", "eks", "s3", "secretsmanager", "sns", "sqs"}
 
 
 def test_a_failure_while_withdrawing_loses_no_withdrawal(stack, items):
@@ -87,7 +96,8 @@ def test_a_failure_while_withdrawing_loses_no_withdrawal(stack, items):
     def withdraws(call):
         return call.operation in ("Publish", "TransactWriteItems") or "withdrawn" in call.path
 
-    for label, _, inbox in each_failure(stack, restore, stack.fire_schedule, withdraws):
+    services = {"dynamodb", "s3", "sns"}
+    for label, _, inbox in each_failure(stack, restore, stack.fire_schedule, withdraws, services):
         assert (set(inbox.kinds), len(set(inbox.mails)), len(inbox.posts)) == (
             {"withdrawn"},
             1,

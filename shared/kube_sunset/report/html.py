@@ -3,11 +3,12 @@
 import shlex
 from base64 import b64encode
 from collections.abc import Mapping
+from functools import cache
 from hashlib import sha256
 from importlib.resources import files
 from typing import Any
 
-from jinja2 import Environment, StrictUndefined
+from jinja2 import Environment, StrictUndefined, Template
 
 from kube_sunset.model.cluster import Cluster
 from kube_sunset.model.plan import Addition, NodeVerdict, Plan
@@ -23,6 +24,23 @@ _NOWHERE = -1
 
 
 def render_html(plan: Plan, cluster: Cluster) -> str:
+    script = _asset("tables.js") + _asset("map.js")
+    return _page().render(
+        plan=plan,
+        summary=summary,
+        wording=wording,
+        unpriced=wording.unpriced_names(plan),
+        step_rows=step_rows(plan, _STEPS),
+        step_of={name: n for n, step in enumerate(plan.steps, 1) for name in step.retire},
+        node_map=_node_map(plan, cluster),
+        style=_asset("page.css"),
+        script=script,
+        script_hash=b64encode(sha256(script.encode()).digest()).decode(),
+    )
+
+
+@cache
+def _page() -> Template:
     environment = Environment(
         autoescape=True,
         undefined=StrictUndefined,
@@ -35,19 +53,7 @@ def render_html(plan: Plan, cluster: Cluster) -> str:
         dollars=dollars, monthly=monthly, counted=counted, quoted=shlex.quote
     )
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
-    script = _asset("tables.js") + _asset("map.js")
-    return environment.from_string(_asset("page.html.j2")).render(
-        plan=plan,
-        summary=summary,
-        wording=wording,
-        unpriced=wording.unpriced_names(plan),
-        step_rows=step_rows(plan, _STEPS),
-        step_of={name: n for n, step in enumerate(plan.steps, 1) for name in step.retire},
-        node_map=_node_map(plan, cluster),
-        style=_asset("page.css"),
-        script=script,
-        script_hash=b64encode(sha256(script.encode()).digest()).decode(),
-    )
+    return environment.from_string(_asset("page.html.j2"))
 
 
 def _asset(name: str) -> str:

@@ -7,6 +7,7 @@ import re
 import subprocess
 import sys
 from contextlib import contextmanager
+from urllib.parse import urlencode
 
 import urllib3
 
@@ -44,6 +45,8 @@ class Gateway(Server):
         # (URL, path of the certificate) by cluster name, since moto makes both up.
         self.endpoints = {}
         self.functions = {}
+        # The only types that EC2 has, or None for all of moto's, which are slow to describe.
+        self.instance_types = None
         self._pool = urllib3.PoolManager(maxsize=8, retries=False)
         self._constant = {}
         self.reset()
@@ -75,6 +78,7 @@ class Gateway(Server):
         if call.service == "lambda":
             return self._invoke(call.path.split("/")[3], json.loads(request.body))
         if call.name in _CONSTANT:
+            request = request._replace(body=request.body + self._only_our_types(call))
             key = call.region, request.body
             self._constant[key] = self._constant.get(key) or self._forward(request)
             return self._constant[key]
@@ -88,6 +92,15 @@ class Gateway(Server):
             key = re.search(r"<AccessKeyId>(\w+)", reply.body.decode())[1]
             self.principals[key] = call.arguments["RoleArn"]
         return reply
+
+    def _only_our_types(self, call):
+        if self.instance_types is None:
+            return b""
+        prefix, extra = "InstanceType", {}
+        if call.operation == "DescribeInstanceTypeOfferings":
+            prefix, extra = "Filter.2.Value", {"Filter.2.Name": "instance-type"}
+        extra |= {f"{prefix}.{n}": name for n, name in enumerate(self.instance_types, 1)}
+        return f"&{urlencode(extra)}".encode()
 
     def _forward(self, request):
         headers = dict(passed_on(request.headers.items()))
