@@ -33,7 +33,7 @@ PYTEST := -m pytest -n 2 --dist loadfile
 test: lint tools test-lowest
 	$(RUN) .venv/bin/python $(PYTEST) $(ARGS)
 
-# Everything that needs no server, browser or build.
+# Everything that needs no server, browser, build or long search.
 test-quick: dev-env $(CONDA_READY)
 	$(RUN) .venv/bin/python $(PYTEST) -m 'not slow' $(ARGS)
 

@@ -24,6 +24,9 @@ os.environ.update(
     AWS_SHARED_CREDENTIALS_FILE=NOWHERE,
     KUBECONFIG=NOWHERE,
     SAM_CLI_TELEMETRY="0",
+    # Each worker has one core.
+    OPENBLAS_NUM_THREADS="1",
+    GOMAXPROCS="1",
 )
 
 # Many container images forbid bytecode, and then each child process compiles the package again.
@@ -38,6 +41,8 @@ settings.load_profile("repeatable")
 
 # Tests that use these start servers, a browser or a build. `make test-quick` leaves them out.
 SLOW_FIXTURES = {"worker_plane", "shared_stack", "built", "browser"}
+# It leaves out these too, which are long searches and comparisons.
+SLOW_FILES = {"test_search.py", "test_large_pools.py", "test_against_reference.py"}
 
 
 @pytest.fixture(scope="session")
@@ -66,7 +71,7 @@ def pytest_collection_modifyitems(items):
     for item in items:
         if "module_plane" in item.fixturenames:
             item.add_marker(pytest.mark.control_plane)
-        if SLOW_FIXTURES.intersection(item.fixturenames):
+        if SLOW_FIXTURES.intersection(item.fixturenames) or item.path.name in SLOW_FILES:
             item.add_marker(pytest.mark.slow)
     # The slow files go first, so that the workers finish together on the short ones.
     slow = {item.path for item in items if item.get_closest_marker("slow")}

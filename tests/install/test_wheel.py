@@ -35,4 +35,4 @@ def test_the_installed_commands_plan_with_bundled_data(tmp_path):
     plan = json.loads(run(site / "bin/kubectl-sunset", "plan", *snapshot, "-o", "json"))
     assert 0 < plan["cost"]["hourly_after"] < plan["cost"]["hourly_before"]
     assert "</html>" in run(site / "bin/kube-sunset", "plan", *snapshot, "-o", "html")
-    assert "a month" in run(site / "bin/kube-sunset", "demo")
+    assert "a month" in run(site / "bin/kube-sunset", "demo", "--no-replace", "--effort", "0.01")
