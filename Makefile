@@ -17,7 +17,7 @@ LAMBDA_READY := .tools/lambda/installed-$(LAMBDA_PYTHON)
 LOWEST_READY := build/lowest/installed
 RUN := PATH="$(CURDIR)/.venv/bin:$(CURDIR)/.tools/conda/bin:$(CURDIR)/.tools/uv/bin:$(CURDIR)/.tools/sam/bin:$$PATH"
 
-.PHONY: demo demo-aws test test-quick test-lowest lint bench tools dev-env chromium
+.PHONY: demo demo-aws test test-quick test-lowest lint bench tools dev-env chromium gcc
 .NOTPARALLEL:
 
 demo: $(UV_READY)
@@ -53,7 +53,7 @@ lint: dev-env
 bench: dev-env $(CONDA_READY)
 	$(RUN) .venv/bin/python -m benchmarks $(ARGS)
 
-tools: dev-env $(CONDA_READY) $(SAM_READY) $(LAMBDA_READY) chromium
+tools: dev-env $(CONDA_READY) $(SAM_READY) $(LAMBDA_READY) chromium gcc
 
 dev-env: $(UV_READY)
 	$(UV) sync --quiet --locked
@@ -64,6 +64,11 @@ chromium: dev-env
 		apt-get update -qq && \
 		DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-recommends chromium; \
 	else .venv/bin/playwright install chromium; fi
+
+# One test builds the kernel with its sanitizers.
+gcc:
+	@command -v gcc || { apt-get update -qq && \
+		DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-recommends gcc libc6-dev; }
 
 $(UV_READY):
 	@echo "Installing uv and the project's dependencies. This happens once." >&2

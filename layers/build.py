@@ -57,8 +57,9 @@ def add_package(folder):
     left_out = shutil.ignore_patterns("__pycache__", "cli", "*.so", "*.c", "*.h")
     shutil.copytree(ROOT / "shared/kube_sunset", package, ignore=left_out)
     zig = re.findall(r'"(ziglang==[^"]+)"', (ROOT / "pyproject.toml").read_text())[0]
-    isolated = ["run", "--no-project", "--isolated", "--python", sys.executable, "--with", zig]
-    command = ["python", "tools/build_kernel.py", package / "scheduler/kernel/libkernel.so"]
+    isolated = ["run", "--no-project", "--isolated", "--python", sys.executable]
+    isolated += ["--with", zig, "--with", "cffi"]
+    command = ["python", "tools/build_kernel.py", package / "scheduler/kernel"]
     uv(*isolated, *command, env=os.environ | {"KUBE_SUNSET_TARGET": "x86_64-linux-gnu.2.28"})
 
 

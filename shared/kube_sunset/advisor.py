@@ -3,16 +3,18 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-import numpy as np
-
 from kube_sunset.expander.expansion import expand
 from kube_sunset.explain import summary
 from kube_sunset.explain.blockers import fixes
 from kube_sunset.explain.blockers.pricing import price_blockers
 from kube_sunset.explain.conditional import conditional_savings
 from kube_sunset.explain.curve import saving_curve
-from kube_sunset.explain.verdicts import limit_reasons, stuck_pod_reasons, write_verdicts
+from kube_sunset.explain.replanning import Replanner
+from kube_sunset.explain.spare_room import spare_room
+from kube_sunset.explain.target import explain_target, find_target
+from kube_sunset.explain.verdicts import write_verdicts
 from kube_sunset.model.advice import Advice
+from kube_sunset.model.explanation import Explanation
 from kube_sunset.model.memory import Memory
 from kube_sunset.model.node_table import NodeTable
 from kube_sunset.model.plan import Plan, Search
@@ -20,17 +22,18 @@ from kube_sunset.model.rightsizing import Rightsizing, RightsizingSaving
 from kube_sunset.model.situation import Situation
 from kube_sunset.model.units import counted
 from kube_sunset.model.work import Work
+from kube_sunset.planner import pipeline
 from kube_sunset.planner.bound import lower_bound
-from kube_sunset.planner.groundwork import Groundwork
+from kube_sunset.planner.groups import final_groups
 from kube_sunset.planner.steps import write_steps
-from kube_sunset.planner.timing import decide_for_now, look_ahead, with_old_clocks
+from kube_sunset.planner.timers import with_old_clocks
 from kube_sunset.pricing.bill import cost_of, monthly
 from kube_sunset.rightsizing import notices
 from kube_sunset.rightsizing.applied import with_specs
 from kube_sunset.rightsizing.fit import unfit_pods
 from kube_sunset.rightsizing.ranking import rank_pods
 from kube_sunset.rightsizing.successors import recommended_specs
-from kube_sunset.scheduler.trials import follow
+from kube_sunset.scheduler.arrays import positions
 from kube_sunset.sunsetting.cost_table import cost_table
 
 
@@ -45,102 +48,79 @@ def advise(
     )
 
 
-# Pricing a blocker repeats the search. At an effort of 1 or less, all the repeats together may
-# cover this many pods and take this much of the kernel's work.
-_PODS_TO_REPLAN, _WORK_TO_REPLAN = 6000, 1.6e9
-
-
 def make_plan(
     situation: Situation, work: Work | None = None, assume_fixed: Sequence[str] = ()
 ) -> tuple[Plan, Memory]:
     work = work or Work()
     if assume_fixed:
         situation = fixes.assume_fixed(situation, assume_fixed)
-    work.progress("Applying the drain rules")
-    ground = Groundwork(situation)
-    simulation, settings = ground.simulation, situation.policy.plan
-    work.progress("Searching for the cheapest plan")
-    outlook = look_ahead(ground, work)
-    replans = _affordable_replans(ground)
-    timed = decide_for_now(ground, outlook, work)
-    decision = timed.decision
+    outcome = pipeline.plan(situation, work)
+    plan = _described(outcome, work, assume_fixed)
+    return plan, with_old_clocks(situation, outcome.memory, plan.nodes)
 
+
+def explain(
+    situation: Situation, target: str, work: Work | None = None
+) -> tuple[Plan, Explanation]:
+    """Return the plan, and why a node or a pod stays or where it goes."""
+    work = work or Work()
+    find_target(situation.cluster, target)  # a typo should not wait for the search
+    outcome = pipeline.plan(situation, work)
+    plan = _described(outcome, work)
+    return plan, explain_target(outcome.eventual, plan, target)
+
+
+def _described(outcome: pipeline.Outcome, work: Work, assumed_fixed: Sequence[str] = ()) -> Plan:
+    problem, now, eventual = outcome.problem, outcome.now, outcome.eventual
+    situation, simulation = problem.situation, problem.simulation
+    replanner = Replanner(eventual, work)
     work.progress("Explaining the verdicts")
-    steps = write_steps(ground, decision)
-    bound = lower_bound(situation, simulation, ground.drain, ground.candidates, simulation.offers)
-    cost = cost_of(ground.prices, steps, bound)
-    curve = saving_curve(ground, decision, cost.monthly_saving, cut_short=work.cut_short)
-    known = {**outlook.rejected, **timed.waiting, **ground.held}
-    for name, reasons in stuck_pod_reasons(ground).items():
-        known[name] = (*known[name], *reasons)
-    # Nodes stay, and blockers cost money, for reasons that waiting will not change.
-    eventual = outlook.decision
-    limits = limit_reasons(ground, eventual)
-    if eventual.stages:
-        follow(simulation, eventual.result.script, eventual.result.landed[0])
-    ground.arrivals.settle()
-    nodes = write_verdicts(ground, eventual, known, limits, cut_short=work.cut_short)
-    fleet = [simulation.node(node) for node in np.flatnonzero(simulation.present).tolist()]
-
-    def replan(fixed: Situation) -> float | None:
-        work.progress("Pricing what holds the other nodes")
-        saving = monthly_saving(fixed, work)
-        return None if work.cut_short else saving
-
-    blockers = price_blockers(
-        situation,
-        nodes,
-        summary.monthly_saving(ground, eventual),
-        replan,
-        0 if work.cut_short else replans,
-        simulation,
+    steps = write_steps(now)
+    nodes = write_verdicts(outcome, cut_short=work.cut_short)
+    curve = saving_curve(now, cut_short=work.cut_short)
+    pending = summary.pending_pods(problem)
+    work.progress("Pricing what holds the other nodes")
+    with eventual.carried_out():
+        fleet = [simulation.node(node) for node in positions(simulation.present).tolist()]
+        blockers = price_blockers(situation, nodes, simulation, replanner)
+    room, no_outage = spare_room(eventual, replanner), replanner.cost_of_no_outage()
+    gone, pod_by_key = (
+        set(now.retired),
+        situation.cluster.pod_by_key if problem.drain.expendable else {},
     )
-    gone = {node.name for node in nodes if node.verdict == "retire"}
-    pod_by_key = situation.cluster.pod_by_key if ground.drain.expendable else {}
-    plan = Plan(
-        cost=cost,
+    return Plan(
+        cost=cost_of(problem.prices, steps, lower_bound(problem)),
         steps=steps,
         nodes=nodes,
-        warnings=summary.warnings_of(ground, decision, steps),
-        assumptions=summary.assumptions_of(ground, decision),
+        warnings=summary.warnings_of(now, steps, pending),
+        assumptions=summary.assumptions_of(now),
+        pending=pending,
+        spare_room=room,
+        no_outage_monthly_cost=no_outage,
         blockers=blockers,
         curve=curve,
         conditional_savings=conditional_savings(situation, fleet),
         displaced=tuple(
-            sorted(k for k in ground.drain.expendable if pod_by_key[k].node_name in gone)
+            sorted(k for k in problem.drain.expendable if pod_by_key[k].node_name in gone)
         ),
-        assumed_fixed=tuple(assume_fixed),
-        hypothetical=bool(assume_fixed),
+        assumed_fixed=tuple(assumed_fixed),
+        hypothetical=bool(assumed_fixed),
         groups=summary.group_summaries(situation),
+        final_groups=final_groups(nodes, steps),
         cluster=summary.cluster_ref(situation),
         generated_at=situation.now,
         search=Search(
-            strategy=settings.strategy,
+            strategy=situation.policy.plan.strategy,
             seed=situation.seed,
-            effort=settings.effort,
+            effort=situation.policy.plan.effort,
             work_done=work.done,
             cut_short=work.cut_short,
-            trials=decision.result.trials,
+            trials=now.validation.runs,
         ),
     )
-    return plan, with_old_clocks(ground, timed.memory, nodes)
 
 
-def monthly_saving(situation: Situation, work: Work | None = None) -> float:
-    """Return what `make_plan` would save once nothing has to wait."""
-    ground = Groundwork(situation)
-    return summary.monthly_saving(ground, look_ahead(ground, work or Work()).decision)
-
-
-def _affordable_replans(ground: Groundwork) -> int:
-    """Call it after the first search. The blockers are priced alone, and then once together."""
-    settings, pods = ground.situation.policy.plan, len(ground.situation.cluster.pods)
-    times = min(_PODS_TO_REPLAN / (pods + 1), _WORK_TO_REPLAN / (ground.simulation.world.work + 1))
-    wanted = settings.priced_blockers + (settings.priced_blockers > 0)
-    return min(wanted, int(times * max(settings.effort, 1) ** 2))
-
-
-__all__ = ["advise", "expand", "make_plan", "node_table", "rightsize"]
+__all__ = ["advise", "expand", "explain", "make_plan", "node_table", "rightsize"]
 
 
 def node_table(situation: Situation, plan: Plan) -> NodeTable:

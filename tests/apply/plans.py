@@ -1,6 +1,7 @@
 """Plans written by hand, so that the runbook and `apply` are tested apart from the search."""
 
 from kube_sunset.model import plan as model
+from kube_sunset.planner.groups import upgraded
 from tests.support.objects import GROUP, INSTANCE_TYPE, ZONE
 
 
@@ -19,7 +20,7 @@ def plan_of(nodes, steps, *, owner="managed-group", group=None, **cluster):
     retired = {name for step in steps for name in step.retire}
     verdicts = [_verdict(node, retired) for node in nodes]
     names = sorted({verdict.node_group or "" for verdict in verdicts})
-    return model.Plan(
+    made = model.Plan(
         cost=model.Cost(hourly_before=0.2 * len(nodes), hourly_after=0.2),
         steps=steps,
         nodes=verdicts,
@@ -29,6 +30,7 @@ def plan_of(nodes, steps, *, owner="managed-group", group=None, **cluster):
         ],
         cluster=model.ClusterRef(**{"name": "prod", "region": "us-east-1", **cluster}),
     )
+    return upgraded(made)
 
 
 def _verdict(node, retired):

@@ -1,7 +1,6 @@
 import pytest
 
-from kube_sunset.advisor import make_plan
-from kube_sunset.explain.target import explain
+from kube_sunset.advisor import explain
 from kube_sunset.model.errors import BadInputError
 from kube_sunset.model.reasons import Code
 from tests.apply.held_clusters import DISABLED, NOT_SAFE
@@ -22,7 +21,7 @@ ITEMS = [
 
 def explained(target, items=ITEMS, replace=False):
     given = situation(items, plan={"replace": replace})
-    return explain(given, make_plan(given)[0], target)
+    return explain(given, target)[1]
 
 
 def test_a_blocked_node_has_every_reason_its_stuck_pods_first_and_its_blocker():

@@ -1,5 +1,7 @@
 """How savings are shared out. The searches are scripted, so that each overlap can be shown."""
 
+from types import SimpleNamespace
+
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -21,8 +23,8 @@ def priced(holds, saving, limit=10, prices=None):
     items = [node(name) for name in names]
     for name, nodes in holds.items():
         items += workload(name, list(nodes), annotations=PROTECTED)
-    before, searches = situation(items), []
-    reasons, prices = assess_drain(before).holds, prices or dict.fromkeys(names, 1.0)
+    before, searches = situation(items, plan={"priced_blockers": 1000}), []
+    reasons, prices = assess_drain(before).blocks, prices or dict.fromkeys(names, 1.0)
     verdicts = [
         NodeVerdict(name=name, verdict="blocked", hourly_price=prices[name], reasons=reasons[name])
         for name in names
@@ -30,10 +32,12 @@ def priced(holds, saving, limit=10, prices=None):
 
     def replan(fixed):
         searches.append({pod.owner.name for pod in fixed.cluster.pods if not pod.annotations})
-        extra = saving("".join(sorted(searches[-1])))
-        return None if extra is None else 1000 + extra
+        return saving("".join(sorted(searches[-1])))
 
-    blockers = price_blockers(before, verdicts, 1000, replan, limit, Simulation(before.cluster))
+    replanner = SimpleNamespace(
+        affordable=limit, extra_savings=lambda changes: [replan(c.situation) for c in changes]
+    )
+    blockers = price_blockers(before, verdicts, Simulation(before.cluster), replanner)
     found = [
         ("".join(sorted(c.object.name for c in b.causes)), "".join(b.nodes), b.monthly_saving)
         for b in blockers
@@ -74,7 +78,7 @@ def test_a_fix_that_saves_nothing_comes_last_and_an_unknown_price_is_not_nothing
 
 def test_a_search_that_ran_out_of_time_prices_nothing():
     found = priced({"x": "a", "y": "b"}, lambda _: None)
-    assert found == ([("x", "a", None), ("y", "b", None)], 1)
+    assert found == ([("x", "a", None), ("y", "b", None)], 2)
 
 
 @given(

@@ -5,12 +5,12 @@ from statistics import mean
 import numpy as np
 import pytest
 
-from kube_sunset.candidates.selection import select_candidates
 from kube_sunset.drain.assess import assess_drain
+from kube_sunset.model.offers import Offers
 from kube_sunset.planner.bound import lower_bound
-from kube_sunset.planner.bound.knapsack import Knapsack
+from kube_sunset.planner.bound.cutting_stock import Knapsack
 from kube_sunset.planner.offers import replacement_offers
-from kube_sunset.scheduler.simulation import Simulation
+from kube_sunset.planner.problem import prepare
 from tests.bound import brute_force
 from tests.support.data import FIGURES, cluster_path, read_items
 from tests.support.objects import apart, bound_claim, node, pod, situation, workload
@@ -20,12 +20,9 @@ M5_XLARGE = 0.192
 
 
 def bound(found, candidates=None, offers=None):
-    drain = assess_drain(found)
-    if candidates is None:
-        candidates = [each.name for each in select_candidates(found, drain).ordered]
-    if offers is None:
-        offers = replacement_offers(found, drain).offers
-    return lower_bound(found, Simulation(found.cluster, offers=offers), drain, candidates, offers)
+    problem = prepare(found, None if offers is None else Offers(tuple(offers)))
+    ordered = [each.name for each in problem.selection.ordered]
+    return lower_bound(problem.among(ordered if candidates is None else candidates))
 
 
 def nodes_needed(names, *items, zones="a", **policy):
@@ -123,6 +120,6 @@ def test_the_knapsack_agrees_with_trying_every_load():
         knapsack = Knapsack(sizes, values, most, rooms.max(axis=0))
         every = np.array(list(product(*(range(n + 1) for n in most))))
         best = [(every[(every @ sizes <= room).all(axis=1)] @ values).max() for room in rooms]
-        loads = knapsack.loads(rooms)
+        loads = knapsack.patterns(rooms)
         assert knapsack.best(rooms).tolist() == (loads @ values).tolist() == best
         assert (loads @ sizes <= rooms).all()

@@ -14,7 +14,7 @@ def unneeded(items, **options):
 
     def state():
         pods = range(len(given.cluster.pods))
-        return simulation.used.tolist(), [simulation.node_of(each) for each in pods]
+        return simulation.free.tolist(), [simulation.node_of(each) for each in pods]
 
     before = state()
     result = find_unneeded(given, drain, select_candidates(given, drain), simulation)

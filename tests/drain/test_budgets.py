@@ -58,7 +58,7 @@ def test_a_budget_matches_by_namespace_and_selector(fields, covers):
 
 def test_a_budget_of_one_lets_any_number_of_replicas_go_in_turn():
     items = [node("a"), *workload("web", ["a"] * 3), budget("web", allowed=1, healthy=3)]
-    assert assess_drain(situation(items)).holds["a"] == ()
+    assert assess_drain(situation(items)).blocks["a"] == ()
 
 
 def with_bare_pods(bare_nodes, replica_nodes, allowed):
@@ -82,7 +82,7 @@ def with_bare_pods(bare_nodes, replica_nodes, allowed):
     ],
 )
 def test_pods_with_no_successor_share_what_a_budget_can_lose(bare, replicas, allowed, held):
-    holds = with_bare_pods(bare, replicas, allowed).holds
+    holds = with_bare_pods(bare, replicas, allowed).blocks
     assert "".join(name for name in holds if holds[name]) == held
 
 
@@ -90,7 +90,7 @@ def test_pods_with_no_successor_share_what_a_budget_can_lose(bare, replicas, all
 @given(st.text("abcd", max_size=4), st.text("abcd", max_size=2), st.integers(1, 4))
 def test_no_order_of_evictions_runs_out_of_budget(bare, replicas, allowed):
     report = with_bare_pods(bare, replicas, allowed)
-    free = [each for name in "abcd" if not report.holds[name] for each in report.leaving[name]]
+    free = [each for name in "abcd" if not report.blocks[name] for each in report.leaving[name]]
     for order in permutations(free):
         left = allowed
         for each in order:

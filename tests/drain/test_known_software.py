@@ -32,7 +32,7 @@ def assess(items, labels=None, **policy):
 
 
 def codes(report):
-    return [reason.code for reason in report.holds["a"]]
+    return [reason.code for reason in report.blocks["a"]]
 
 
 # The objects, the node's labels, what blocks without the exemptions, and who is named.
@@ -98,7 +98,7 @@ def test_stripped_and_anonymous_snapshots_are_judged_alike(tmp_path):
         anonymize(stripped, masked)
         assert b"acme" not in masked.getvalue()
         for copy in (stripped, masked):
-            (found,) = assess_drain(situation(json.loads(copy.getvalue())["items"])).holds.values()
+            (found,) = assess_drain(situation(json.loads(copy.getvalue())["items"])).blocks.values()
             assert [reason.code for reason in found] == codes(assess(items, labels))
 
 

@@ -11,7 +11,7 @@ def test_an_ordered_set_recreates_no_pod_above_an_unready_one(policy, held):
     controller["spec"]["podManagementPolicy"] = policy
     pods[1] = k8s.pod("db-1", "b", owner=controller, labels={"app": "db"}, ready=False)
     report = assess_drain(k8s.situation([*map(k8s.node, "abc"), controller, *pods]))
-    found = {node: reasons for node, reasons in report.holds.items() if reasons}
+    found = {node: reasons for node, reasons in report.blocks.items() if reasons}
     assert list(found) == held
     assert all(
         each[0].code == Code.OUT_OF_ORDER and "db-1" in each[0].message for each in found.values()

@@ -33,7 +33,7 @@ def assess(items, **drain):
 
 
 def codes(items, **drain):
-    return [reason.code for reason in assess(items, **drain).holds["a"]]
+    return [reason.code for reason in assess(items, **drain).blocks["a"]]
 
 
 def web(**fields):
@@ -188,20 +188,20 @@ HELD = {
 @pytest.mark.parametrize("case", MOVES)
 def test_a_pod_moves(case):
     report = assess(MOVES[case])
-    assert report.holds["a"] == ()
+    assert report.blocks["a"] == ()
     assert len(report.leaving["a"]) == 1
 
 
 @pytest.mark.parametrize("case", IGNORED)
 def test_a_pod_neither_moves_nor_holds(case):
     report = assess(IGNORED[case])
-    assert (report.holds["a"], report.leaving["a"]) == ((), ())
+    assert (report.blocks["a"], report.leaving["a"]) == ((), ())
 
 
 @pytest.mark.parametrize("case", HELD)
 def test_a_pod_holds_its_node(case):
     items, code, mention = HELD[case]
-    (reason,) = assess(items).holds["a"]
+    (reason,) = assess(items).blocks["a"]
     assert reason.code == code
     assert mention in reason.message
     assert reason.pod.endswith("-0")
@@ -211,7 +211,7 @@ def test_a_pod_holds_its_node(case):
 def test_every_blocker_of_every_pod_is_reported_with_what_must_change():
     bare = pod("bare", "a", labels={"app": "web"}, annotations={SAFE: "false"}, volumes=SCRATCH)
     report = assess([bare, *workload("web", ["a", "a"]), budget("web", allowed=0)])
-    assert [(each.code, each.pod, str(each.object)) for each in report.holds["a"]] == [
+    assert [(each.code, each.pod, str(each.object)) for each in report.blocks["a"]] == [
         (Code.NOT_REPLICATED, "default/bare", "Pod default/bare"),
         (Code.NOT_SAFE, "default/bare", "Pod default/bare"),
         (Code.BUDGET, "default/bare", "PodDisruptionBudget default/web"),
@@ -255,7 +255,7 @@ def test_a_stateful_set_of_another_api_group_is_not_looked_up():
 def test_replicas_are_protected_from_their_own_start():
     items = web(annotations={DISRUPT: "1h"})
     items[2]["status"]["startTime"] = ago(minutes=45)
-    holds = assess(items).holds
+    holds = assess(items).blocks
     assert holds["a"] == ()
     assert [reason.until for reason in holds["b"]] == [NOW + timedelta(minutes=15)]
 
@@ -269,7 +269,7 @@ def test_only_pods_strictly_below_the_cutoff_are_expendable():
     report = assess(items, expendable_pods_priority_cutoff=-10)
     assert report.expendable == {"default/below"}
     assert [each.name for each in report.leaving["a"]] == ["at", "unset"]
-    assert [each.pod for each in report.holds["a"]] == ["default/at", "default/unset"]
+    assert [each.pod for each in report.blocks["a"]] == ["default/at", "default/unset"]
 
 
 def test_the_only_ready_replica_is_flagged_and_can_be_forbidden():
@@ -277,7 +277,7 @@ def test_the_only_ready_replica_is_flagged_and_can_be_forbidden():
     items[3]["status"]["conditions"] = [{"type": "Ready", "status": "False"}]
     assert assess(items).only_replicas == {"default/web-0"}
     assert codes(items) == []
-    (reason,) = assess(items, allow_outages=False).holds["a"]
+    (reason,) = assess(items, allow_outages=False).blocks["a"]
     assert (reason.code, str(reason.object)) == (Code.ONLY_REPLICA, "Deployment default/web")
 
 

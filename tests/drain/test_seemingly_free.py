@@ -51,12 +51,12 @@ def terminating(kind, seconds, ready=True):
 @pytest.mark.parametrize("kind", ["ReplicaSet", "StatefulSet", "Job"])
 def test_a_node_waits_for_a_pod_s_grace_period(kind):
     given = terminating(kind, 600)
-    (reason,) = assess_drain(given).holds["a"]
+    (reason,) = assess_drain(given).blocks["a"]
     assert (reason.code, reason.until) == (Code.SHUTTING_DOWN, NOW + timedelta(seconds=600))
     assert all("a" not in step.retire for step in make_plan(given)[0].steps)
     later = replace(given, cluster=assume_ready(given.cluster, NOW))
     for other in (later, terminating(kind, -1), terminating(kind, 600, ready=False)):
-        assert assess_drain(other).holds["a"] == ()
+        assert assess_drain(other).blocks["a"] == ()
 
 
 def primary_and_replica():
@@ -70,9 +70,9 @@ def primary_and_replica():
 def test_a_service_s_last_endpoint_is_an_outage():
     assert assess_drain(situation(primary_and_replica())).only_replicas == {"default/db-0"}
     report = assess_drain(situation(primary_and_replica(), drain={"allow_outages": False}))
-    (reason,) = report.holds["a"]
+    (reason,) = report.blocks["a"]
     assert (reason.code, str(reason.object)) == (Code.ONLY_REPLICA, "Service default/writes")
-    assert report.holds["b"] == ()
+    assert report.blocks["b"] == ()
 
 
 def test_a_forbidden_outage_is_priced_and_can_be_accepted():

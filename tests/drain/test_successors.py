@@ -20,7 +20,7 @@ def assess(items, nodes=("a", "b"), **policy):
 
 
 def codes(items, **policy):
-    return [reason.code for reason in assess(items, **policy).holds["a"]]
+    return [reason.code for reason in assess(items, **policy).blocks["a"]]
 
 
 def job(nodes=("a",), status=None, pods=None, **spec):
@@ -248,7 +248,7 @@ def test_a_full_quota_blocks_if_another_workload_waits_for_it():
 def test_larger_successors_share_the_room_in_a_quota():
     items = workload("web", ["a", "b"], kind="StatefulSet")
     items[0]["spec"]["template"]["spec"]["containers"] = [make.container(cpu="400m")]
-    blocks = assess([*items, quota({"cpu": "600m"}, {"cpu": "200m"})]).holds
+    blocks = assess([*items, quota({"cpu": "600m"}, {"cpu": "200m"})]).blocks
     assert [len(blocks[name]) for name in "ab"] == [0, 1]
 
 

@@ -38,7 +38,7 @@ ITEMS = [
 def test_a_forbidden_kind_holds_what_depends_on_it(kind, held):
     given = situation([item for item in ITEMS if item["kind"] != kind])
     cluster = replace(given.cluster, absent_kinds=frozenset(), forbidden_kinds=frozenset({kind}))
-    holds = assess_drain(replace(given, cluster=cluster)).holds
+    holds = assess_drain(replace(given, cluster=cluster)).blocks
     assert {name for name in holds if holds[name]} == held
     for name in held:
         (reason,) = holds[name]
@@ -48,7 +48,7 @@ def test_a_forbidden_kind_holds_what_depends_on_it(kind, held):
 
 def test_absent_controllers_and_budgets_only_warn():
     report = assess_drain(situation([node("a"), *workload("web", ["a"])[1:]]))
-    assert report.holds["a"] == ()
+    assert report.blocks["a"] == ()
     warned = [text.split()[4] for text in report.assumptions]
     assert warned == ["PodDisruptionBudget", "ReplicaSet", "ResourceQuota"]
 

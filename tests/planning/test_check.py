@@ -1,5 +1,5 @@
 from kube_sunset.model.plan import Eviction, Step
-from kube_sunset.planner.check import check_steps
+from kube_sunset.planner.recheck import check_steps
 from tests.planning.plans import PINNED, plan
 from tests.support import objects as k8s
 from tests.support.data import case_path, read_items

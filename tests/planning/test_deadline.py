@@ -7,7 +7,7 @@ import pytest
 from kube_sunset.advisor import make_plan
 from kube_sunset.model.memory import Memory
 from kube_sunset.model.work import Work
-from kube_sunset.planner.check import check_steps
+from kube_sunset.planner.recheck import check_steps
 from tests.planning.plans import added, half_empty, plan, retired
 from tests.support import objects as k8s
 from tests.support.data import NOW, cluster_path, read_items

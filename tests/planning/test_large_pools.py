@@ -1,4 +1,4 @@
-"""Pools that get whole drafts in place of local search."""
+"""Partitions that get whole proposals in place of local search."""
 
 import random
 
@@ -6,11 +6,11 @@ import pytest
 
 from benchmarks.clusters.different import different
 from benchmarks.clusters.manifests import manifests
-from kube_sunset.planner.check import check_steps
-from kube_sunset.planner.groundwork import Groundwork
-from kube_sunset.planner.search import search
-from kube_sunset.planner.search.loads import cheapest_loads
-from kube_sunset.planner.search.proposal import pools_of
+from kube_sunset.planner import tuning
+from kube_sunset.planner.problem import prepare
+from kube_sunset.planner.recheck import check_steps
+from kube_sunset.planner.search.partition import split
+from kube_sunset.planner.search.patterns import cheapest_patterns
 from tests.planning.plans import added, plan
 from tests.support import objects as k8s
 
@@ -24,28 +24,27 @@ def one_pod_each(sizes, count):
     return items
 
 
-def pool_of(items):
-    ground = Groundwork(k8s.situation(items))
-    (pool,) = pools_of(ground.problem(ground.candidates))
-    return pool
+def partition_of(items):
+    (partition,) = split(prepare(k8s.situation(items)))
+    return partition
 
 
 @pytest.mark.parametrize("seed", range(5))
-def test_loads_fit_their_nodes_and_leave_only_a_few_pods_over(seed):
+def test_patterns_fit_their_nodes_and_leave_only_a_few_pods_over(seed):
     rng = random.Random(seed)
     sizes = [(rng.randint(3, 14), rng.randint(4, 50)) for _ in range(4)]
-    pool = pool_of(one_pod_each(sizes, 240))
-    requests, loaded = pool.problem.simulation.requests, 0
-    for load in cheapest_loads(pool, pool.pods):
-        size = sum(requests[pods].max(axis=0) * count for pods, count in load.parts)
-        assert (size <= pool.offer_room[load.offers]).all()
-        loaded += load.nodes * sum(count for _, count in load.parts)
-    assert loaded > 0.8 * len(pool.pods)
+    partition = partition_of(one_pod_each(sizes, 240))
+    requests, loaded = partition.problem.simulation.requests, 0
+    for pattern in cheapest_patterns(partition, partition.pods):
+        size = sum(requests[pods].max(axis=0) * count for pods, count in pattern.parts)
+        assert (size <= partition.offer_room[pattern.offers]).all()
+        loaded += pattern.nodes * sum(count for _, count in pattern.parts)
+    assert loaded > 0.8 * len(partition.pods)
 
 
-def test_small_pods_get_no_loads():
-    pool = pool_of(one_pod_each([(0.5, 1), (0.25, 2)], 20))
-    assert cheapest_loads(pool, pool.pods) == []
+def test_small_pods_get_no_patterns():
+    partition = partition_of(one_pod_each([(0.5, 1), (0.25, 2)], 20))
+    assert cheapest_patterns(partition, partition.pods) == []
 
 
 def test_hundreds_of_large_pods_are_packed_close_to_the_bound():
@@ -56,8 +55,8 @@ def test_hundreds_of_large_pods_are_packed_close_to_the_bound():
     assert check_steps(k8s.situation(items), result.steps).faults == ()
 
 
-def test_more_effort_buys_more_drafts_and_a_lower_bill(monkeypatch):
-    monkeypatch.setattr(search, "_MOST_NODES_TO_SEARCH", 0)
+def test_more_effort_buys_more_proposals_and_a_lower_bill(monkeypatch):
+    monkeypatch.setattr(tuning, "MOST_NODES_TO_SEARCH", 0)
     items = list(manifests(different(150, seed=0)))
     little, much = (plan(items, effort=effort) for effort in (0.001, 1))
     assert little.search.work_done < much.search.work_done

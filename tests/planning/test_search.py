@@ -4,7 +4,7 @@ from functools import cache
 
 import pytest
 
-from kube_sunset.planner.check import check_steps
+from kube_sunset.planner.recheck import check_steps
 from tests.planning.plans import added, evicted, plan, retired
 from tests.scheduler.random_clusters import random_cluster
 from tests.support import objects as k8s

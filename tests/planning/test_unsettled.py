@@ -3,7 +3,7 @@
 import pytest
 
 from kube_sunset.model.plan import Step
-from kube_sunset.planner.check import check_steps
+from kube_sunset.planner.recheck import check_steps
 from tests.planning.plans import PINNED, codes, messages, plan, retired
 from tests.support import objects as k8s
 

@@ -1,6 +1,7 @@
 """For each filter, the nodes that the Pending pod `p` may go to, of a and b (zone a) and c."""
 
 from kube_sunset.kube.snapshot import cluster_from_objects
+from kube_sunset.scheduler.rejections import find_rejections
 from tests.scheduler.case_tables import each_case
 from tests.scheduler.reference.filters import failures
 from tests.scheduler.twin import Twin
@@ -288,5 +289,5 @@ def test_feasible_nodes(plugin, expected, items):
 
     pending, nodes = twin.world.pods["default/p"], twin.world.nodes.values()
     if any(plugin in failures(twin.world, pending, each) for each in nodes):
-        rejections = twin.simulation.explain(twin.simulation.pod_index[pending.key])
+        rejections = find_rejections(twin.simulation, twin.simulation.pod_index[pending.key])
         assert plugin in rejections.by_plugin or "nominated" in rejections.nearest

@@ -19,7 +19,7 @@ def test_pending_pods_land_on_a_best_node(seed):
     keys = [pod.key for pod in simulation.cluster.pending_pods]
     script = operations(Op.EVICT, [simulation.pod_index[key] for key in keys])
     outcome = run_trials(simulation, script, 2, seed, patience=2, keep=2)
-    assert outcome.trials == 2
+    assert outcome.runs == 2
 
     for landed in outcome.landed.tolist():
         for key, position in zip(keys, landed, strict=True):
@@ -42,6 +42,6 @@ def test_a_greedy_scheduler_misses_an_exact_fit_in_the_wrong_order(order, failur
         operations(Op.CORDON, [simulation.node_index["old"]]),
         operations(Op.EVICT, [simulation.pod_index[f"default/{name}-0"] for name in order]),
     )
-    before = simulation.used.tolist()
+    before = simulation.free.tolist()
     assert run_trials(simulation, script, 8, 0, patience=8).failures == failures
-    assert simulation.used.tolist() == before
+    assert simulation.free.tolist() == before

@@ -22,10 +22,10 @@ def box(name, *loads, gib=16, **fields):
 def pack(check, items, sources=None, spare=None, **options):
     found = situation(items)
     simulation = Simulation(found.cluster)
-    before = simulation.used.copy(), simulation.usable.copy()
+    before = simulation.free.copy(), simulation.usable.copy()
     names = sources or [each.name for each in found.cluster.nodes]
     packing = check(simulation, assess_drain(found), names, spare, **options)
-    assert (simulation.used == before[0]).all()
+    assert (simulation.free == before[0]).all()
     assert (simulation.usable == before[1]).all()
     moves = {key[len("default/") : -len("-0")]: to for key, to in packing.moves.items()}
     return list(packing.retired), moves

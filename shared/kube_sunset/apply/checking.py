@@ -14,7 +14,7 @@ from kube_sunset.model.plan import Plan
 from kube_sunset.model.policy import Policy
 from kube_sunset.model.situation import Situation
 from kube_sunset.model.units import counted
-from kube_sunset.planner.check import check_steps
+from kube_sunset.planner.recheck import check_steps
 
 # A budget's status follows its pods a moment later, so a fault may pass by itself.
 _PATIENCE = timedelta(seconds=15)

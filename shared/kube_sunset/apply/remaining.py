@@ -10,7 +10,7 @@ from kube_sunset.model.node import MANAGED_GROUP, NODE_POOL, Node
 from kube_sunset.model.plan import Addition, Eviction, NodeVerdict, Plan, Step
 from kube_sunset.model.pod import Pod
 from kube_sunset.model.requests import PODS
-from kube_sunset.report.runbook.adding import PLACEHOLDER_PREFIX, launch_groups
+from kube_sunset.report.runbook.adding import PLACEHOLDER_PREFIX
 
 # The API server cuts `generateName` to this length, and adds five characters.
 _LONGEST_STEM = 58
@@ -136,9 +136,9 @@ def _joined(
 ) -> dict[str, str]:
     """Return the real node of each addition that has one. The earliest node goes to the first."""
     newcomers = sorted((n for n in cluster.nodes if n.name not in survivors), key=_age_order)
-    groups, joined = launch_groups(plan), {}
+    joined = {}
     for addition in (addition for step in plan.steps for addition in step.add):
-        names = (None, addition.node_group, addition.new_group, groups[addition.name])
+        names = (None, addition.node_group, addition.new_group)
         for node in newcomers:
             group = node.labels.get(NODE_POOL) or node.labels.get(MANAGED_GROUP)
             alike = (node.instance_type, node.zone) == (addition.instance_type, addition.zone)

@@ -73,7 +73,7 @@ def apply_clock(
     draining = 0
     for name in sorted(unneeded, key=lambda name: bool(drain.leaving[name])):
         node, drains = situation.cluster.node_by_name[name], bool(drain.leaving[name])
-        reasons = [*everywhere, *drain.holds[name]]
+        reasons = [*everywhere, *drain.blocks[name]]
         if situation.memory is not None:
             reasons += clock.reasons(node, overrides.settings_for(node))
         if not reasons and (limit := _limit_reached(settings, len(removable), draining, drains)):

@@ -71,7 +71,7 @@ def pace_assumptions(situation: Situation, candidates: Collection[str]) -> Itera
 
 
 def _disruption_reason(node: Node, drain: DrainReport) -> str:
-    return "Underutilized" if drain.leaving[node.name] or drain.holds[node.name] else "Empty"
+    return "Underutilized" if drain.leaving[node.name] or drain.blocks[node.name] else "Empty"
 
 
 def _for_reason(pool: NodePool, why: str) -> list[DisruptionBudget]:

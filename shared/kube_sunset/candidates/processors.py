@@ -94,7 +94,7 @@ def empty_first(drain: DrainReport) -> Comparer:
     """Empty nodes, then those that only wait for a pod to finish, then the rest."""
 
     def rank(name: str) -> int:
-        holds = drain.holds[name]
+        holds = drain.blocks[name]
         if drain.leaving[name] or any(hold.code != Code.ON_COMPLETION for hold in holds):
             return 2
         return 1 if holds else 0

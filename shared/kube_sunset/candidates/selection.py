@@ -44,7 +44,7 @@ class _DrainFilter(Filter):
     """A pod that only has to finish may leave its node a candidate, for the clock to hold."""
 
     def __init__(self, drain: DrainReport, *, waits: bool) -> None:
-        super().__init__(lambda node: drain.holds[node.name])
+        super().__init__(lambda node: drain.blocks[node.name])
         self._bearable = {Code.ON_COMPLETION} if waits else set()
 
     def candidates(self, nodes: Sequence[Node]) -> Sequence[Node]:

@@ -4,18 +4,19 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
-import numpy as np
-
 from kube_sunset.candidates.group_limits import minimum_reached
 from kube_sunset.candidates.selection import Selection
 from kube_sunset.drain.budgets import budget_ref
 from kube_sunset.model.drain import DrainReport, spends
 from kube_sunset.model.node import Node
 from kube_sunset.model.pod import Pod
-from kube_sunset.model.reasons import Code, ObjectRef, Reason
+from kube_sunset.model.reasons import Code, Reason
 from kube_sunset.model.situation import Situation
 from kube_sunset.model.units import counted
 from kube_sunset.model.workloads import Budget
+from kube_sunset.scheduler.arrays import ints
+from kube_sunset.scheduler.packing import empty_node
+from kube_sunset.scheduler.rejections import no_place
 from kube_sunset.scheduler.simulation import Simulation
 
 
@@ -42,15 +43,12 @@ class _Search:
     ) -> None:
         self._situation, self._drain, self._simulation = situation, drain, simulation
         self._spare = dict(selection.spare)
-        self._open = np.zeros_like(simulation.usable)
-        self._open[[simulation.node_index[node.name] for node in selection.destinations]] = True
-        self._open &= simulation.usable
         # A pod goes to the node that is tried last, or never, so that few move again.
-        self._turn = np.full(len(self._open), len(selection.ordered))
-        for turn, node in enumerate(selection.ordered):
-            self._turn[simulation.node_index[node.name]] = turn
+        turn = {node.name: turn for turn, node in enumerate(selection.ordered)}
+        hosts = sorted(selection.destinations, key=lambda node: -turn.get(node.name, len(turn)))
+        self._hosts = simulation.nodes_named(node.name for node in hosts)
         # Pods that came from unneeded nodes, by the node that took them.
-        self._guests: dict[int, list[Pod]] = {}
+        self._guests: dict[int, list[int]] = {}
         self._spent: Counter[Budget] = Counter()
         for key in sorted(drain.expendable):
             simulation.lift(simulation.pod_index[key])
@@ -95,34 +93,15 @@ class _Search:
         """Move a node's pods away, or change nothing and say which pod has no place."""
         simulation = self._simulation
         source, before = simulation.node_index[node.name], simulation.mark()
-        pods = [*self._drain.leaving[node.name], *self._guests.get(source, ())]
-        for pod in pods:
-            simulation.lift(simulation.pod_index[pod.key])
+        own = (simulation.pod_index[pod.key] for pod in self._drain.leaving[node.name])
+        pods = ints([*own, *self._guests.get(source, ())])
         # Upstream takes the node out before it places the pods, so it is no spread domain.
+        simulation.lift_all(pods)
         simulation.delete(source)
-        moves = []
-        for pod in pods:
-            position = simulation.pod_index[pod.key]
-            places = np.flatnonzero(simulation.feasible(position) & self._open)
-            if not len(places):
-                reason = self._no_place(pod, position)
-                simulation.undo(before)
-                return (reason,)
-            destination = int(places[self._turn[places].argmax()])
-            simulation.place(position, destination)
-            moves.append((pod, destination))
-        for pod, destination in moves:
-            self._guests.setdefault(destination, []).append(pod)
+        for pod in empty_node(simulation, source, pods, self._hosts, choices=1):
+            reason = no_place(simulation, pod)
+            simulation.undo(before)
+            return (reason,)
+        for pod in pods.tolist():
+            self._guests.setdefault(simulation.node_of(pod), []).append(pod)
         return ()
-
-    def _no_place(self, pod: Pod, position: int) -> Reason:
-        if self._simulation.feasible(position).any():
-            why = "those with room are not ready, or are going away."
-        else:
-            why = str(self._simulation.explain(position))
-        return Reason(
-            code=Code.NO_PLACE,
-            message=f"Pod {pod.key} fits on no other node: {why}",
-            object=ObjectRef(kind="Pod", namespace=pod.namespace, name=pod.name),
-            pod=pod.key,
-        )

@@ -48,7 +48,7 @@ def assess_drain(situation: Situation) -> DrainReport:
             name: tuple([pod for pod in pods if id(pod) not in staying])
             for name, pods in cluster.pods_by_node.items()
         },
-        holds={
+        blocks={
             name: tuple(sorted(reasons, key=lambda reason: reason.pod or ""))
             for name, reasons in blocks.items()
         },

@@ -1,53 +1,82 @@
-"""The parts of a plan that describe it: its cost, its warnings, and whose cluster it is for."""
+"""The parts of a plan that describe it: its warnings, its Pending pods, and its cluster."""
 
 from collections.abc import Iterator, Sequence
 
-from kube_sunset.model.plan import ClusterRef, GroupSummary, Step
+from kube_sunset.model.plan import ClusterRef, GroupSummary, PendingPod, Step
 from kube_sunset.model.situation import Situation
 from kube_sunset.model.units import listed
-from kube_sunset.planner.decision import Decision
-from kube_sunset.planner.groundwork import Groundwork
-from kube_sunset.pricing.bill import Bill
+from kube_sunset.planner.problem import Problem
+from kube_sunset.planner.solution import Solution
 from kube_sunset.pricing.caveats import price_warnings
+from kube_sunset.scheduler.arrays import NOWHERE
+from kube_sunset.scheduler.rejections import why_no_place
+from kube_sunset.scheduler.simulation import Simulation
 
 _NAMED = 5
+_PENDING_EXPLAINED = 200
 _AUTOSCALERS = ("cluster-autoscaler", "karpenter")
 
 
-def monthly_saving(ground: Groundwork, decision: Decision) -> float:
-    simulation, bill = ground.simulation, Bill.today(ground.prices)
-    added = (simulation.offers[offer] for stage in decision.stages for offer in stage.add)
-    return bill.monthly_saving(bill.after(map(simulation.node_name, decision.retired), added))
+def assumptions_of(solution: Solution) -> tuple[str, ...]:
+    offers = solution.problem.simulation.offers
+    notes = (note for step in solution.steps for each in step.add for note in offers[each].notes)
+    return tuple(
+        dict.fromkeys(
+            [*solution.problem.drain.assumptions, *solution.problem.selection.assumptions, *notes]
+        )
+    )
 
 
-def assumptions_of(ground: Groundwork, decision: Decision) -> tuple[str, ...]:
-    offers = ground.simulation.offers
-    notes = (note for stage in decision.stages for each in stage.add for note in offers[each].notes)
-    return tuple(dict.fromkeys([*ground.drain.assumptions, *ground.selection.assumptions, *notes]))
-
-
-def warnings_of(ground: Groundwork, decision: Decision, steps: Sequence[Step]) -> tuple[str, ...]:
-    situation = ground.situation
+def warnings_of(
+    solution: Solution, steps: Sequence[Step], pending: Sequence[PendingPod]
+) -> tuple[str, ...]:
+    situation = solution.problem.situation
     warnings = [
         *situation.cluster.warnings,
         *situation.catalog.warnings,
         *situation.cloud.warnings,
-        *price_warnings(ground.prices),
+        *price_warnings(solution.problem.prices),
         *_unknown_instances(situation),
-        *ground.drain.warnings,
-        *ground.selection.warnings,
-        *ground.survival.warnings,
-        *ground.offers.warnings,
-        *assumptions_of(ground, decision),
+        *solution.problem.drain.warnings,
+        *solution.problem.selection.warnings,
+        *solution.problem.capacity.warnings,
+        *solution.problem.offers.warnings,
+        *assumptions_of(solution),
     ]
     if outages := [each.key for step in steps for each in step.evict if each.outage]:
         warnings.append(
-            f"Evicting a workload's only Ready replica is a short outage, and the plan has "
-            f"{len(outages):,}: {listed(outages, _NAMED)}."
+            "Evicting the last Ready pod of a workload or a Service is a short outage, and the "
+            f"plan has {len(outages):,}: {listed(outages, _NAMED)}."
         )
-    if pending := [pod.key for pod in situation.cluster.pending_pods]:
-        warnings.append(f"Room goes first to the Pending pods: {listed(pending, _NAMED)}.")
+    for has_room, text in ((True, "are given room first"), (False, "have no node to go to")):
+        if keys := [each.pod for each in pending if each.has_room == has_room]:
+            warnings.append(f"Pending pods that {text}: {listed(keys, _NAMED)}.")
     return tuple(dict.fromkeys(warnings))
+
+
+def pending_pods(problem: Problem) -> tuple[PendingPod, ...]:
+    """Each with why it waits today, those that have no node to go to first."""
+    simulation, stuck = problem.simulation, set(problem.pending.stuck.tolist())
+    why: dict[int, str] = {}
+    found = []
+    with simulation.tentatively():
+        problem.pending.place()
+        for pod in sorted(problem.pending.pods.tolist(), key=lambda pod: pod not in stuck):
+            reason, alike = "A node has room for it now.", int(simulation.class_of[pod])
+            if pod in stuck:
+                if alike not in why and len(why) < _PENDING_EXPLAINED:
+                    why[alike] = _why_pending(simulation, pod)
+                reason = why.get(alike, "It fits on no node.")
+            found.append(
+                PendingPod(pod=simulation.pods[pod].key, has_room=pod not in stuck, reason=reason)
+            )
+    return tuple(found)
+
+
+def _why_pending(simulation: Simulation, pod: int) -> str:
+    if simulation.node_of(pod) != NOWHERE:
+        return "Other Pending pods may take the only room for it."
+    return f"It fits on no node: {why_no_place(simulation, pod)}"
 
 
 def _unknown_instances(situation: Situation) -> Iterator[str]:
@@ -55,16 +84,17 @@ def _unknown_instances(situation: Situation) -> Iterator[str]:
     if unnamed := [
         n.name for n in nodes if n.name in situation.group_by_node and not n.instance_id
     ]:
-        yield f"No EC2 instance is known for {listed(unnamed, _NAMED)}."
+        yield (
+            f"No EC2 instance is known for {listed(unnamed, _NAMED)}, "
+            "so you must remove such a node yourself."
+        )
 
 
 def group_summaries(situation: Situation) -> tuple[GroupSummary, ...]:
-    pools = {pool.name: pool.consolidation for pool in situation.cluster.node_pools}
+    pools = situation.cluster.node_pools
     return tuple(
         GroupSummary(
-            consolidation=pools.get(group.name)
-            if group.owner in ("karpenter", "auto-mode")
-            else None,
+            consolidation=pool.consolidation if (pool := group.node_pool(pools)) else None,
             name=group.name,
             owner=group.owner,
             size=group.size,

@@ -9,12 +9,11 @@ from kube_sunset.model.plan import NodeVerdict, Plan
 from kube_sunset.model.pod import Pod
 from kube_sunset.model.reasons import ObjectRef
 from kube_sunset.model.requests import requested
-from kube_sunset.model.situation import Situation
 from kube_sunset.model.units import counted
+from kube_sunset.planner.solution import Solution
 from kube_sunset.pricing.bill import monthly
-from kube_sunset.rightsizing.successors import resized_successors
-from kube_sunset.scheduler.new_node import model_offer
 from kube_sunset.scheduler.plugins import node_unschedulable
+from kube_sunset.scheduler.rejections import find_rejections
 from kube_sunset.scheduler.simulation import Simulation
 
 _STAYS = {
@@ -25,14 +24,19 @@ _STAYS = {
 _NOT_USABLE = "NodeNotReady"
 
 
-def explain(situation: Situation, plan: Plan, target: str) -> Explanation:
+def explain_target(solution: Solution, plan: Plan, target: str) -> Explanation:
     """`target` is a node's name or instance ID, or a pod's `namespace/name`."""
-    cluster = situation.cluster
+    with solution.carried_out():
+        return _explanation(solution.problem.simulation, plan, target)
+
+
+def _explanation(after: Simulation, plan: Plan, target: str) -> Explanation:
+    cluster = after.cluster
     pod, name = find_target(cluster, target)
     node = next((each for each in plan.nodes if each.name == name), None)
     step = next((n for n, each in enumerate(plan.steps, 1) if name in each.retire), None)
     blockers = tuple(blocker for blocker in plan.blockers if name in blocker.nodes)
-    fates = _Fates(situation, plan, node)
+    fates = _Fates(after, plan, node)
     if pod:
         ref = ObjectRef(kind="Pod", namespace=pod.namespace, name=pod.name)
         pods = [fates.of(pod)]
@@ -73,12 +77,12 @@ def _node_name(cluster: Cluster, target: str) -> str:
 
 def _node_summary(plan: Plan, node: NodeVerdict, step: int | None) -> str:
     price = node.hourly_price
-    cost = "an unknown amount" if price is None else f"${monthly(price):,.0f} a month"
+    cost = "Its price is unknown." if price is None else f"It costs ${monthly(price):,.0f} a month."
     if node.verdict == "retire":
-        return f"Node {node.name} is retired in step {step}. It costs {cost}."
+        return f"Node {node.name} is retired in step {step}. {cost}"
     arriving = sum(each.to == node.name for planned in plan.steps for each in planned.evict)
     takes = f" The plan expects {counted(arriving, 'pod')} to move onto it." if arriving else ""
-    return f"Node {node.name} stays: {_STAYS[node.verdict]}. It costs {cost}.{takes}"
+    return f"Node {node.name} stays: {_STAYS[node.verdict]}. {cost}{takes}"
 
 
 def _stuck_first(pod: PodExplanation) -> tuple[bool, bool, bool, str]:
@@ -89,15 +93,15 @@ def _stuck_first(pod: PodExplanation) -> tuple[bool, bool, bool, str]:
 class _Fates:
     """What the plan does with the pods of one node, or with a Pending pod."""
 
-    def __init__(self, situation: Situation, plan: Plan, node: NodeVerdict | None) -> None:
-        self._cluster = situation.cluster
+    def __init__(self, after: Simulation, plan: Plan, node: NodeVerdict | None) -> None:
+        self._cluster = after.cluster
         self._node = node
         self._evictions = {
             eviction.key: (number, eviction)
             for number, step in enumerate(plan.steps, 1)
             for eviction in step.evict
         }
-        self._after = _simulation_after(situation, plan)
+        self._after = after
 
     def of(self, pod: Pod) -> PodExplanation:
         owner = self._cluster.workload_of(pod)
@@ -112,7 +116,9 @@ class _Fates:
         )
         if pod.key in self._evictions:
             step, eviction = self._evictions[pod.key]
-            outage = " That is a short outage: it is the only Ready replica." * eviction.outage
+            outage = (
+                " That is a short outage: no other pod is Ready in its place." * eviction.outage
+            )
             summary = (
                 f"It is evicted in step {step}, and most likely goes to {eviction.to}.{outage}"
             )
@@ -139,7 +145,7 @@ class _Fates:
                 simulation.cordon(home)
             simulation.lift(position)
             feasible = simulation.feasible(position) & others
-            rejections = simulation.explain(position)
+            rejections = find_rejections(simulation, position)
         excluded = {**rejections.by_plugin, _NOT_USABLE: int((feasible & ~simulation.usable).sum())}
         if home >= 0 and node_unschedulable.NAME in excluded:
             excluded[node_unschedulable.NAME] -= 1
@@ -152,28 +158,3 @@ class _Fates:
             nearest_miss=None if fits else nearest or None,
         )
         return placement, str(rejections).removesuffix(rejections.nearest).strip()
-
-
-def _simulation_after(situation: Situation, plan: Plan) -> Simulation:
-    added = [addition for step in plan.steps for addition in step.add]
-    kinds = list(dict.fromkeys((each.node_group, each.instance_type, each.zone) for each in added))
-    offers = [
-        model_offer(situation, situation.groups[group], instance_type, zone)
-        for group, instance_type, zone in kinds
-    ]
-    simulation = Simulation(
-        situation.cluster,
-        offers=[offer for offer in offers if offer],
-        spare_nodes=len(added),
-        successors=resized_successors(situation.cluster),
-    )
-    nodes = simulation.node_index | {
-        each.name: simulation.add(kinds.index((each.node_group, each.instance_type, each.zone)))
-        for each in added
-    }
-    for step in plan.steps:
-        for eviction in step.evict:
-            simulation.place(simulation.pod_index[eviction.key], nodes.get(eviction.to, -1))
-        for name in step.retire:
-            simulation.delete(nodes[name])
-    return simulation

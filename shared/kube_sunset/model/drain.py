@@ -14,7 +14,7 @@ class DrainReport:
     # For every node, the pods that must leave before it can go, the held ones too.
     leaving: Mapping[str, tuple[Pod, ...]]
     # For every node, all that its pods hold it by.
-    holds: Mapping[str, tuple[Reason, ...]]
+    blocks: Mapping[str, tuple[Reason, ...]]
     # By pod key; pods that no budget matches are left out.
     budgets: Mapping[str, tuple[Budget, ...]]
     # Keys of pods that are their workload's only Ready replica, or a Service's only endpoint.

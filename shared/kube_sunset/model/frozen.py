@@ -35,4 +35,4 @@ class Record(msgspec.Struct, frozen=True, gc=False):
 class Document(BaseModel):
     """A record that is published or stored as JSON."""
 
-    model_config = ConfigDict(frozen=True, extra="ignore", allow_inf_nan=False)
+    model_config = ConfigDict(frozen=True, extra="ignore", allow_inf_nan=False, defer_build=True)

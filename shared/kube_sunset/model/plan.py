@@ -24,6 +24,11 @@ class Addition(Document):
     allocatable: dict[str, int] = Field(default_factory=dict)
     requested: dict[str, int] = Field(default_factory=dict, description="By its DaemonSets.")
 
+    @property
+    def group(self) -> str:
+        """The group that launches it."""
+        return self.new_group or self.node_group
+
 
 class Eviction(Document):
     namespace: str
@@ -81,6 +86,16 @@ class GroupSummary(Document):
         default=None,
         description="Which nodes Karpenter removes by itself. Null if no NodePool was read.",
     )
+
+
+class FinalGroup(Document):
+    """A node group as the plan leaves it."""
+
+    name: str
+    like: str = Field(description="The present group that it copies, or its own name.")
+    size: int
+    instance_types: dict[str, int] = Field(description="Its nodes, by type.")
+    zones: dict[str, int] = Field(description="Its nodes, by zone.")
 
 
 class Cost(Document):
@@ -178,7 +193,7 @@ class Plan(Document):
     spare_room: SpareRoom | None = None
     no_outage_monthly_cost: float | None = Field(
         default=None,
-        description="How much less a plan with no outage saves than one with. Null if not priced.",
+        description="With outages forbidden, what allowing them would save. Null if not priced.",
     )
     blockers: tuple[Blocker, ...] = ()
     curve: tuple[CurvePoint, ...] = ()
@@ -187,6 +202,7 @@ class Plan(Document):
     assumed_fixed: tuple[str, ...] = ()
     hypothetical: bool = Field(default=False, description="Causes were assumed to be fixed.")
     groups: tuple[GroupSummary, ...] = ()
+    final_groups: tuple[FinalGroup, ...] = ()
     cluster: ClusterRef = ClusterRef()
     generated_at: datetime | None = None
     search: Search = Search()

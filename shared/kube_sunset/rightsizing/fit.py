@@ -7,6 +7,7 @@ from kube_sunset.model.pod import Pod, PodSpec
 from kube_sunset.model.requests import held, requested
 from kube_sunset.model.rightsizing import UnfitPod
 from kube_sunset.model.units import amount_text
+from kube_sunset.scheduler.rejections import find_rejections
 from kube_sunset.scheduler.simulation import Simulation
 
 
@@ -49,4 +50,4 @@ def _obstacle(simulation: Simulation, pod: Pod, spec: PodSpec) -> str | None:
         simulation.lift(position)
         if (simulation.feasible(position) & simulation.usable).any():
             return None
-        return str(simulation.explain(position))
+        return str(find_rejections(simulation, position))

@@ -32,7 +32,10 @@ class Classes:
 
 
 def classify(
-    cluster: Cluster, offers: Sequence[Offer], successors: Mapping[str, PodSpec]
+    cluster: Cluster,
+    pods: Sequence[Pod],
+    offers: Sequence[Offer],
+    successors: Mapping[str, PodSpec],
 ) -> Classes:
     classes: list[PodClass] = []
     positions: dict[object, int] = {}
@@ -48,6 +51,6 @@ def classify(
             classes.append(PodClass(position, pod, pod.namespace, pod.labels, spec, controller))
         return position
 
-    of_pod = [position_of(pod) for pod in cluster.pods]
+    of_pod = [position_of(pod) for pod in pods]
     daemons = [[position_of(pod) for pod in offer.daemons] for offer in offers]
     return Classes(classes, of_pod, daemons)

@@ -7,10 +7,10 @@ import numpy as np
 
 from kube_sunset.model.cluster import Cluster
 from kube_sunset.model.offers import Offer
-from kube_sunset.model.pod import PodSpec
+from kube_sunset.model.pod import Pod, PodSpec
 from kube_sunset.model.requests import held, requested, scored
 from kube_sunset.scheduler.classes import PodClass, classify
-from kube_sunset.scheduler.kernel import native
+from kube_sunset.scheduler.kernel.native import lib
 from kube_sunset.scheduler.plugins.base import Plugin
 from kube_sunset.scheduler.plugins.node_resources import AmountRows, scored_on_arrival
 from kube_sunset.scheduler.plugins.node_unschedulable import tolerates_cordon
@@ -24,11 +24,16 @@ class Compiled:
     """A cluster as masks, rules and amounts. Nothing here changes as pods move."""
 
     def __init__(
-        self, cluster: Cluster, offers: Sequence[Offer], successors: Mapping[str, PodSpec]
+        self,
+        cluster: Cluster,
+        pods: Sequence[Pod],
+        offers: Sequence[Offer],
+        successors: Mapping[str, PodSpec],
     ) -> None:
         self.cluster = cluster
+        self.pods = pods
         self.offers = offers
-        self.classes = classify(cluster, offers, successors)
+        self.classes = classify(cluster, pods, offers, successors)
         # The cluster's nodes, then one for each offer.
         self.nodes = [*cluster.nodes, *(offer.node for offer in offers)]
         profiles = find_profiles(cluster, self.classes.all, self.nodes)
@@ -78,11 +83,11 @@ class Compiled:
 
         def flags_of(each: PodClass) -> int:
             spec, owner = each.spec, each.pod.owner
-            return (
-                native.TOLERATES_CORDON * tolerates_cordon(spec.tolerations)
-                | native.OVERLAPS * (owner is not None and owner.kind != "StatefulSet")
-                | native.MAY_PREEMPT * (spec.may_preempt and (spec.priority or 0) > lowest)
-                | native.WAKES_WAITING * (each.position in waking)
+            return int(
+                lib.TOLERATES_CORDON * tolerates_cordon(spec.tolerations)
+                | lib.OVERLAPS * (owner is not None and owner.kind != "StatefulSet")
+                | lib.MAY_PREEMPT * (spec.may_preempt and (spec.priority or 0) > lowest)
+                | lib.WAKES_WAITING * (each.position in waking)
             )
 
         return [flags_of(each) for each in self.classes.all]
@@ -93,11 +98,11 @@ class Compiled:
         for plugin in self._having("slots"):
             for own, more in zip(slots, map(plugin.slots, self.classes.all), strict=True):
                 own.update(more)
-        asks, holds = [], []
+        asks, occupies = [], []
         for each, own in zip(self.classes.all, slots, strict=True):
             now = each.pod.spec
             asks.append(rows.row(requested(each.spec), scored(each.spec), own))
-            holds.append(
+            occupies.append(
                 asks[-1] if now is each.spec else rows.row(requested(now), scored(now), own)
             )
 
@@ -110,11 +115,11 @@ class Compiled:
         of_pod = np.array(self.classes.of_pod, dtype=np.int32)
         self.class_of = of_pod
         self.class_asks = np.array(asks, dtype=np.int32)
-        self.holds = np.array(holds, dtype=np.int32)[of_pod]
-        for position, pod in enumerate(self.cluster.pods):
+        self.occupies = np.array(occupies, dtype=np.int32)[of_pod]
+        for position, pod in enumerate(self.pods):
             if pod.statuses:
                 own = slots[of_pod[position]]
-                self.holds[position] = rows.row(held(pod), held(pod, scoring=True), own)
+                self.occupies[position] = rows.row(held(pod), held(pod, scoring=True), own)
         table = rows.table()
         self.resources = self.tables.resources.values
         self.amounts = np.array(table, dtype=np.int64).reshape(-1, len(self.resources) + 2)

@@ -9,9 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kube_sunset.model.node import HOSTNAME
+from kube_sunset.scheduler.arrays import Amounts, Ints
 from kube_sunset.scheduler.compiler import Compiled
-from kube_sunset.scheduler.kernel import native
-from kube_sunset.scheduler.kernel.native import Amounts, Ints
+from kube_sunset.scheduler.kernel.native import Struct, call, lib, records
 from kube_sunset.scheduler.plugins.node_resources import scores_balance_change
 from kube_sunset.scheduler.plugins.node_volume_limits import SLOTS, attachment_room
 from kube_sunset.scheduler.rules import Kind, Rule
@@ -20,16 +20,21 @@ from kube_sunset.scheduler.tables import PER_NODE, WHOLE_CLUSTER, Numbering
 Arrays = dict[str, NDArray[Any]]
 
 
-def lay_out(compiled: Compiled, spare_nodes: int) -> tuple[native.World, Arrays]:
+def lay_out(compiled: Compiled, spare_nodes: int) -> Struct:
     """Return a world with every node present and no pod bound yet."""
     count, offers = len(compiled.cluster.nodes), len(compiled.offers)
     room = count + spare_nodes
-    world = native.World(
+    arrays = _pod_arrays(compiled) | _table_arrays(compiled)
+    filters = arrays["classes"]["scores"] - arrays["classes"]["filters"]
+    world = Struct(
+        "World",
+        nominee_count=len(arrays["nominees"]),
+        most_filters=int(filters.max(initial=0)) + 1,
         room=room,
         first_added=count,
         node_count=count,
         live_count=count,
-        pod_count=len(compiled.cluster.pods),
+        pod_count=len(compiled.pods),
         resources=len(compiled.resources),
         profiles=len(compiled.tables.profiles),
         keys=len(compiled.tables.keys.values),
@@ -40,11 +45,10 @@ def lay_out(compiled: Compiled, spare_nodes: int) -> tuple[native.World, Arrays]
         epoch=1,
         open_stale=True,
     )
-    arrays = _pod_arrays(compiled) | _table_arrays(compiled) | _node_arrays(compiled, world)
-    arrays |= _image_arrays(compiled, world) | _scratch_arrays(arrays["classes"], world)
-    world.nominee_count = len(arrays["nominees"])
-    world.point_to(arrays)
-    return world, arrays
+    world.fields.saved_bytes = call("saved_size", world)
+    arrays["logarithms"] = np.array([math.log(max(n, 1)) for n in range(room + 4)])
+    world.point_to(arrays | _node_arrays(compiled, room) | _image_arrays(compiled, room))
+    return world
 
 
 def _ints(values: Iterable[int]) -> Ints:
@@ -56,11 +60,12 @@ def _starts(lengths: Iterable[int]) -> Ints:
 
 
 def _pod_arrays(compiled: Compiled) -> Arrays:
-    classes, pods = compiled.classes, compiled.cluster.pods
-    rules = _ints(chain.from_iterable(chain.from_iterable(compiled.rules)))
-    rules = rules.reshape(-1, len(Rule._fields))
+    classes, pods = compiled.classes, compiled.pods
+    numbers = _ints(chain.from_iterable(chain.from_iterable(compiled.rules)))
+    columns = numbers.reshape(-1, len(Rule._fields)).T
+    rules = records("Rule", columns.shape[1], **dict(zip(Rule._fields, columns, strict=True)))
     first_rule = _starts(map(len, compiled.rules))
-    filters_before = _starts(rules[:, 0] <= Kind.SHARED_VOLUME)[first_rule]
+    filters_before = _starts(rules["kind"] <= Kind.SHARED_VOLUME)[first_rule]
     first_pod = _starts(np.bincount(compiled.class_of, minlength=len(classes.all)))
 
     daemon_classes = sorted(set(chain.from_iterable(classes.of_offer_daemons)))
@@ -72,52 +77,54 @@ def _pod_arrays(compiled: Compiled) -> Arrays:
 
     node_index = {node.name: position for position, node in enumerate(compiled.cluster.nodes)}
     nominated = _ints(
-        native.NOWHERE if pod.node_name or pod.deleted else node_index.get(pod.nominated_node, -1)
+        lib.NOWHERE if pod.node_name or pod.deleted else node_index.get(pod.nominated_node, -1)
         for pod in pods
     )
-    class_columns = [
-        compiled.masks,
-        compiled.flags,
-        [each.spec.priority or 0 for each in classes.all],
-        first_rule[:-1],
-        first_rule[:-1] + np.diff(filters_before),
-        first_rule[1:],
-        first_pod[:-1],
-        first_pod[1:],
-        daemon_row,
-        compiled.scored_as,
-    ]
-    pod_columns = [
-        compiled.class_of,
-        compiled.class_asks[compiled.class_of],
-        compiled.holds,
-        [pod.deleted is not None for pod in pods],
-        nominated,
-    ]
     return {
-        "classes": np.array(class_columns, dtype=np.int32).T.copy(),
-        "pods": np.array(pod_columns, dtype=np.int32).T.copy(),
+        "classes": records(
+            "Class",
+            len(classes.all),
+            mask=compiled.masks,
+            flags=compiled.flags,
+            priority=[each.spec.priority or 0 for each in classes.all],
+            filters=first_rule[:-1],
+            scores=first_rule[:-1] + np.diff(filters_before),
+            end=first_rule[1:],
+            first_pod=first_pod[:-1],
+            end_pod=first_pod[1:],
+            daemon_row=daemon_row,
+            scored_as=compiled.scored_as,
+        ),
+        "pods": records(
+            "Pod",
+            len(pods),
+            pod_class=compiled.class_of,
+            asks=compiled.class_asks[compiled.class_of],
+            occupies=compiled.occupies,
+            terminating=[pod.deleted is not None for pod in pods],
+            nominated=nominated,
+        ),
         "rules": rules,
         "class_pods": np.argsort(compiled.class_of, kind="stable").astype(np.int32),
         "daemon_counts": daemon_counts,
         "nominees": np.flatnonzero(nominated >= 0).astype(np.int32),
         "amounts": compiled.amounts,
-        "where": np.full(len(pods), native.NOWHERE, dtype=np.int32),
-        "replaced": np.zeros(len(pods), dtype=np.bool_),
+        "where": np.full(len(pods), lib.NOWHERE, dtype=np.int32),
     }
 
 
 def _table_arrays(compiled: Compiled) -> Arrays:
     tables = compiled.tables
-    scopes = np.zeros(len(tables.scopes.values), dtype=native.SCOPE)
-    scopes["fields"][:, :3] = np.reshape(tables.scopes.values, (-1, 3))
+    mask, key, skips = np.reshape(tables.scopes.values, (-1, 3)).T
     masks = np.frombuffer(b"".join(tables.masks.values), dtype=np.bool_)
     return {
-        "scopes": scopes,
+        "scopes": records("Scope", len(mask), mask=mask, key=key, skips_cordoned=skips),
         "group_start": _starts(map(len, tables.groups.values)),
         "group_classes": _ints(chain.from_iterable(tables.groups.values)),
         "masks": masks.reshape(len(tables.masks.values), len(tables.profiles)),
-        "weights": _ints(chain.from_iterable(tables.weights.values)),
+        "weights": np.array(tables.weights.values, np.int32).reshape(
+            len(tables.weights.values), len(tables.profiles)
+        ),
     }
 
 
@@ -135,21 +142,21 @@ def _domains(compiled: Compiled) -> Ints:
     count = len(compiled.cluster.nodes)
     domains = np.zeros((len(compiled.tables.keys.values), len(compiled.nodes)), dtype=np.int32)
     domains[PER_NODE, :count] = range(count)
-    domains[PER_NODE, count:] = native.OWN_DOMAIN
+    domains[PER_NODE, count:] = lib.OWN_DOMAIN
     for key, name in enumerate(compiled.tables.keys.values):
         if key in (PER_NODE, WHOLE_CLUSTER):
             continue
         label = name.removeprefix("label ")
         number: Numbering[str] = Numbering()
         values = (node.labels.get(label) for node in compiled.nodes)
-        domains[key] = [native.NO_DOMAIN if value is None else number(value) for value in values]
+        domains[key] = [lib.NO_DOMAIN if value is None else number(value) for value in values]
         if label == HOSTNAME:
-            domains[key, count:] = native.OWN_DOMAIN
+            domains[key, count:] = lib.OWN_DOMAIN
     return domains
 
 
-def _node_arrays(compiled: Compiled, world: native.World) -> Arrays:
-    count, room = world.first_added, world.room
+def _node_arrays(compiled: Compiled, room: int) -> Arrays:
+    count = len(compiled.cluster.nodes)
 
     def with_room(array: NDArray[Any]) -> NDArray[Any]:
         roomy = np.zeros((*array.shape[:-1], room), dtype=array.dtype)
@@ -157,20 +164,18 @@ def _node_arrays(compiled: Compiled, world: native.World) -> Arrays:
         return roomy
 
     allocatable, domains = _allocatable(compiled), _domains(compiled)
-    daemons = np.zeros((world.offers, world.resources + 2), dtype=np.int64)
+    daemons = np.zeros((len(compiled.offers), compiled.amounts.shape[1]), dtype=np.int64)
     for offer, classes in enumerate(compiled.classes.of_offer_daemons):
         daemons[offer] = compiled.amounts[compiled.class_asks[classes]].sum(axis=0)
-    state = [node.unschedulable * native.UNSCHEDULABLE for node in compiled.cluster.nodes]
+    state = [node.unschedulable * lib.UNSCHEDULABLE for node in compiled.cluster.nodes]
     return {
         "allocatable": with_room(allocatable),
         "free": with_room(allocatable),
-        "scored": np.zeros((2, room), dtype=np.int64),
         "domain": with_room(domains),
         "profile": with_room(compiled.profile),
         "offer_of": np.full(room, -1, dtype=np.int32),
         "state": with_room(np.array(state, dtype=np.uint8)),
-        "usable": np.zeros(room, dtype=np.bool_),
-        "live_bits": _bits([range(count)], world),
+        "live_bits": _bits([range(count)], room)[0],
         "offer_allocatable": allocatable[:, count:].T.copy(),
         "offer_daemons": daemons,
         "offer_profile": compiled.profile[count:].copy(),
@@ -178,16 +183,16 @@ def _node_arrays(compiled: Compiled, world: native.World) -> Arrays:
     }
 
 
-def _bits(rows: Sequence[Sequence[int]], world: native.World) -> NDArray[np.uint8]:
-    bits = np.zeros((len(rows), 8 * world.image_words), dtype=np.uint8)
+def _bits(rows: Sequence[Sequence[int]], room: int) -> NDArray[np.uint64]:
+    bits = np.zeros((len(rows), 8 * (room // 64 + 1)), dtype=np.uint8)
     for row, nodes in zip(bits, rows, strict=True):
         flags = np.zeros(8 * len(row), dtype=np.bool_)
         flags[nodes] = True
         row[:] = np.packbits(flags, bitorder="little")
-    return bits
+    return bits.view(np.uint64)
 
 
-def _image_arrays(compiled: Compiled, world: native.World) -> Arrays:
+def _image_arrays(compiled: Compiled, room: int) -> Arrays:
     holders: dict[str, list[int]] = {image: [] for image in compiled.tables.images.values}
     nodes = compiled.cluster.nodes
     for position, node in enumerate(nodes):
@@ -195,23 +200,6 @@ def _image_arrays(compiled: Compiled, world: native.World) -> Arrays:
             holders[image].append(position)
     sizes = [nodes[having[0]].images[image] for image, having in holders.items()]
     return {
-        "image_nodes": _bits([*holders.values()], world),
+        "image_nodes": _bits([*holders.values()], room),
         "image_sizes": np.array(sizes, dtype=np.int64),
-    }
-
-
-def _scratch_arrays(classes: Ints, world: native.World) -> Arrays:
-    most_filters = int((classes[:, 4] - classes[:, 3]).max(initial=0)) + 1
-    room, domains = world.room, world.domain_room
-    return {
-        "logarithms": np.array([math.log(max(n, 1)) for n in range(room + 4)]),
-        "open": np.zeros(room, dtype=np.int32),
-        "found": np.zeros(room, dtype=np.int32),
-        "tallies": np.zeros(most_filters * domains, dtype=np.int32),
-        "touched": np.zeros((most_filters + 1) * domains, dtype=np.int32),
-        "seen": np.zeros(domains + 1, dtype=np.int32),
-        "memos": np.zeros((room, 2), dtype=np.int32),
-        "totals": np.zeros(room, dtype=np.int64),
-        "sums": np.zeros(room, dtype=np.float64),
-        "checks": np.zeros(most_filters * native.CHECK_BYTES // 8, dtype=np.int64),
     }

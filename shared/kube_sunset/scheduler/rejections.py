@@ -1,19 +1,17 @@
 """Why a pod fits nowhere: how many nodes each filter excluded, and the nearest miss."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import numpy as np
 
+from kube_sunset.model.reasons import Code, ObjectRef, Reason
 from kube_sunset.model.units import amount_text, counted
-from kube_sunset.scheduler.kernel import native
-from kube_sunset.scheduler.kernel.native import Mask
+from kube_sunset.scheduler.arrays import Mask
+from kube_sunset.scheduler.kernel.native import call
 from kube_sunset.scheduler.plugins import node_resources, node_unschedulable
 from kube_sunset.scheduler.plugins.node_volume_limits import SLOTS, NodeVolumeLimits
 from kube_sunset.scheduler.rules import Kind
-
-if TYPE_CHECKING:
-    from kube_sunset.scheduler.simulation import Simulation
+from kube_sunset.scheduler.simulation import Simulation
 
 
 @dataclass(frozen=True)
@@ -37,10 +35,10 @@ class Rejections:
         return f"{sentence}. {self.nearest}" if self.nearest else f"{sentence}."
 
 
-def find_rejections(simulation: "Simulation", pod: int) -> Rejections:
-    compiled = simulation.compiled
+def find_rejections(simulation: Simulation, pod: int) -> Rejections:
+    compiled = simulation._compiled
     position = int(simulation.class_of[pod])
-    tolerant = bool(compiled.flags[position] & native.TOLERATES_CORDON)
+    tolerant = simulation.constraints.tolerates_cordon[pod]
     considered = simulation.present if tolerant else simulation.schedulable
     feasible = simulation.feasible(pod)
     judged = considered & ~feasible
@@ -76,13 +74,16 @@ def _plain(resource: str) -> str:
     return "room for pods" if resource == "pods" else resource
 
 
-def plugin_refusals(simulation: "Simulation", pod: int) -> dict[str, Mask]:
-    compiled = simulation.compiled
+def plugin_refusals(simulation: Simulation, pod: int) -> dict[str, Mask]:
+    """By plugin, the nodes that it refuses whatever room they have."""
+    compiled = simulation._compiled
     pods = compiled.classes.all[simulation.class_of[pod]]
     filters = compiled.filters(pods.position)
-    passed = np.zeros((len(filters), simulation.node_count), dtype=np.bool_)
-    native.judge_rules(simulation.world, pod, passed)
-    profile = simulation.arrays["profile"][: simulation.node_count]
+    passed = np.zeros(
+        (simulation._world.count("most_filters"), simulation.node_count), dtype=np.bool_
+    )
+    call("judge_rules", simulation._world, pod, passed)
+    profile = compiled.profile[simulation.hosts]
     refusals = {}
     for plugin in compiled.plugins:
         own = [filters.index(r) for r in plugin.rules(pods) if r.kind < Kind.SHARED_VOLUME]
@@ -92,7 +93,7 @@ def plugin_refusals(simulation: "Simulation", pod: int) -> dict[str, Mask]:
 
 
 def _nearest_miss(
-    simulation: "Simulation",
+    simulation: Simulation,
     pod: int,
     judged: Mask,
     short: Mask,
@@ -108,9 +109,10 @@ def _nearest_miss(
         if name not in (node_resources.NAME, NodeVolumeLimits.name, node_unschedulable.NAME)
     }
     missing = (request[:, None] - simulation.free) / np.maximum(request[:, None], 1)
-    # A broken rule is further from a fit than any shortage.
+    # A broken rule is further from a fit than any shortage, and a label or a taint further still.
     distance = np.where(short, np.minimum(missing, 1), 0).sum(axis=0)
     distance += sum(mask * len(request) for mask in rules.values())
+    distance += ~simulation.static_mask(pod) * len(request) * len(rules)
     node = int(np.where(judged, distance, np.inf).argmin())
     faults = [objections[name] for name, mask in rules.items() if mask[node]]
     faults += [
@@ -121,3 +123,23 @@ def _nearest_miss(
     ]
     faults = faults or ["room that a nominated pod is about to take"]
     return f"The nearest miss is {simulation.node_name(node)}, with {' and '.join(faults)}."
+
+
+def why_no_place(simulation: Simulation, pod: int) -> str:
+    """Say why a lifted pod was given no node."""
+    rejections = find_rejections(simulation, pod)
+    if not rejections.feasible:
+        return str(rejections)
+    if (simulation.feasible(pod) & simulation.open).any():
+        return "it fits only near pods that its affinity requires and that are terminating."
+    return "it fits only on nodes that are not ready or are going away."
+
+
+def no_place(simulation: Simulation, pod: int, when: str = "") -> Reason:
+    record = simulation.pods[pod]
+    return Reason(
+        code=Code.NO_PLACE,
+        message=f"Pod {record.key} fits on no other node{when}: {why_no_place(simulation, pod)}",
+        object=ObjectRef(kind="Pod", namespace=record.namespace, name=record.name),
+        pod=record.key,
+    )

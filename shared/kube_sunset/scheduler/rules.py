@@ -3,27 +3,30 @@
 from enum import IntEnum
 from typing import NamedTuple
 
-NEEDS_KEYS, BY_HOSTNAME = 1, 2
+from kube_sunset.scheduler.kernel.native import lib
+
+NEEDS_KEYS: int = lib.NEEDS_KEYS
+BY_HOSTNAME: int = lib.BY_HOSTNAME
 
 
 class Kind(IntEnum):
     # No pod of `group` may be in the node's domain of `key`.
-    AVOID = 0
+    AVOID = lib.AVOID
     # A pod of `group` must be in it. `amount` is 1 if this pod may be the group's first.
-    JOIN = 1
+    JOIN = lib.JOIN
     # The domain may hold `amount` more than the emptiest one. `extra` is minDomains.
-    SPREAD = 2
+    SPREAD = lib.SPREAD
     # `group` shares one volume, which takes a single slot of resource `amount` on a node.
-    SHARED_VOLUME = 3
+    SHARED_VOLUME = lib.SHARED_VOLUME
     # `amount` is maxSkew, and `extra` has NEEDS_KEYS and BY_HOSTNAME.
-    SOFT_SPREAD = 4
+    SOFT_SPREAD = lib.SOFT_SPREAD
     # Each pod of `group` in the node's domain adds `amount`.
-    PREFER_PODS = 5
+    PREFER_PODS = lib.PREFER_PODS
     # For these two, `group` is a row of weights by node profile.
-    TAINT_SCORE = 6
-    PREFER_NODES = 7
+    TAINT_SCORE = lib.TAINT_SCORE
+    PREFER_NODES = lib.PREFER_NODES
     # `group` is an image, and `amount` the number of images in the pod.
-    IMAGE = 8
+    IMAGE = lib.IMAGE
 
 
 class Rule(NamedTuple):

@@ -11,8 +11,8 @@ from kube_sunset.model.cluster import Cluster
 from kube_sunset.model.label_index import LabelIndex
 from kube_sunset.model.node import Node
 from kube_sunset.model.selectors import Selector
+from kube_sunset.scheduler.arrays import Mask
 from kube_sunset.scheduler.classes import Classes
-from kube_sunset.scheduler.kernel.native import Mask
 
 EVERY_NODE = 0
 # Two topology keys that no label has: each node alone, and all nodes together.

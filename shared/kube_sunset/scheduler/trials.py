@@ -6,8 +6,8 @@ from enum import IntEnum
 
 import numpy as np
 
-from kube_sunset.scheduler.kernel import native
-from kube_sunset.scheduler.kernel.native import Ints
+from kube_sunset.scheduler.arrays import NOWHERE, Ints
+from kube_sunset.scheduler.kernel.native import call, lib
 from kube_sunset.scheduler.simulation import Simulation
 
 # Rows of (Op, subject). The subject is a node, an offer or a pod.
@@ -15,13 +15,24 @@ Script = Ints
 
 
 class Op(IntEnum):
-    CORDON = 0
-    ADD = 1
+    CORDON = lib.OP_CORDON
+    ADD = lib.OP_ADD
     # The scheduler places the pod's successor. A pod that is on no node is simply placed.
-    EVICT = 2
+    EVICT = lib.OP_EVICT
     # The node lingers, cordoned, in half of the runs.
-    RETIRE = 3
-    DELETE = 4
+    RETIRE = lib.OP_RETIRE
+    DELETE = lib.OP_DELETE
+    # The node becomes unreachable.
+    LOSE = lib.OP_LOSE
+    # The pod ends, and nothing replaces it.
+    REMOVE = lib.OP_REMOVE
+    # The pod's successor must be placed while the pod itself still runs.
+    SURGE = lib.OP_SURGE
+    # The pod takes its successor's requests on its own node.
+    RESIZE = lib.OP_RESIZE
+
+
+_ON_PODS = np.isin(range(len(Op)), (Op.EVICT, Op.REMOVE, Op.SURGE, Op.RESIZE))
 
 
 def operations(op: Op, subjects: Iterable[int]) -> Script:
@@ -41,8 +52,8 @@ def subjects(script: Script, op: Op) -> Ints:
 
 
 @dataclass(frozen=True)
-class Outcome:
-    trials: int
+class Trials:
+    runs: int
     failures: int
     # For each operation, in how many runs its pod found no place.
     strandings: Ints
@@ -58,20 +69,19 @@ def run_trials(
     *,
     patience: int = 1,
     keep: int = 1,
-) -> Outcome:
+) -> Trials:
     """Run from the simulation's present state, and stop once `patience` runs have failed.
 
     Only usable nodes take pods. Half of the runs perturb the scores by a point or two.
     """
-    world = simulation.world
-    if world.node_count + len(subjects(script, Op.ADD)) > world.room:
-        raise IndexError("The simulation has too few spare nodes for this script.")
+    _check(simulation, script)
     landed = np.zeros((keep + 1, len(script)), dtype=np.int32)
     strandings = np.zeros(len(script), dtype=np.int32)
     ran = np.zeros(1, dtype=np.int32)
-    failures = native.run_trials(
-        world,
-        np.ascontiguousarray(script, dtype=np.int32),
+    failures = call(
+        "run_trials",
+        simulation._world,
+        np.ascontiguousarray(script),
         len(script),
         seed % 2**63,
         trials,
@@ -81,17 +91,29 @@ def run_trials(
         strandings,
         ran,
     )
-    return Outcome(int(ran[0]), failures, strandings, landed[: min(keep, ran[0])])
+    return Trials(int(ran[0]), failures, strandings, landed[: min(keep, ran[0])])
 
 
 def follow(simulation: Simulation, script: Script, landed: Ints) -> None:
     """Bring the simulation to the end of one run."""
-    evicts = script[:, 0] == Op.EVICT
-    for op, subject in script[~evicts].tolist():
-        if op == Op.ADD:
-            simulation.add(subject)
-        elif op == Op.CORDON:
-            simulation.cordon(subject)
-        else:
-            simulation.delete(subject)
-    simulation.place_all(script[evicts, 1], landed[evicts])
+    on_pods = _ON_PODS[script[:, 0]]
+    changes = {Op.ADD: simulation.add, Op.CORDON: simulation.cordon, Op.LOSE: simulation.lose}
+    for op, subject in script[~on_pods].tolist():
+        changes.get(op, simulation.delete)(subject)
+    # A surge or a resize that fails leaves the pod where it was.
+    took_effect = on_pods & ((landed != NOWHERE) | (script[:, 0] == Op.EVICT))
+    nodes = np.where(script[:, 0] == Op.REMOVE, NOWHERE, landed)[took_effect][::-1]
+    pods, last = np.unique(script[took_effect, 1][::-1], return_index=True)
+    simulation.place_all(pods, nodes[last])
+
+
+def _check(simulation: Simulation, script: Script) -> None:
+    ops, subjects = script.T
+    if len(ops) and not 0 <= ops.min() <= ops.max() < len(Op):
+        raise ValueError("The script has an unknown operation.")
+    ends = np.where(_ON_PODS, len(simulation.pods), simulation.node_count)
+    ends[Op.ADD] = len(simulation.offers)
+    if ((subjects < 0) | (subjects >= ends[ops])).any():
+        raise IndexError("The script names a pod, a node or an offer that the simulation lacks.")
+    if np.count_nonzero(ops == Op.ADD) > simulation.spare_nodes:
+        raise IndexError("The simulation has too few spare nodes for this script.")

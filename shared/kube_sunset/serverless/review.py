@@ -9,10 +9,9 @@ from kube_sunset.drain.assume_ready import assume_ready
 from kube_sunset.model.groups import NodeGroup
 from kube_sunset.model.plan import Plan, Step
 from kube_sunset.model.situation import Situation
-from kube_sunset.planner.check import check_steps
+from kube_sunset.planner.recheck import check_steps
 from kube_sunset.pricing.bill import Bill
 from kube_sunset.pricing.prices import Prices
-from kube_sunset.report.runbook.adding import launch_groups
 
 
 def recheck(plan: Plan, situation: Situation) -> tuple[Sequence[str], float]:
@@ -56,13 +55,10 @@ def _allow_for_resizing(situation: Situation, plan: Plan, steps: Sequence[Step])
 
 def _joining(situation: Situation, group: NodeGroup, plan: Plan, steps: Sequence[Step]) -> int:
     """Count the additions that have been launched in the group, and do not yet take pods."""
-    launched_in = launch_groups(plan)
 
     def additions(among: Sequence[Step]) -> Counter[tuple[str | None, str]]:
         added = (each for step in among for each in step.add)
-        return Counter(
-            (a.instance_type, a.zone) for a in added if launched_in[a.name] == group.name
-        )
+        return Counter((a.instance_type, a.zone) for a in added if a.group == group.name)
 
     if not (due := additions(steps)):
         return 0

@@ -11,6 +11,7 @@ from kube_sunset.model.memory import Memory
 from kube_sunset.model.messages import StoredObject, WatchedCluster
 from kube_sunset.model.plan import Plan
 from kube_sunset.model.situation import Situation
+from kube_sunset.planner.groups import upgraded
 from kube_sunset.report.html import render_html
 from kube_sunset.report.messages.compose import Origin, Pointers
 from kube_sunset.service.config_file import policy_toml
@@ -80,7 +81,7 @@ class Run:
     def read_plan(self) -> Plan | None:
         """Return None once the bucket's lifecycle rule has removed it."""
         stored = self.bucket.get(self.key(PLAN))
-        return Plan.model_validate_json(stored) if stored else None
+        return upgraded(Plan.model_validate_json(stored)) if stored else None
 
     def _put(self, name: str, text: str) -> None:
         self.bucket.put(self.key(name), text.encode())

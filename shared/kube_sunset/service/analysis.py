@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 
 from kube_sunset import advisor
-from kube_sunset.explain import target as targets
 from kube_sunset.kube.assembly import collector_paused
 from kube_sunset.model.advice import Advice
 from kube_sunset.model.expansion import Expansion
@@ -28,9 +27,7 @@ def plan(situation: Situation, work: Work, assume_fixed: Sequence[str] = ()) -> 
 
 
 def explain(situation: Situation, work: Work, target: str) -> tuple[Plan, Explanation]:
-    targets.find_target(situation.cluster, target)  # a typo should not wait for the search
-    found, _ = plan(situation, work)
-    return found, targets.explain(situation, found, target)
+    return advisor.explain(situation, target, work)
 
 
 def list_nodes(situation: Situation, work: Work) -> tuple[Plan, NodeTable]:

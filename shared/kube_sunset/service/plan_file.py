@@ -5,6 +5,7 @@ from pathlib import Path
 
 from kube_sunset.model.errors import BadInputError
 from kube_sunset.model.plan import Plan
+from kube_sunset.planner.groups import upgraded
 from kube_sunset.service.versioned_file import read_versioned
 
 LARGEST_PLAN = 256 * 2**20
@@ -17,7 +18,7 @@ def read_plan(path: Path) -> Plan:
     )
     if fault := _inconsistency(plan):
         raise BadInputError(f"{path}: {fault}.")
-    return plan
+    return upgraded(plan)
 
 
 def _inconsistency(plan: Plan) -> str | None:

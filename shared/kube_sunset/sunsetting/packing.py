@@ -13,10 +13,10 @@ import numpy as np
 from kube_sunset.model.drain import DrainReport
 from kube_sunset.model.frozen import EMPTY
 from kube_sunset.model.work import Work
-from kube_sunset.scheduler.kernel.native import Mask
+from kube_sunset.scheduler.arrays import CPU, MEMORY, PODS, Mask, ints
+from kube_sunset.scheduler.packing import empty_node
 from kube_sunset.scheduler.simulation import Simulation
 
-_CPU, _MEMORY, _PODS = range(3)
 # Where each of a node's pods fits alone, only their rules about each other can refuse them,
 # and those tend to fail on every node alike.
 _MOST_WHOLE_NODE_ATTEMPTS = 64
@@ -67,13 +67,15 @@ class _Check(ABC):
         self.work = work or Work()
         self.drain = drain
         self.pods = simulation.cluster.pods
-        self.open = simulation.usable & simulation.schedulable
+        self.open = simulation.open
         # Nodes are in name order, so a stable sort breaks ties by name.
-        self.by_wasted = np.argsort(-simulation.free[_MEMORY], kind="stable")
-        self.by_requested = np.argsort(-simulation.used[_MEMORY], kind="stable")
+        self.by_wasted = np.argsort(-simulation.free[MEMORY], kind="stable")
+        self.by_requested = np.argsort(
+            -(simulation.allocatable - simulation.free)[MEMORY], kind="stable"
+        )
 
     @abstractmethod
-    def place(self, pods: list[int]) -> list[int] | None:
+    def place(self, source: int, pods: list[int]) -> list[int] | None:
         """Move the pods to open nodes and return each one's node, or None on failure."""
 
     def run(
@@ -117,7 +119,7 @@ class _Check(ABC):
     def _largest_first(self, source: str, received: list[int]) -> list[int]:
         def size(pod: int) -> tuple[int, int, str]:
             request = self.simulation.request(pod)
-            return -int(request[_MEMORY]), -int(request[_CPU]), self.pods[pod].key
+            return -int(request[MEMORY]), -int(request[CPU]), self.pods[pod].key
 
         own = [self.simulation.pod_index[pod.key] for pod in self.drain.leaving[source]]
         return sorted(own + received, key=size)
@@ -128,7 +130,7 @@ class _Check(ABC):
         was_open, mark = self.open[source], self.simulation.mark()
         self.open[source] = False
         self.simulation.cordon(source)
-        if self.open.any() and (destinations := self.place(pods)) is not None:
+        if self.open.any() and (destinations := self.place(source, pods)) is not None:
             self.simulation.delete(source)
             if accept is None or accept():
                 return destinations
@@ -138,17 +140,18 @@ class _Check(ABC):
 
 
 class _PodByPod(_Check):
-    def place(self, pods: list[int]) -> list[int] | None:
+    def place(self, source: int, pods: list[int]) -> list[int] | None:
         simulation, movers = self.simulation, np.array(pods, dtype=np.int32)
-        is_host = self.open & simulation.schedulable
-        hosts = self.by_requested[is_host[self.by_requested]].astype(np.int32)
-        if simulation.pack(movers, hosts, choices=1) < len(pods):
+        if (
+            next(empty_node(simulation, source, movers, ints(self.by_requested), 1), None)
+            is not None
+        ):
             return None
         return [*simulation.where[movers].tolist()]
 
 
 class _WholeNode(_Check):
-    def place(self, pods: list[int]) -> list[int] | None:
+    def place(self, source: int, pods: list[int]) -> list[int] | None:
         if not pods:
             return []
         simulation = self.simulation
@@ -172,7 +175,7 @@ class _WholeNode(_Check):
 
     def _room_for(self, pods: list[int]) -> Mask:
         simulation = self.simulation
-        load = simulation.requests[pods, : _PODS + 1].sum(axis=0)
+        load = simulation.requests[pods, : PODS + 1].sum(axis=0)
         possible = self.open.copy()
         for resource in np.flatnonzero(load):
             possible &= simulation.free[resource] >= load[resource]

@@ -17,7 +17,8 @@ from kube_sunset.explain.blockers.subjects import Inventory
 from kube_sunset.model.frozen import EMPTY
 from kube_sunset.model.pod import Pod, PodAffinityTerm
 from kube_sunset.model.requests import requested
-from kube_sunset.scheduler.kernel.native import Mask
+from kube_sunset.scheduler.arrays import Mask, ints
+from kube_sunset.scheduler.packing import empty_node
 from kube_sunset.scheduler.rejections import plugin_refusals
 from kube_sunset.scheduler.simulation import Simulation
 
@@ -60,26 +61,21 @@ class DrainTrials:
         if self._trials_left <= 0:
             return frozenset(), False
         simulation, node = self._simulation, self._simulation.node_index[node_name]
-        pods = self._cluster.pods
         residents = np.flatnonzero(simulation.where == node).tolist()
-        leaving = [position for position in residents if not pods[position].dies_with_node]
+        leaving = [position for position in residents if not simulation.dies_with_node[position]]
         leaving.sort(key=lambda position: (-simulation.request(position)).tolist())
-        self._trials_left -= not leaving
-        simulation.cordon(node)
+        self._trials_left -= len(leaving) or 1
         remedies: set[Remedy] = set()
         all_placed = True
-        for position in leaving:
-            self._trials_left -= 1
-            simulation.lift(position)
-            hosts = simulation.feasible(position) & simulation.usable & simulation.schedulable
-            if not hosts.any():
-                found, hosts = self._causes_of(position, node)
-                if not found:
-                    return frozenset(), False
-                remedies.update(found)
+        for position in empty_node(simulation, node, ints(leaving)):
+            found, hosts = self._causes_of(position, node)
+            if not found:
+                return frozenset(), False
+            remedies.update(found)
             if hosts.any():
-                tightest = np.where(hosts, simulation.free[0], np.inf).argmin()
-                simulation.place(position, int(tightest))
+                simulation.place(
+                    position, int(np.where(hosts, simulation.free[0], np.inf).argmin())
+                )
             else:
                 all_placed = False
         return frozenset(remedies), all_placed
@@ -93,7 +89,7 @@ class DrainTrials:
 
         def passing(ignored: Collection[str]) -> Mask:
             refused = [mask for plugin, mask in refusals.items() if plugin not in ignored]
-            allowed: Mask = simulation.schedulable & simulation.usable & ~np.any(refused, axis=0)
+            allowed: Mask = simulation.open & ~np.any(refused, axis=0)
             return allowed
 
         roomy = has_room.all(axis=0)

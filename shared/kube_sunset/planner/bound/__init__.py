@@ -1,20 +1,14 @@
 """A cost that no plan with the same settings can go below."""
 
 import math
-from collections.abc import Collection, Sequence
 
 import numpy as np
 
-from kube_sunset.model.drain import DrainReport
-from kube_sunset.model.offers import Offer
-from kube_sunset.model.situation import Situation
 from kube_sunset.planner.bound.cutting_stock import packing_cuts
-from kube_sunset.planner.bound.liquid import fleet_bound
-from kube_sunset.planner.bound.problem import independent_parts
-from kube_sunset.planner.bound.relaxation import relax
+from kube_sunset.planner.bound.fleet import fleet_bound
+from kube_sunset.planner.bound.relaxation import covering_of, independent_parts
+from kube_sunset.planner.problem import Problem
 from kube_sunset.pricing.bill import Bill
-from kube_sunset.pricing.prices import Prices
-from kube_sunset.scheduler.simulation import Simulation
 
 # For the whole cluster. Its parts share them by their cost.
 _KNAPSACK_CELLS = 400_000_000
@@ -23,21 +17,12 @@ _BRANCHES = 300
 _PARTS_REFINED = 8
 
 
-def lower_bound(
-    situation: Situation,
-    simulation: Simulation,
-    drain: DrainReport,
-    candidates: Collection[str],
-    offers: Sequence[Offer],
-) -> float | None:
-    """Return dollars an hour, or None if no node has a price.
-
-    `simulation` must be as it was built, with `offers`. It is only read.
-    """
-    bill = Bill.today(Prices(situation)).hourly
+def lower_bound(problem: Problem) -> float | None:
+    """Return dollars an hour, or None if no node has a price."""
+    bill = Bill.today(problem.prices).hourly
     if not bill:
         return None
-    parts = independent_parts(relax(situation, simulation, drain, candidates, offers))
+    parts = independent_parts(covering_of(problem))
     shares = [part.hosts.price[~part.hosts.is_offer].sum() / bill for part in parts]
     total = 0.0
     for rank, position in enumerate(np.argsort(np.negative(shares), kind="stable")):

@@ -1,141 +1,193 @@
-"""Reduce a cluster to the relaxed problem. Whatever is left out here can only lower the bound."""
+"""The covering problem that the bound is taken from. What it leaves out can only lower the bound.
 
-from collections.abc import Collection, Hashable, Sequence
+A plan pays for the hosts that it keeps or adds, and the pods of each node that it retires must
+fit in the room of those hosts. Pods on kept nodes stay put.
+"""
+
+from dataclasses import dataclass
 
 import numpy as np
 
-from kube_sunset.model.drain import DrainReport
-from kube_sunset.model.node import HOSTNAME
-from kube_sunset.model.offers import Offer
-from kube_sunset.model.situation import Situation
-from kube_sunset.planner.bound.problem import Bools, Hosts, Ints, Pods, Problem
-from kube_sunset.pricing.prices import Prices
-from kube_sunset.scheduler.classes import PodClass
-from kube_sunset.scheduler.plugins.node_unschedulable import tolerates_cordon
+from kube_sunset.capacity.needs import Need
+from kube_sunset.planner.linear_program import Positions
+from kube_sunset.planner.problem import Problem
+from kube_sunset.scheduler.arrays import Amounts, Floats, Mask, positions
+from kube_sunset.scheduler.constraints import NO_RIVALS
 from kube_sunset.scheduler.simulation import Simulation
+
+
+@dataclass(frozen=True)
+class Hosts:
+    price: Floats
+    # [host, resource]: what is free for pods that move. Cpu and memory come first.
+    room: Amounts
+    # How often it is in the final fleet: exactly once, at most once, or any number of times.
+    fewest: Floats
+    most: Floats
+    # Hosts of one node class admit the same pods.
+    node_class: Amounts
+    # The position of its group among `Covering.minimums`, or -1.
+    group: Amounts
+    # [host, need]: the share of each of the scenarios' needs that it meets.
+    meets: Floats
+
+    @property
+    def is_offer(self) -> Mask:
+        return np.isinf(self.most)
+
+
+@dataclass(frozen=True)
+class Pods:
+    """The pods that leave if their node is retired."""
+
+    home: Amounts
+    # [pod, resource]: what its successor asks for.
+    request: Amounts
+    # A row of `Covering.admits`.
+    reach: Amounts
+    # Pods with the same number cannot share a node. -1 where there is no such rule.
+    rivalry: Amounts
+
+
+@dataclass(frozen=True)
+class Covering:
+    hosts: Hosts
+    pods: Pods
+    # [reach, node class]: whether such a pod may run there.
+    admits: Mask
+    # The fewest hosts of each group.
+    minimums: Amounts
+    max_evictions: int | None = None
+
+
+def independent_parts(covering: Covering) -> list[Covering]:
+    """Split a problem where no pod and no group links its node classes.
+
+    Each part then rounds up to whole nodes by itself, which a search of the whole would need
+    far more branches to prove.
+    """
+    hosts, pods = covering.hosts, covering.pods
+    links = covering.admits.copy()
+    links[pods.reach, hosts.node_class[pods.home]] = True
+    links = links[np.unique(pods.reach)]
+    part = np.arange(links.shape[1])
+    by_group = [
+        hosts.node_class[hosts.group == group] for group in np.flatnonzero(covering.minimums)
+    ]
+    by_need = [hosts.node_class[meets > 0] for meets in hosts.meets.T]
+    for node_classes in (*map(np.flatnonzero, links), *by_group, *by_need):
+        if len(node_classes):
+            part[np.isin(part, part[node_classes])] = part[node_classes[0]]
+    host_part = part[hosts.node_class]
+    return [_part(covering, host_part == each) for each in np.unique(host_part)]
+
+
+def _part(covering: Covering, chosen: Mask) -> Covering:
+    hosts, pods = covering.hosts, covering.pods
+    moving = chosen[pods.home]
+    node_classes, node_class = np.unique(hosts.node_class[chosen], return_inverse=True)
+    reaches, reach = np.unique(pods.reach[moving], return_inverse=True)
+    return Covering(
+        Hosts(
+            hosts.price[chosen],
+            hosts.room[chosen],
+            hosts.fewest[chosen],
+            hosts.most[chosen],
+            node_class,
+            hosts.group[chosen],
+            hosts.meets[chosen][:, hosts.meets[chosen].any(axis=0)],
+        ),
+        Pods(
+            (np.cumsum(chosen) - 1)[pods.home[moving]],
+            pods.request[moving],
+            reach,
+            pods.rivalry[moving],
+        ),
+        covering.admits[np.ix_(reaches, node_classes)],
+        covering.minimums,
+        covering.max_evictions,
+    )
+
 
 # Limits on the size of the program. The rarest selectors are dropped to stay within them.
 _MOST_REACHES = 512
 _MOST_FLOWS = 4000
 
 
-def relax(
-    situation: Situation,
-    simulation: Simulation,
-    drain: DrainReport,
-    candidates: Collection[str],
-    offers: Sequence[Offer],
-) -> Problem:
-    """`simulation` is in its first state, and has these offers or more after them."""
-    nodes, chosen = situation.cluster.nodes, set(candidates)
-    moving = _moving_pods(simulation, drain, chosen)
-    reach, admits, region = _reaches(simulation, moving, len(offers))
+def covering_of(problem: Problem) -> Covering:
+    situation, simulation = problem.situation, problem.simulation
+    nodes, offers = situation.cluster.nodes, simulation.offers
+    moving = problem.movable[np.isin(simulation.home[problem.movable], problem.candidates)]
+    reach, admits, node_class = _reaches(simulation, moving)
     groups = {name: position for position, name in enumerate(situation.groups)}
     node_groups = [situation.group_by_node.get(node.name) for node in nodes]
+    must_stay = ~np.isin(range(len(nodes)), problem.candidates)
+    everyone = np.ones(len(simulation.pods), np.bool_)
+    needs = problem.capacity.needs(everyone, np.ones(len(node_class), np.bool_), exact=True)
     hosts = Hosts(
         price=np.array(
-            [price or 0.0 for price in Prices(situation).by_node.values()]
+            [price or 0.0 for price in problem.prices.by_node.values()]
             + [offer.hourly_price for offer in offers]
         ),
-        room=_rooms(simulation, len(offers)),
-        fewest=np.array([node.name not in chosen for node in nodes] + [0] * len(offers), float),
+        room=_rooms(simulation),
+        fewest=np.r_[must_stay, np.zeros(len(offers))],
         most=np.array([1] * len(nodes) + [np.inf] * len(offers), float),
-        region=region,
+        node_class=node_class,
         group=np.array(
             [groups[group.name] if group else -1 for group in node_groups]
             + [groups[offer.group] for offer in offers]
         ),
+        meets=np.array([_share_met(need, len(nodes)) for need in needs])
+        .reshape(-1, len(node_class))
+        .T,
     )
+    rivalry = np.unique([NO_RIVALS, *simulation.constraints.rivalry[moving]], return_inverse=True)[
+        1
+    ]
     pods = Pods(
-        home=simulation.home[moving].astype(np.int64),
-        request=simulation.requests[moving],
-        reach=reach,
-        rivalry=_rivalries(simulation, moving),
+        simulation.home[moving].astype(np.int64),
+        simulation.requests[moving],
+        reach,
+        rivalry[1:] - 1,
     )
     minimums = [
         max(0, len(group.nodes) - max(0, group.size - group.min_size))
         for group in situation.groups.values()
     ]
     limit = situation.policy.plan.max_evictions
-    return Problem(hosts, pods, admits, np.array(minimums, np.int64), limit)
+    return Covering(hosts, pods, admits, np.array(minimums, np.int64), limit)
 
 
-def _moving_pods(simulation: Simulation, drain: DrainReport, candidates: Collection[str]) -> Ints:
-    leaving = {
-        id(pod)
-        for name in candidates
-        for pod in drain.leaving[name]
-        if not (drain.expendable and pod.key in drain.expendable)
-    }
-    return np.flatnonzero([id(pod) in leaving for pod in simulation.cluster.pods])
+def _share_met(need: Need, nodes: int) -> Floats:
+    """Doing nothing is always allowed, so no need is greater than what today's nodes have."""
+    wanted = min(need.at_least, need.weights[:nodes].sum())
+    return need.weights / wanted if wanted else np.zeros_like(need.weights)
 
 
-def _rooms(simulation: Simulation, offers: int) -> Ints:
-    count, compiled = len(simulation.cluster.nodes), simulation.compiled
-    resources = len(simulation.resources)
-    free = simulation.free[:, :count].T.copy()
-    ending = np.flatnonzero([pod.deleted is not None for pod in simulation.cluster.pods])
-    ending = ending[simulation.home[ending] >= 0]
-    np.add.at(free, simulation.home[ending], compiled.amounts[compiled.holds[ending], :resources])
-    free[~simulation.usable[:count]] = 0
-    cordoned = ~simulation.schedulable[:count]
-    if cordoned.any() and not any(
-        tolerates_cordon(each.spec.tolerations)
-        for each in compiled.classes.all
-        if not each.pod.dies_with_node
-    ):
-        free[cordoned] = 0
-    daemons = simulation.arrays["offer_daemons"][:offers, :resources]
-    rooms = np.r_[free, simulation.arrays["offer_allocatable"][:offers] - daemons]
+def _rooms(simulation: Simulation) -> Amounts:
+    free = simulation.free.T.copy()
+    ending = positions(simulation.terminating & (simulation.home >= 0))
+    np.add.at(free, simulation.home[ending], simulation.occupied(ending))
+    free[~simulation.usable] = 0
+    if not (simulation.constraints.tolerates_cordon & ~simulation.dies_with_node).any():
+        free[~simulation.schedulable] = 0
+    rooms = np.r_[free, simulation.offer_room]
     # No host needs more room than all pods ask for, and a limit that is absent is a huge number.
-    clipped: Ints = np.clip(rooms, 0, simulation.requests.sum(axis=0))
+    clipped: Amounts = np.clip(rooms, 0, simulation.requests.sum(axis=0))
     return clipped
 
 
-def _reaches(simulation: Simulation, moving: Ints, offers: int) -> tuple[Ints, Bools, Ints]:
-    """Return the reach of each pod, what each reach admits, and the region of each host."""
-    compiled = simulation.compiled
-    masks = np.array(compiled.masks, np.int64)[simulation.class_of[moving]]
-    distinct, reach, counts = np.unique(masks, return_inverse=True, return_counts=True)
+def _reaches(simulation: Simulation, moving: Positions) -> tuple[Amounts, Mask, Amounts]:
+    """Return the reach of each pod, what each reach admits, and the node class of each host."""
+    constraints = simulation.constraints
+    distinct, reach, counts = np.unique(constraints.reach[moving], False, True, True)
     commonest = np.argsort(-counts, kind="stable")
     rank = np.argsort(commonest)[reach]
-    profile = compiled.profile[: len(simulation.cluster.nodes) + offers]
+    anywhere = np.ones(constraints.admits.shape[1], np.bool_)
     kept = min(len(distinct), _MOST_REACHES)
     while True:
-        rows = [compiled.tables.mask_row(mask) for mask in distinct[commonest[:kept]]]
-        anywhere = np.ones(len(compiled.tables.profiles), np.bool_)
-        admits, region = np.unique([*rows, anywhere], axis=1, return_inverse=True)
+        rows = [*constraints.admits[distinct[commonest[:kept]]], anywhere]
+        admits, node_class = np.unique(rows, axis=1, return_inverse=True)
         if admits.sum() <= _MOST_FLOWS:
-            return np.minimum(rank, kept), admits, region.reshape(-1)[profile]
+            return np.minimum(rank, kept), admits, node_class.reshape(-1)[constraints.node_class]
         kept //= 2
-
-
-def _rivalries(simulation: Simulation, moving: Ints) -> Ints:
-    classes, class_of = np.unique(simulation.class_of[moving], return_inverse=True)
-    named = all(HOSTNAME in node.labels for node in simulation.cluster.nodes)
-    numbers: dict[Hashable, int] = {None: -1}
-    found = [
-        numbers.setdefault(_rivalry(simulation.compiled.classes.all[each], named), len(numbers) - 1)
-        for each in classes.tolist()
-    ]
-    return np.array(found, np.int64)[class_of]
-
-
-def _rivalry(pods: PodClass, nodes_are_named: bool) -> Hashable:
-    """Return what these pods, and their successors too, keep to themselves on a node."""
-    now = pods.pod.spec
-    for term in pods.spec.anti_affinity if nodes_are_named else ():
-        if (
-            term.topology_key == HOSTNAME
-            and term.selector
-            and term.selector.matches(pods.labels)
-            and term.namespaces in ((), (pods.namespace,))
-            and term.namespace_selector is None
-            and not (term.match_label_keys or term.mismatch_label_keys)
-        ):
-            return pods.namespace, term.selector
-    for container in pods.spec.containers:
-        for port in container.host_ports:
-            if any(port in each.host_ports for each in now.containers):
-                return port
-    return None

@@ -1,1 +1,1 @@
-"""The search for the cheapest plan, and a bound on how cheap one can be."""
+"""The search for the cheapest proposals. `strategies` is the way in."""

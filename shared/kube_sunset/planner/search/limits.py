@@ -1,6 +1,6 @@
 """What a fleet must respect whatever the scheduler does, as linear limits.
 
-The columns are a pool's candidates (1 if retired), then its offers (how many are added).
+The columns are a partition's candidates (1 if retired), then its offers (how many are added).
 Doing nothing is always within the limits.
 """
 
@@ -11,14 +11,14 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
+from kube_sunset.capacity.needs import Need
+from kube_sunset.model.autoscaling import room_in_pool
 from kube_sunset.model.offers import Offer
 from kube_sunset.model.reasons import Code, ObjectRef, Reason
 from kube_sunset.model.units import counted
-from kube_sunset.planner.offers import room_in_pool
-from kube_sunset.planner.search.pools import Pool
-from kube_sunset.planner.search.problem import Draft
-from kube_sunset.scheduler.kernel.native import Floats, Ints
-from kube_sunset.scheduler.trials import Op
+from kube_sunset.planner.search.partition import Partition
+from kube_sunset.scheduler.arrays import Floats, Ints
+from kube_sunset.scheduler.trials import Op, Script, subjects
 
 _TOLERANCE = 1e-7
 
@@ -35,30 +35,41 @@ class _Row:
 class Limits:
     """With `in_turns`, a retired node makes way for a new one under its group's maximum."""
 
-    def __init__(self, pool: Pool, headroom: float, *, in_turns: bool = False) -> None:
-        self.pool, self._in_turns = pool, in_turns
-        rows = [*_room(pool, headroom), *_evictions(pool), *_groups(pool, in_turns)]
-        if len(pool.offers):
-            rows += [*_zones(pool), *_like_for_like(pool)]
-        count = len(pool.candidates)
-        self.matrix = np.zeros((len(rows), count + len(pool.offers)))
+    def __init__(
+        self, partition: Partition, needs: Sequence[Need] = (), *, in_turns: bool = False
+    ) -> None:
+        self.partition, self._needs, self._in_turns = partition, needs, in_turns
+        rows = [*_room(partition), *_evictions(partition), *_groups(partition, in_turns)]
+        if len(partition.offers):
+            rows += [*_zones(partition), *_like_for_like(partition)]
+        rows += [_spare_room(partition, need) for need in needs]
+        count = len(partition.candidates)
+        self.matrix = np.zeros((len(rows), count + len(partition.offers)))
         for line, row in zip(self.matrix, rows, strict=True):
             line[:count], line[count:] = row.retiring, row.adding
         self.bounds = np.array([max(row.bound, 0) + _TOLERANCE for row in rows])
         self.reasons = [row.reason for row in rows]
 
-    def columns(self, draft: Draft) -> Floats:
-        pool = self.pool
-        added = np.bincount(np.searchsorted(pool.offers, draft.added), minlength=len(pool.offers))
-        return np.concatenate([np.isin(pool.candidates, draft.retired), added]).astype(np.float64)
+    def needing(self, need: Need) -> "Limits":
+        return Limits(self.partition, [*self._needs, need], in_turns=self._in_turns)
 
-    def allow(self, draft: Draft) -> bool:
-        within = bool((self.matrix @ self.columns(draft) <= self.bounds).all())
-        return within and (not self._in_turns or _never_too_large(self.pool, draft))
+    def columns(self, retired: Ints, added: Ints) -> Floats:
+        offers = self.partition.offers
+        counts = np.bincount(np.searchsorted(offers, added), minlength=len(offers))
+        return np.concatenate([np.isin(self.partition.candidates, retired), counts]).astype(
+            np.float64
+        )
+
+    def allow(self, retired: Ints, moves: Script) -> bool:
+        columns = self.columns(retired, subjects(moves, Op.ADD))
+        within = bool((self.matrix @ columns <= self.bounds).all())
+        return within and (not self._in_turns or _never_too_large(self.partition, retired, moves))
 
     def trim(self, retired: Ints) -> Ints:
         """Go through these nodes in order, and pass over each that would break a limit."""
-        column = {node: position for position, node in enumerate(self.pool.candidates.tolist())}
+        column = {
+            node: position for position, node in enumerate(self.partition.candidates.tolist())
+        }
         used, allowed = np.zeros(len(self.bounds)), []
         for node in retired.tolist():
             if ((more := used + self.matrix[:, column[node]]) <= self.bounds).all():
@@ -66,69 +77,77 @@ class Limits:
                 allowed.append(node)
         return np.array(allowed, dtype=np.int32)
 
-    def against_retiring(self, draft: Draft) -> dict[int, list[Reason]]:
+    def against_retiring(self, columns: Floats) -> dict[int, list[Reason]]:
         """For each candidate that stays, the limits that retiring it too would break."""
-        columns = self.columns(draft)
         slack = self.bounds - self.matrix @ columns
         found = defaultdict(list)
         for line, left, reason in zip(self.matrix, slack, self.reasons, strict=True):
             if reason:
-                breaks = ((line > left) & (columns == 0))[: len(self.pool.candidates)]
-                for node in self.pool.candidates[breaks].tolist():
+                breaks = ((line > left) & (columns == 0))[: len(self.partition.candidates)]
+                for node in self.partition.candidates[breaks].tolist():
                     found[node].append(reason)
         return found
 
 
-def _offers(pool: Pool) -> Sequence[Offer]:
-    return [pool.problem.simulation.offers[offer] for offer in pool.offers]
+def _offers(partition: Partition) -> Sequence[Offer]:
+    return [partition.simulation.offers[offer] for offer in partition.offers]
 
 
-def _room(pool: Pool, headroom: float) -> Iterator[_Row]:
+def _spare_room(partition: Partition, need: Need) -> _Row:
+    weights = need.weights / max(need.weights.max(), 1)
+    at_least = need.at_least / max(need.weights.max(), 1)
+    retiring = weights[partition.candidates] * np.isin(partition.candidates, partition.destinations)
+    bound = weights[partition.destinations].sum() - at_least
+    return _Row(retiring, -weights[partition.offer_hosts], float(bound))
+
+
+def _room(partition: Partition) -> Iterator[_Row]:
     """The cpu and memory left must hold the moving pods, and the headroom."""
-    simulation = pool.problem.simulation
-    stays_open = np.isin(pool.candidates, pool.destinations)
+    simulation = partition.simulation
+    headroom = partition.problem.situation.policy.plan.headroom / 100
+    stays_open = np.isin(partition.candidates, partition.destinations)
     for resource, name in enumerate(("cpu", "memory")):
         allocatable = simulation.allocatable[resource]
         spare = np.maximum(simulation.free[resource], 0) - headroom * allocatable
-        moving = np.bincount(pool.homes, pool.requests[:, resource], len(pool.candidates))
-        new = simulation.arrays["offer_allocatable"][pool.offers, resource]
-        scale = max(float(allocatable[pool.nodes].mean()), 1)
+        moving = np.bincount(
+            partition.homes, partition.requests[:, resource], len(partition.candidates)
+        )
+        new = simulation.offer_allocatable[partition.offers, resource]
+        scale = max(float(allocatable[partition.nodes].mean()), 1)
         message = f"Without it, less than {100 * headroom:g}% of its pool's {name} would be free."
         yield _Row(
-            (spare[pool.candidates] * stays_open + moving) / scale,
-            (headroom * new - pool.offer_room[:, resource]) / scale,
-            float(spare[pool.destinations].sum()) / scale,
+            (spare[partition.candidates] * stays_open + moving) / scale,
+            (headroom * new - partition.offer_room[:, resource]) / scale,
+            float(spare[partition.destinations].sum()) / scale,
             Reason(code=Code.HEADROOM, message=message) if headroom else None,
         )
 
 
-def _evictions(pool: Pool) -> Iterator[_Row]:
-    most = pool.problem.situation.policy.plan.max_evictions
+def _evictions(partition: Partition) -> Iterator[_Row]:
+    most = partition.problem.situation.policy.plan.max_evictions
     if most is not None:
         message = f"Its pods would take the plan past the limit of {counted(most, 'eviction')}."
         reason = Reason(code=Code.EVICTION_LIMIT, message=message)
-        yield _Row(pool.problem.evictions_by_node[pool.candidates], 0, most, reason)
+        yield _Row(partition.problem.evictions_by_node[partition.candidates], 0, most, reason)
 
 
-def _group_names(pool: Pool) -> list[str]:
-    problem = pool.problem
-    nodes = (problem.simulation.cluster.nodes[node] for node in pool.candidates)
+def _group_names(partition: Partition) -> list[str]:
+    problem = partition.problem
+    nodes = (problem.simulation.cluster.nodes[node] for node in partition.candidates)
     return [problem.situation.group_by_node[node.name].name for node in nodes]
 
 
-def _never_too_large(pool: Pool, draft: Draft) -> bool:
+def _never_too_large(partition: Partition, retired: Ints, moves: Script) -> bool:
     """Whether every group is within its maximum each time that it gains a node."""
-    problem, simulation = pool.problem, pool.problem.simulation
-    evictions = np.flatnonzero(draft.moves[:, 0] == Op.EVICT)
+    problem, simulation = partition.problem, partition.simulation
+    evictions = np.flatnonzero(moves[:, 0] == Op.EVICT)
     emptied_at = np.full(len(problem.node_prices), -1)
-    np.maximum.at(emptied_at, simulation.home[draft.evicted], evictions)
-    added_at = np.flatnonzero(draft.moves[:, 0] == Op.ADD)
-    gaining = np.array([simulation.offers[offer].group for offer in draft.added])
+    np.maximum.at(emptied_at, simulation.home[subjects(moves, Op.EVICT)], evictions)
+    added_at = np.flatnonzero(moves[:, 0] == Op.ADD)
+    gaining = np.array([simulation.offers[offer].group for offer in subjects(moves, Op.ADD)])
     for name in set(gaining.tolist()):
         group, arrivals = problem.situation.groups[name], added_at[gaining == name]
-        leaving = np.intersect1d(
-            draft.retired, [simulation.node_index[n.name] for n in group.nodes]
-        )
+        leaving = np.intersect1d(retired, [simulation.node_index[n.name] for n in group.nodes])
         gone = np.searchsorted(np.sort(emptied_at[leaving]), arrivals)
         growth = np.arange(1, len(arrivals) + 1) - gone
         if group.room_to_grow is not None and growth.max() > group.room_to_grow:
@@ -136,12 +155,14 @@ def _never_too_large(pool: Pool, draft: Draft) -> bool:
     return True
 
 
-def _groups(pool: Pool, in_turns: bool) -> Iterator[_Row]:
-    situation, offers = pool.problem.situation, _offers(pool)
-    retiring, adding = np.array(_group_names(pool)), np.array([o.group for o in offers], dtype=str)
-    node_pools = {each.name: each for each in situation.cluster.node_pools}
+def _groups(partition: Partition, in_turns: bool) -> Iterator[_Row]:
+    situation, offers = partition.problem.situation, _offers(partition)
+    retiring, adding = (
+        np.array(_group_names(partition)),
+        np.array([o.group for o in offers], dtype=str),
+    )
     for name in sorted({*retiring, *adding}):
-        group, spare = situation.groups[name], pool.problem.spare.get(name, 0)
+        group, spare = situation.groups[name], partition.problem.selection.spare.get(name, 0)
         if spare < (retiring == name).sum():
             reason = Reason(
                 code=Code.GROUP_MINIMUM,
@@ -153,28 +174,31 @@ def _groups(pool: Pool, in_turns: bool) -> Iterator[_Row]:
             continue
         if group.room_to_grow is not None:
             yield _Row(-1.0 * in_turns * (retiring == name), adding == name, group.room_to_grow)
-        if name in node_pools:
+        if node_pool := group.node_pool(situation.cluster.node_pools):
             capacities = (node.capacity for node in group.nodes)
-            for resource, left in room_in_pool(node_pools[name], capacities).items():
+            for resource, left in room_in_pool(node_pool, capacities).items():
                 taken = [
                     1 if resource == "nodes" else o.node.capacity.get(resource, 0) for o in offers
                 ]
                 scale = max(1, *taken)
                 yield _Row(0, (adding == name) * np.array(taken) / scale, left / scale)
-        # Groups often share subnets, so a pool takes only its share of the addresses left.
-        share = pool.bill / pool.problem.node_prices.sum()
+        # Groups often share subnets, so a partition takes only its share of the addresses left.
+        share = partition.bill / partition.problem.node_prices.sum()
         for zone, free in group.cloud.free_addresses.items() if group.cloud else ():
             yield _Row(
                 0, [offer.addresses * (offer.zone == zone) for offer in offers], share * free
             )
 
 
-def _zones(pool: Pool) -> Iterator[_Row]:
+def _zones(partition: Partition) -> Iterator[_Row]:
     """With replacements, every group that runs workloads keeps a node in each of its zones."""
-    problem, offers = pool.problem, _offers(pool)
+    problem, offers = partition.problem, _offers(partition)
     nodes, index = problem.simulation.cluster.nodes, problem.simulation.node_index
-    retiring, adding = np.array(_group_names(pool)), np.array([offer.group for offer in offers])
-    node_zones = np.array([nodes[node].zone for node in pool.candidates])
+    retiring, adding = (
+        np.array(_group_names(partition)),
+        np.array([offer.group for offer in offers]),
+    )
+    node_zones = np.array([nodes[node].zone for node in partition.candidates])
     offer_zones = np.array([offer.zone for offer in offers])
     for name in sorted({*retiring}):
         group = problem.situation.groups[name]
@@ -190,15 +214,15 @@ def _zones(pool: Pool) -> Iterator[_Row]:
                 yield _Row(here, -1.0 * new, here.sum() - 1, reason)
 
 
-def _like_for_like(pool: Pool) -> Iterator[_Row]:
+def _like_for_like(partition: Partition) -> Iterator[_Row]:
     """Spot, or another architecture, may replace only its own kind."""
-    situation, simulation = pool.problem.situation, pool.problem.simulation
-    nodes = [simulation.cluster.nodes[node] for node in pool.candidates]
+    situation, simulation = partition.problem.situation, partition.simulation
+    nodes = [simulation.cluster.nodes[node] for node in partition.candidates]
     old = [(node.arch, node.os, situation.is_spot(node)) for node in nodes]
-    new = [(offer.node.arch, offer.node.os, offer.node.is_spot) for offer in _offers(pool)]
+    new = [(offer.node.arch, offer.node.os, offer.node.is_spot) for offer in _offers(partition)]
     if len({*old, *new}) < 2:
         return
-    old_worth = pool.worth(simulation.allocatable[:, pool.candidates].T)
-    new_worth = pool.worth(simulation.arrays["offer_allocatable"][pool.offers])
+    old_worth = partition.worth(simulation.allocatable[:, partition.candidates].T)
+    new_worth = partition.worth(simulation.offer_allocatable[partition.offers])
     for kind in sorted({*new}):
         yield _Row(-old_worth * [k == kind for k in old], new_worth * [k == kind for k in new], 0)

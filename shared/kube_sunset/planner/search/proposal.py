@@ -1,70 +1,138 @@
-"""The cheapest drafts for a whole cluster, pool by pool."""
+"""What the search gives: nodes to retire, and the additions and evictions that empty them."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass, replace
 
-from kube_sunset.model.work import Work
+import numpy as np
+
+from kube_sunset.model.units import HOURS_PER_MONTH
+from kube_sunset.planner import tuning
+from kube_sunset.planner.problem import Problem
 from kube_sunset.planner.search.limits import Limits
-from kube_sunset.planner.search.objective import Objective, net_saving
-from kube_sunset.planner.search.pools import Pool, split, without_offers
-from kube_sunset.planner.search.problem import Draft, Problem
-from kube_sunset.planner.search.search import PoolSearch
+from kube_sunset.planner.search.partition import Partition
+from kube_sunset.scheduler.arrays import Floats, Ints, ints
+from kube_sunset.scheduler.trials import Op, Script, operations, script_of, subjects
 
-# The local search's work at an effort of 1: about a second.
-_BUDGET = 4e8
+
+@dataclass(frozen=True, eq=False)
+class Proposal:
+    # Those that it was found under, and must keep if it is trimmed.
+    limits: Limits
+    retired: Ints
+    moves: Script
+
+    @classmethod
+    def nothing(cls, limits: Limits) -> "Proposal":
+        return cls(limits, ints(), script_of())
+
+    @classmethod
+    def hardest_first(cls, limits: Limits, retired: Ints, added: Iterable[int] = ()) -> "Proposal":
+        """Add every new node, and then evict the pods that are hardest to place."""
+        pods = limits.partition.pods[limits.partition.leaving(retired)]
+        return cls(
+            limits, retired, script_of(operations(Op.ADD, added), operations(Op.EVICT, pods))
+        )
+
+    @property
+    def partition(self) -> Partition:
+        return self.limits.partition
+
+    @property
+    def problem(self) -> Problem:
+        return self.limits.partition.problem
+
+    @property
+    def evicted(self) -> Ints:
+        return subjects(self.moves, Op.EVICT)
+
+    @property
+    def added(self) -> Ints:
+        return subjects(self.moves, Op.ADD)
+
+    @property
+    def columns(self) -> Floats:
+        return self.limits.columns(self.retired, self.added)
+
+    @property
+    def is_allowed(self) -> bool:
+        return self.limits.allow(self.retired, self.moves)
+
+    @property
+    def script(self) -> Script:
+        """Empty nodes go first and for good; the others linger to the end."""
+        empty = self.problem.evictions_by_node[self.retired] == 0
+        return script_of(
+            operations(Op.DELETE, self.retired[empty]),
+            operations(Op.CORDON, self.retired[~empty]),
+            self.moves,
+        )
+
+    def gain(self, per_eviction: float = tuning.EVICTION) -> float:
+        """Dollars an hour at the search's prices, less a price for each eviction."""
+        problem = self.problem
+        return float(
+            problem.node_prices[self.retired].sum()
+            - problem.offer_prices[self.added].sum()
+            - per_eviction * problem.disruption[self.evicted].sum()
+        )
+
+    def net_gain(self, partition: Partition) -> float:
+        """What is left of that once evictions and swaps have been paid for."""
+        premium = tuning.SWAP_PREMIUM * float(self.problem.offer_prices[self.added].sum())
+        return self.gain(eviction_price(partition)) - premium
+
+    def keeping(self, nodes: Ints) -> "Proposal":
+        """Return it with these nodes, and their pods, left where they are."""
+        kept = np.zeros(len(self.problem.node_prices), dtype=np.bool_)
+        kept[nodes] = True
+        stays = self.moves[:, 0] == Op.EVICT
+        stays[stays] = kept[self.problem.simulation.home[self.moves[stays, 1]]]
+        return Proposal(self.limits, self.retired[~kept[self.retired]], self.moves[~stays])
+
+    def without_idle_additions(self) -> "Proposal":
+        """Leave out each addition that no eviction follows before the next one."""
+        evicts = self.moves[:, 0] == Op.EVICT
+        followed = np.append(evicts[1:], False)
+        return replace(self, moves=self.moves[evicts | followed[: len(evicts)]])
+
+
+def eviction_price(partition: Partition) -> float:
+    """Only a swap has to pay for its evictions. A plain retirement is always worth them."""
+    swapping = partition.problem.situation.policy.plan.min_saving / HOURS_PER_MONTH
+    return max(swapping * (len(partition.offers) > 0), tuning.EVICTION)
+
+
+def ranked(partition: Partition, proposals: list[Proposal]) -> list[Proposal]:
+    """The best first. A swap must beat the best plain retirement by the price of its evictions."""
+    plain = [each for each in proposals if not len(each.added)]
+    to_beat = max(plain, key=Proposal.gain).net_gain(partition) if plain else 0
+
+    def pays(proposal: Proposal) -> bool:
+        worth_it = proposal.net_gain(partition) > to_beat or not len(proposal.added)
+        return proposal.gain() > 0 and worth_it
+
+    return sorted(filter(pays, proposals), key=lambda each: -each.gain())
 
 
 @dataclass(frozen=True)
-class Option:
-    draft: Draft
-    # The limits that it was found under, and must keep if it is trimmed.
-    limits: Limits
+class Earlier:
+    """The proposals of a problem that differs only in the partitions of some nodes."""
 
+    proposals: Sequence[Proposal]
+    changed: Collection[str]
 
-def pools_of(problem: Problem) -> list[Pool]:
-    return split(problem, together=problem.situation.policy.plan.max_evictions is not None)
-
-
-def propose(pools: list[Pool], headroom: float, effort: float, work: Work) -> list[list[Option]]:
-    """Return each pool's options, the best first. A pool may have none."""
-    total = sum(pool.bill for pool in pools)
-    return [_options(pool, headroom, _BUDGET * effort * pool.bill / total, work) for pool in pools]
-
-
-def ranked(pool: Pool, options: list[Option]) -> list[Option]:
-    """Rank by saving. A swap must beat the best plain retirement by the price of its evictions."""
-    problem = pool.problem
-    plain = (option.draft for option in options if not len(option.draft.added))
-    best_plain = max(plain, key=problem.saving, default=Draft.nothing())
-
-    def pays(draft: Draft) -> bool:
-        worth_it = net_saving(pool, draft) > net_saving(pool, best_plain)
-        return problem.saving(draft) > 0 and (worth_it or not len(draft.added))
-
-    paying = (option for option in options if pays(option.draft))
-    return sorted(paying, key=lambda option: -problem.saving(option.draft))
-
-
-def _variants(pool: Pool, headroom: float) -> Iterator[Limits]:
-    """Swaps that take turns under a group's maximum, swaps that need not, and plain retirement."""
-    groups, offers = pool.problem.situation.groups, pool.problem.simulation.offers
-    if any(groups[offers[offer].group].max_size is not None for offer in pool.offers):
-        yield Limits(pool, headroom, in_turns=True)
-    if len(pool.offers):
-        yield Limits(pool, headroom)
-    if len((plain := without_offers(pool)).candidates):
-        yield Limits(plain, headroom)
-
-
-def _options(pool: Pool, headroom: float, budget: float, work: Work) -> list[Option]:
-    options: list[Option] = []
-    for limits in _variants(pool, headroom):
-        if not work.may_continue():
-            break
-        objective = Objective(limits)
-        to_beat = max((net_saving(pool, o.draft) for o in options), default=0)
-        if objective.most_saving > to_beat:
-            options += [
-                Option(draft, limits) for draft in PoolSearch(objective, budget, work).run()
-            ]
-    return ranked(pool, options)
+    def still_best(self, partition: Partition) -> Proposal | None:
+        """Return the one for a partition that is as it was, which needs no new search."""
+        problem = partition.problem
+        if not set(self.changed).isdisjoint(problem.names(partition.nodes)):
+            return None
+        for each in self.proposals:
+            before = each.partition
+            if (
+                np.array_equal(before.nodes, partition.nodes)
+                and np.isin(each.retired, partition.candidates).all()
+                and np.isin(each.added, partition.offers).all()
+                and each.problem.offers == problem.offers
+            ):
+                return replace(each, limits=Limits(partition))
+        return None

@@ -6,7 +6,7 @@ a group to less than it has terminates nodes without regard to budgets.
 
 import json
 import re
-from collections import Counter, defaultdict
+from collections import Counter
 
 from kube_sunset.model.autoscaling import CAPACITY_TYPE
 from kube_sunset.model.node import INSTANCE_TYPE, NODE_POOL, ZONE
@@ -16,37 +16,17 @@ from kube_sunset.report.runbook.removing import Instruction, owners, region_opti
 from kube_sunset.report.runbook.shell import CONTINUED, operand, quoted
 
 PLACEHOLDER_PREFIX = "kube-sunset-"
-_LONGEST_GROUP_NAME = 63
 # A placeholder asks for this share of the new node's room, so that no running node has it.
 _PLACEHOLDER_SHARE = 0.8
 
 
-def launch_groups(plan: Plan) -> dict[str, str]:
-    """Return the group that starts each added node.
-
-    A group cannot be told which of its zones to use, so a new one is made for each zone.
-    """
-    added = [addition for step in plan.steps for addition in step.add]
-    zones = defaultdict(set)
-    for addition in added:
-        zones[addition.new_group].add(addition.zone)
-
-    def group(addition: Addition) -> str:
-        if addition.new_group and len(zones[addition.new_group]) > 1:
-            stem = addition.new_group[: _LONGEST_GROUP_NAME - len(addition.zone) - 1]
-            return f"{stem}-{addition.zone}"
-        return addition.new_group or addition.node_group
-
-    return {addition.name: group(addition) for addition in added}
-
-
 def additions(plan: Plan) -> dict[str, Instruction]:
     """Return how to add each of the plan's new nodes, by its placeholder name."""
-    owner_of, groups = owners(plan), launch_groups(plan)
-    sizes, created = Counter(groups.values()), set()
+    owner_of = owners(plan)
+    sizes, created = Counter(each.group for step in plan.steps for each in step.add), set()
     found = {}
     for addition in (addition for step in plan.steps for addition in step.add):
-        owner, group = owner_of.get(addition.node_group, "unknown"), groups[addition.name]
+        owner, group = owner_of.get(addition.node_group, "unknown"), addition.group
         is_pool = owner in ("karpenter", "auto-mode")
         capacity = f"{addition.capacity_type} " if is_pool and addition.capacity_type else ""
         wanted = f"Add one {capacity}{addition.instance_type} in {addition.zone}"

@@ -66,21 +66,33 @@ static inline bool has_other_resources(const World *w, i32 pod, const i64 *wants
     return true;
 }
 
+enum { RUN = 64 };
+
 /* `nodes` may be w->found itself if `start` is 0. */
 static i32 scan(World *w, i32 pod, const i32 *nodes, i32 count, i32 start, i32 enough) {
     const i64 *wants = asks(w, pod), *free_cpu = w->free, *free_memory = w->free + w->room;
     /* A node that is overcommitted on a resource still takes a pod that asks for none. */
     i64 cpu = wants[CPU] ? wants[CPU] : INT64_MIN;
     i64 memory = wants[MEMORY] ? wants[MEMORY] : INT64_MIN;
-    const u8 *mask = w->masks + class_of(w, pod)->mask * w->profiles;
+    const bool *mask = w->masks + class_of(w, pod)->mask * w->profiles;
+    const i32 *profile = w->profile;
     i32 checks = prepare_checks(w, pod, INT32_MIN), found = 0, visited = 0, at = start;
-    for (; visited < count && found < enough; visited++) {
-        i32 node = nodes[at];
-        if (++at == count) at = 0;
-        if ((cpu > free_cpu[node]) | (memory > free_memory[node])) continue;
-        if (mask[w->profile[node]] && has_other_resources(w, pod, wants, node)
-            && passes_all(w, checks, node))
-            w->found[found++] = node;
+    while (visited < count && found < enough) {
+        /* Most nodes fail on room, unpredictably, so a run of them is sifted without a branch. */
+        i32 run = count - (at > visited ? at : visited), roomy[RUN], sifted = 0, last = 0;
+        run = run < RUN ? run : RUN;
+        for (i32 i = 0; i < run; i++) {
+            i32 node = nodes[at + i];
+            roomy[sifted] = i;
+            sifted += (cpu <= free_cpu[node]) & (memory <= free_memory[node]) & mask[profile[node]];
+        }
+        for (i32 i = 0; i < sifted && found < enough; i++) {
+            i32 node = nodes[at + (last = roomy[i])];
+            bool fits = has_other_resources(w, pod, wants, node) && passes_all(w, checks, node);
+            if (fits) w->found[found++] = node;
+        }
+        visited += found < enough ? run : last + 1;
+        at = at + run == count ? 0 : at + run;
     }
     clear_tallies(w);
     w->cursor += visited;
@@ -135,7 +147,7 @@ bool rules_allow(World *w, i32 pod, i32 node) {
 /* Whether some node might take the pod once its lower-priority pods were removed. */
 bool preemption_would_help(World *w, i32 pod) {
     const Class *class = class_of(w, pod);
-    const u8 *mask = w->masks + class->mask * w->profiles;
+    const bool *mask = w->masks + class->mask * w->profiles;
     i32 checks = prepare_checks(w, pod, class->priority);
     bool helps = false;
     for (i32 node = 0; node < w->node_count && !helps; node++)
@@ -172,7 +184,7 @@ i32 joins_only_terminating(World *w, i32 pod, i32 node) {
 }
 
 /* For each filter rule and node, whether the node passes, with and without its nominees. */
-EXPORT void judge_rules(World *w, i32 pod, u8 *passed) {
+void judge_rules(World *w, i32 pod, bool *passed) {
     i32 checks = prepare_checks(w, pod, INT32_MIN);
     for (i32 i = 0; i < checks; i++)
         for (i32 node = 0; node < w->node_count; node++)
@@ -189,10 +201,10 @@ EXPORT void judge_rules(World *w, i32 pod, u8 *passed) {
 }
 
 /* Every node that passes every filter, in w->found. */
-EXPORT i32 filter_all(World *w, i32 pod) {
+i32 filter_all(World *w, i32 pod) {
     bool tolerant = class_of(w, pod)->flags & TOLERATES_CORDON;
     i32 count = 0;
     for (i32 node = 0; node < w->node_count; node++)
-        if (w->state[node] == OPEN || (tolerant && w->state[node] != GONE)) w->found[count++] = node;
+        if (w->state[node] == OPEN || (tolerant && w->state[node] < LOST)) w->found[count++] = node;
     return find_feasible(w, pod, w->found, count, 0, count);
 }

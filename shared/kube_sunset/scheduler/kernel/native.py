@@ -1,92 +1,123 @@
-"""The compiled kernel's structs and entry points. kernel.h is the other half of this file."""
+"""The boundary of the compiled kernel. No array crosses it unless it is as api.h declares."""
 
-import ctypes
 from collections.abc import Mapping
-from ctypes import c_double, c_int32, c_int64, c_uint64, c_void_p
+from functools import cache
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-Ints = NDArray[np.int32]
-Amounts = NDArray[np.int64]
-Floats = NDArray[np.float64]
-Mask = NDArray[np.bool_]
+from kube_sunset.scheduler.kernel._bindings import CONTRACTS, ffi
 
-NOWHERE = NO_DOMAIN = -1
-OWN_DOMAIN = -2
-OPEN, UNSCHEDULABLE, CORDONED, GONE = range(4)
-TOLERATES_CORDON, OVERLAPS, MAY_PREEMPT, WAKES_WAITING, STUCK = 1, 2, 4, 8, 16
+# Has the constants of api.h. Its functions are called through `call`.
+lib = ffi.dlopen(str(Path(__file__).with_name("libkernel.so")))
 
-SCOPE = np.dtype([("fields", np.int32, 4), ("epoch", np.int64)])
-CHECK_BYTES = 32
+_ANY_LENGTH = ("_",)
 
 
-class Struct(ctypes.Structure):
-    """A C struct whose pointers are into numpy arrays, which it keeps alive."""
+@cache
+def dtype_of(name: str) -> np.dtype[Any]:
+    """Return the layout that the compiler gives a C type."""
+    ctype = ffi.typeof(name)
+    if ctype.kind == "struct":
+        fields = {key: (dtype_of(each.type.cname), each.offset) for key, each in ctype.fields}
+        formats, offsets = zip(*fields.values(), strict=True)
+        layout = {"names": [*fields], "formats": formats, "offsets": offsets}
+        return np.dtype(layout | {"itemsize": ffi.sizeof(ctype)})  # type: ignore[call-overload, no-any-return]
+    if ctype.kind == "pointer":
+        return np.dtype(np.uintp)
+    return np.dtype({"_Bool": "bool"}.get(ctype.cname, ctype.cname.removesuffix("_t")))
+
+
+def records(name: str, count: int, **columns: Any) -> NDArray[Any]:
+    """Return an array of C structs. The fields that are not given are 0."""
+    table = np.zeros(count, dtype_of(name))
+    for field, column in columns.items():
+        table[field] = column
+    return table
+
+
+class Struct:
+    """A C struct whose pointers are into numpy arrays. `fields` has its numbers.
+
+    Arrays that are not given are made, as zeros. `within` has the counts that it lacks itself.
+    """
+
+    def __init__(self, name: str, within: "Struct | None" = None, **numbers: Any) -> None:
+        self.fields = ffi.new(f"{name} *", numbers)
+        self.arrays: dict[str, NDArray[Any]] = {}
+        self._name, self._within = name, within
+        self._types = {key: each.type for key, each in ffi.typeof(name).fields}
+
+    def count(self, name: str) -> int:
+        owner = self._within if self._within and name not in self._types else self
+        return int(getattr(owner.fields, name))
 
     def point_to(self, arrays: Mapping[str, NDArray[Any]]) -> None:
-        types = {field[0]: field[1] for field in self._fields_}
-        for name, array in arrays.items():
-            if types[name] is not c_void_p or not array.flags.c_contiguous:
-                raise TypeError(f"{name} is not a pointer to a contiguous array")
-            self.__dict__[f"_{name}"] = array
-            setattr(self, name, array.ctypes.data)
+        for name, (shape, values) in CONTRACTS[self._name].items():
+            ctype, array = self._types[name], arrays.get(name)
+            if shape is None or (array is None and name in self.arrays):
+                continue
+            if array is None:
+                lengths = [_total(terms, self, {}) for terms in shape]
+                array = np.zeros(lengths, dtype_of(ctype.item.cname))
+            setattr(self.fields, name, _pointer(name, array, ctype, shape, values, self, {}))
+            self.arrays[name] = array
+        if unknown := arrays.keys() - self.arrays.keys():
+            raise TypeError(f"{self._name} has no array {min(unknown)}")
 
 
-def fields(kind: type, names: str) -> list[tuple[str, Any]]:
-    return [(name, kind) for name in names.split()]
+def call(name: str, world: Struct, *arguments: Any) -> int:
+    """Call one of the kernel's functions."""
+    function, parameters = _signature(name)
+    given = {each[0]: value for each, value in zip(parameters, arguments, strict=True)}
+    passed = []
+    for (key, ctype, shape, values), value in zip(parameters, arguments, strict=True):
+        if shape:
+            value = _pointer(key, value, ctype, shape, values, world, given)
+        elif values and not values[0] <= value < _total(values[1], world, given):
+            raise IndexError(f"{key} of {name} is out of range: {value}")
+        passed.append(value.fields if isinstance(value, Struct) else value)
+    return function(world.fields, *passed) or 0
 
 
-class World(Struct):
-    _fields_ = (
-        *fields(c_int64, "room first_added pod_count resources profiles keys offers domain_room"),
-        *fields(c_int64, "image_words nominee_count waiting_count scores_balance_change"),
-        *fields(c_void_p, "classes rules pods scopes class_pods group_start group_classes"),
-        *fields(c_void_p, "daemon_counts nominees waiting amounts masks weights"),
-        *fields(c_void_p, "image_nodes image_sizes logarithms"),
-        *fields(c_void_p, "offer_allocatable offer_daemons offer_profile offer_domain"),
-        *fields(c_void_p, "allocatable free scored domain profile offer_of where"),
-        *fields(c_void_p, "state usable replaced live_bits"),
-        *fields(c_int64, "node_count live_count epoch work"),
-        *fields(c_void_p, "open found tallies touched seen memos totals sums checks"),
-        *fields(c_int64, "open_count open_stale touched_count cursor"),
-    )
+@cache
+def _signature(name: str) -> tuple[Any, list[tuple[str, Any, Any, Any]]]:
+    function = getattr(lib, name)
+    declared = zip(CONTRACTS[name].items(), ffi.typeof(function).args, strict=True)
+    return function, [(key, ctype, shape, values) for (key, (shape, values)), ctype in declared][1:]
 
 
-_library = ctypes.CDLL(str(Path(__file__).with_name("libkernel.so")))
-_TYPES: dict[str, Any] = {
-    "world": ctypes.POINTER(World),
-    "i32": c_int32,
-    "i64": c_int64,
-    "u64": c_uint64,
-    "double": c_double,
-    "struct": c_void_p,
-    "array": np.ctypeslib.ndpointer(flags="C_CONTIGUOUS"),
-    "void": None,
-}
+def _total(terms: tuple[int | str, ...], struct: Struct, given: Mapping[str, Any]) -> int:
+    total = 0
+    for term in terms:
+        if isinstance(term, int):
+            total += term
+        else:
+            total += given[term] if term in given else struct.count(term)
+    return total
 
 
-def function(name: str, arguments: str, result: str = "void") -> Any:
-    """Declare one of the kernel's functions."""
-    entry = getattr(_library, name)
-    entry.argtypes = [_TYPES[argument] for argument in arguments.split()]
-    entry.restype = _TYPES[result]
-    return entry
-
-
-put_pod = function("put_pod", "world i32 i32 i32")
-put_all = function("put_all", "world array array array i32")
-lift_pod = function("lift_pod", "world i32")
-set_state = function("set_state", "world i32 i32")
-add_node = function("add_node", "world i32", "i32")
-filter_all = function("filter_all", "world i32", "i32")
-score_found = function("score_found", "world i32 i32")
-judge_rules = function("judge_rules", "world i32 array")
-find_other_places = function("find_other_places", "world array i32 array")
-pack_pods = function("pack_pods", "world array i32 array i32 i32", "i32")
-run_trials = function("run_trials", "world array i32 u64 i32 i32 array i32 array array", "i32")
-
-if function("world_size", "", "i64")() != ctypes.sizeof(World):
-    raise ImportError("The compiled kernel is out of date. Install kube-sunset again.")
+def _pointer(
+    name: str,
+    array: NDArray[Any],
+    ctype: Any,
+    shape: tuple[tuple[int | str, ...], ...],
+    values: tuple[int, tuple[int | str, ...]] | None,
+    struct: Struct,
+    given: Mapping[str, Any],
+) -> Any:
+    wanted = dtype_of(ctype.item.cname)
+    if array.dtype != wanted or not array.flags.c_contiguous:
+        raise TypeError(f"{name} must be a contiguous array of {wanted}, and has {array.dtype}")
+    if array.ndim != len(shape) or any(
+        terms != _ANY_LENGTH and length != _total(terms, struct, given)
+        for length, terms in zip(array.shape, shape, strict=True)
+    ):
+        raise ValueError(f"{name} has the wrong shape: {array.shape}")
+    if values and array.size:
+        least, end = values[0], _total(values[1], struct, given)
+        if array.min() < least or array.max() >= end:
+            raise IndexError(f"{name} has a value outside {least} to {end - 1}")
+    return ffi.from_buffer(ctype, array)

@@ -1,5 +1,4 @@
 /* Binding pods, and adding, cordoning and deleting nodes. */
-#include <stdlib.h>
 #include <string.h>
 
 #include "kernel.h"
@@ -15,7 +14,7 @@ static bool group_has_pod_on(const World *w, i32 group, i32 node) {
 
 /* The pod itself must be on no node while this runs. */
 static void charge(World *w, i32 pod, i32 node, i64 sign) {
-    i32 row = w->replaced[pod] ? w->pods[pod].asks : w->pods[pod].holds;
+    i32 row = w->replaced[pod] ? w->pods[pod].asks : w->pods[pod].occupies;
     const i64 *amounts = w->amounts + row * (w->resources + 2);
     for (i64 r = 0; r < w->resources; r++) w->free[r * w->room + node] -= sign * amounts[r];
     w->memos[node].row = 0;
@@ -28,8 +27,8 @@ static void charge(World *w, i32 pod, i32 node, i64 sign) {
             w->free[rule->amount * w->room + node] += sign;
 }
 
-void put_pod(World *w, i32 pod, i32 node, i32 replaced) {
-    w->replaced[pod] = (u8)replaced;
+void put_pod(World *w, i32 pod, i32 node, bool replaced) {
+    w->replaced[pod] = replaced;
     if (node != NOWHERE) charge(w, pod, node, 1);
     w->where[pod] = node;
 }
@@ -40,11 +39,13 @@ void lift_pod(World *w, i32 pod) {
     if (node != NOWHERE) charge(w, pod, node, -1);
 }
 
-EXPORT void put_all(World *w, const i32 *pods, const i32 *nodes, const u8 *replaced, i32 count) {
-    for (i32 i = 0; i < count; i++) {
-        lift_pod(w, pods[i]);
-        put_pod(w, pods[i], nodes[i], replaced[i]);
-    }
+void move_pod(World *w, i32 pod, i32 node, bool replaced) {
+    lift_pod(w, pod);
+    put_pod(w, pod, node, replaced);
+}
+
+void move_pods(World *w, const i32 *pods, const i32 *nodes, const bool *replaced, i32 count) {
+    for (i32 i = 0; i < count; i++) move_pod(w, pods[i], nodes[i], replaced[i]);
 }
 
 void set_state(World *w, i32 node, i32 state) {
@@ -79,7 +80,6 @@ i32 add_node(World *w, i32 offer) {
     return node;
 }
 
-struct Saved { i64 node_count, live_count; u8 bytes[]; };
 typedef struct { void *array; size_t size; } Part;
 enum { PARTS = 6 };
 
@@ -95,32 +95,27 @@ static size_t list_parts(const World *w, Part parts[PARTS]) {
     return total;
 }
 
-/* The caller frees the result. */
-Saved *save_state(const World *w) {
+i64 saved_size(const World *w) {
     Part parts[PARTS];
-    Saved *saved = allocate(sizeof(Saved) + list_parts(w, parts), 1);
-    *saved = (Saved){w->node_count, w->live_count};
-    u8 *to = saved->bytes;
-    for (int i = 0; i < PARTS; to += parts[i++].size) memcpy(to, parts[i].array, parts[i].size);
-    return saved;
+    return (i64)list_parts(w, parts);
 }
 
-void restore_state(World *w, const Saved *saved) {
+Saved save_state(World *w) {
+    Part parts[PARTS];
+    list_parts(w, parts);
+    u8 *to = w->saved;
+    for (int i = 0; i < PARTS; to += parts[i++].size) memcpy(to, parts[i].array, parts[i].size);
+    return (Saved){w->node_count, w->live_count};
+}
+
+void restore_state(World *w, Saved saved) {
     Part parts[PARTS];
     w->work += list_parts(w, parts) / 64;
-    const u8 *from = saved->bytes;
+    const u8 *from = w->saved;
     for (int i = 0; i < PARTS; from += parts[i++].size) memcpy(parts[i].array, from, parts[i].size);
-    w->node_count = saved->node_count;
-    w->live_count = saved->live_count;
+    w->node_count = saved.node_count;
+    w->live_count = saved.live_count;
     memset(w->memos, 0, w->room * sizeof(Memo));
     w->open_stale = true;
     w->epoch++;
 }
-
-void *allocate(size_t count, size_t size) {
-    void *memory = calloc(count + 1, size);
-    if (!memory) abort();
-    return memory;
-}
-
-EXPORT i64 world_size(void) { return sizeof(World); }

@@ -7,39 +7,52 @@
 
 static bool in_scope(const World *w, const Scope *scope, i32 node) {
     return w->masks[scope->mask * w->profiles + w->profile[node]]
-        && !(scope->skips_cordoned && w->state[node] == CORDONED);
+        && !(scope->skips_cordoned && w->state[node] >= CORDONED);
 }
 
-static inline void count_on(World *w, const Rule *rule, i32 *counts, i32 node, i32 pods) {
-    if (node == NOWHERE || w->state[node] == GONE) return;
-    i32 domain = w->domain[rule->key * w->room + node];
-    if (domain == NO_DOMAIN) return;
-    if (rule->scope >= 0 && !in_scope(w, &w->scopes[rule->scope], node)) return;
-    if (!counts[domain]) w->touched[w->touched_count++] = (i32)(counts - w->tallies) + domain;
-    counts[domain] += pods;
+/* What counting by one rule reads, gathered once. */
+typedef struct {
+    const u8 *state;
+    const i32 *domain, *profile;
+    const bool *scope; /* by profile; null if every node counts */
+    i32 *counts, *touched, first, least_absent;
+} Counter;
+
+static inline void count_on(Counter *c, i32 node, i32 pods) {
+    if (node == NOWHERE || c->state[node] >= c->least_absent) return;
+    i32 domain = c->domain[node];
+    if (domain == NO_DOMAIN || (c->scope && !c->scope[c->profile[node]])) return;
+    *c->touched = c->first + domain;
+    c->touched += !c->counts[domain];
+    c->counts[domain] += pods;
 }
 
 /* Fill scratch row `slot`. If `pod` is still on a node, it is there as its own terminating
- * predecessor, which spread constraints alone do not count. */
+ * predecessor, which spread constraints alone do not count. In a surge it still runs. */
 i32 *tally(World *w, const Rule *rule, i32 slot, i32 pod, i32 least_priority) {
-    i32 *counts = w->tallies + slot * w->domain_room;
-    bool running_only = rule->scope >= 0;
+    const Scope *scope = rule->scope >= 0 ? &w->scopes[rule->scope] : NULL;
+    i32 first = (i32)(slot * w->domain_room);
+    Counter c = {w->state, w->domain + rule->key * w->room, w->profile,
+                 scope ? w->masks + scope->mask * w->profiles : NULL, w->tallies + first,
+                 w->touched + w->touched_count, first, scope && scope->skips_cordoned ? CORDONED : GONE};
+    const i32 *class_pods = w->class_pods, *where = w->where, self = w->surging ? NOWHERE : pod;
     for (i32 g = w->group_start[rule->group]; g < w->group_start[rule->group + 1]; g++) {
-        const Class *member = &w->classes[w->group_classes[g]];
-        if (member->priority < least_priority) continue;
-        w->work += 2 * (1 + member->end_pod - member->first_pod);
-        for (i32 p = member->first_pod; p < member->end_pod; p++) {
-            i32 other = w->class_pods[p];
-            bool terminating = other == pod || (w->pods[other].terminating && !w->replaced[other]);
-            if (!(running_only && terminating)) count_on(w, rule, counts, w->where[other], 1);
+        const Class member = w->classes[w->group_classes[g]];
+        if (member.priority < least_priority) continue;
+        w->work += 2 * (1 + member.end_pod - member.first_pod);
+        for (i32 p = member.first_pod; p < member.end_pod; p++) {
+            i32 other = class_pods[p];
+            if (scope && (other == self || (w->pods[other].terminating && !w->replaced[other]))) continue;
+            count_on(&c, where[other], 1);
         }
-        if (member->daemon_row < 0) continue;
+        if (member.daemon_row < 0) continue;
         for (i32 node = (i32)w->first_added; node < w->node_count; node++) {
-            i32 daemons = w->daemon_counts[member->daemon_row * w->offers + w->offer_of[node]];
-            if (daemons) count_on(w, rule, counts, node, daemons);
+            i32 daemons = w->daemon_counts[member.daemon_row * w->offers + w->offer_of[node]];
+            if (daemons) count_on(&c, node, daemons);
         }
     }
-    return counts;
+    w->touched_count = c.touched - w->touched;
+    return c.counts;
 }
 
 void clear_tallies(World *w) {

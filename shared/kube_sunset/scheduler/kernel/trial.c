@@ -1,5 +1,5 @@
 /* Running a script of operations as kube-scheduler would, with its ties left to chance. */
-#include <stdlib.h>
+#include <string.h>
 
 #include "kernel.h"
 
@@ -80,20 +80,41 @@ static i32 evict(World *w, i32 pod, Luck luck) {
     return node;
 }
 
+/* The new pod must run before the old one stops. Where it cannot, the old one stays. */
+static i32 surge(World *w, i32 pod, Luck luck) {
+    w->surging = true;
+    i32 node = choose_node(w, pod, luck);
+    w->surging = false;
+    if (node != NOWHERE) move_pod(w, pod, node, true);
+    return node;
+}
+
+/* A pod takes its successor's requests where it is, if its node has the room. */
+static i32 resize(World *w, i32 pod) {
+    i32 node = w->where[pod];
+    if (node == NOWHERE || w->replaced[pod]) return node;
+    i64 cpu = w->free[node], memory = w->free[w->room + node];
+    move_pod(w, pod, node, true);
+    i64 cpu_left = w->free[node], memory_left = w->free[w->room + node];
+    if ((cpu_left >= 0 || cpu_left >= cpu) && (memory_left >= 0 || memory_left >= memory)) return node;
+    move_pod(w, pod, node, false);
+    return NOWHERE;
+}
+
 /* Pods that fitted nowhere take any room that opens up, ahead of those that it was meant for.
- * `taken` flags the nodes that a pod reaches only because of the script. */
-static void retry_waiting(World *w, Luck luck, u8 *taken) {
+ * w->taken flags the nodes that a pod reaches only because of the script. */
+static void retry_waiting(World *w, Luck luck) {
     i32 refused = -1;
     for (i64 i = 0; i < w->waiting_count; i++) {
         i32 pod = w->waiting[i];
-        if (w->where[pod] != NOWHERE || w->pods[pod].class == refused) continue;
+        if (w->where[pod] != NOWHERE || w->pods[pod].pod_class == refused) continue;
         i32 node = choose_node(w, pod, luck);
         if (node == NOWHERE) {
-            refused = w->pods[pod].class;
+            refused = w->pods[pod].pod_class;
             continue;
         }
         put_pod(w, pod, node, true);
-        if (class_of(w, pod)->flags & STUCK) taken[node] = true;
+        if (class_of(w, pod)->flags & STUCK) w->taken[node] = true;
     }
 }
 
@@ -102,7 +123,7 @@ static void retry_waiting(World *w, Luck luck, u8 *taken) {
  * evictions fail too. */
 i32 run_script(World *w, const Op *ops, i32 count, Luck luck, i32 *landed, i32 tolerance) {
     i32 stranded = 0;
-    u8 *taken = w->waiting_count ? allocate(w->room, 1) : NULL;
+    if (w->waiting_count) memset(w->taken, 0, w->room);
     w->cursor = (i64)(luck.seed % 100003);
     w->open_stale = true;
     for (i32 i = 0; i < count && stranded <= tolerance; i++) {
@@ -112,23 +133,28 @@ i32 run_script(World *w, const Op *ops, i32 count, Luck luck, i32 *landed, i32 t
         if (kind == OP_DELETE || (kind == OP_RETIRE && !luck.lingers)) set_state(w, subject, GONE);
         if (kind == OP_EVICT) {
             i32 home = w->where[subject];
-            bool in_vain = taken && home != NOWHERE && taken[home] && w->state[home] == CORDONED;
+            bool in_vain = w->waiting_count && home != NOWHERE && w->taken[home] && w->state[home] == CORDONED;
             landed[i] = in_vain ? NOWHERE : evict(w, subject, luck);
-            stranded += landed[i] == NOWHERE;
         }
+        if (kind == OP_LOSE) set_state(w, subject, LOST);
+        if (kind == OP_REMOVE) lift_pod(w, subject);
+        if (kind == OP_SURGE) landed[i] = surge(w, subject, luck);
+        if (kind == OP_RESIZE) landed[i] = resize(w, subject);
+        stranded += landed[i] == NOWHERE;
         bool ends_run = i + 1 == count || ops[i + 1].kind != kind;
         if (kind == OP_EVICT ? class_of(w, subject)->flags & WAKES_WAITING : ends_run)
-            retry_waiting(w, luck, taken);
+            retry_waiting(w, luck);
     }
-    free(taken);
     return stranded;
 }
 
 /* Run the script once for each seed from `seed` on, until `patience` runs have failed. Row t of
  * `landed` is for run t; its last row takes all later runs. The world is left as it was. */
-EXPORT i32 run_trials(World *w, const Op *ops, i32 count, u64 seed, i32 trials, i32 patience,
-                      i32 *landed, i32 rows, i32 *strandings, i32 *trials_run) {
-    Saved *start = save_state(w);
+i32 run_trials(World *w, const i32 *script, i32 count, u64 seed, i32 trials, i32 patience,
+               i32 *landed, i32 rows, i32 *strandings, i32 *trials_run) {
+    _Static_assert(sizeof(Op) == 2 * sizeof(i32), "an operation is a row of the script");
+    const Op *ops = (const Op *)script;
+    Saved start = save_state(w);
     i32 failures = 0, trial = 0;
     for (; trial < trials && failures < patience; trial++) {
         i32 *row = landed + (i64)(trial < rows ? trial : rows - 1) * count;
@@ -138,28 +164,26 @@ EXPORT i32 run_trials(World *w, const Op *ops, i32 count, u64 seed, i32 trials, 
         }
         restore_state(w, start);
     }
-    free(start);
     *trials_run = trial;
     return failures;
 }
 
 /* For each pod, whether some other node would take it if its own alone were cordoned. The pods
  * of one node must be adjacent. */
-EXPORT void find_other_places(World *w, const i32 *pods, i32 count, u8 *has_place) {
+void find_other_places(World *w, const i32 *pods, i32 count, bool *has_place) {
     list_open(w, luck_of(0));
-    i32 *nodes = allocate(w->open_count, sizeof(i32));
+    i32 *nodes = w->others;
     for (i32 i = 0; i < count;) {
         i32 home = w->where[pods[i]], state = w->state[home], others = 0;
         for (i64 at = 0; at < w->open_count; at++)
             if (w->open[at] != home) nodes[others++] = w->open[at];
         set_state(w, home, CORDONED);
         for (; i < count && w->where[pods[i]] == home; i++) {
-            i32 replaced = w->replaced[pods[i]];
+            bool replaced = w->replaced[pods[i]];
             lift_pod(w, pods[i]);
             has_place[i] = find_feasible(w, pods[i], nodes, others, 0, 1) > 0;
             put_pod(w, pods[i], home, replaced);
         }
         set_state(w, home, state);
     }
-    free(nodes);
 }

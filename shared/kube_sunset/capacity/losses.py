@@ -1,0 +1,166 @@
+"""Nodes are lost, and all their pods arrive at once, in any order."""
+
+import random
+from collections.abc import Iterator
+from functools import partial
+from itertools import permutations
+from typing import ClassVar, Self
+
+import numpy as np
+
+from kube_sunset.capacity.scenario import Demand, Event, Scenario
+from kube_sunset.drain.returning import returning_pods
+from kube_sunset.model.drain import DrainReport
+from kube_sunset.model.reasons import Code
+from kube_sunset.model.situation import Situation
+from kube_sunset.scheduler.arrays import NOWHERE, Ints, Mask, ints, positions
+from kube_sunset.scheduler.guarantee import NodeLossProof
+from kube_sunset.scheduler.simulation import Simulation
+from kube_sunset.scheduler.trials import Op, Script, operations, script_of
+
+_MOST_PODS_TO_PERMUTE = 4
+_SHUFFLES = 7
+_LARGEST_TRIED_LAST = 3
+
+
+class _Loss(Scenario):
+    """`recreated` has the pods that a controller makes again."""
+
+    def __init__(self, simulation: Simulation, recreated: Mask) -> None:
+        super().__init__(simulation, recreated)
+        shares = simulation.requests / simulation.allocatable.max(axis=1, initial=1)
+        self._size = shares.sum(axis=1)
+
+    def event(self, name: str, nodes: Ints, pods: Ints, doubtful: Mask | None = None) -> Event:
+        return Event(name, pods, partial(self._scripts, nodes, pods, doubtful), nodes)
+
+    def _scripts(
+        self, nodes: Ints, pods: Ints, doubtful: Mask | None, seed: int, thorough: bool
+    ) -> Iterator[Script]:
+        """Small pods first is the order that wastes the most room."""
+        loss = script_of(operations(Op.LOSE, nodes), operations(Op.REMOVE, pods))
+        small_first = pods[self._size[pods].argsort(kind="stable")]
+        yield script_of(loss, operations(Op.EVICT, small_first))
+        if not thorough:
+            return
+        classes = self.simulation.class_of
+        seen = {classes[small_first].tobytes()}
+        last = range(len(pods)) if doubtful is None else positions(doubtful[small_first])
+        for order in self._other_orders(small_first, [*last], random.Random(seed)):
+            if (sequence := classes[order].tobytes()) not in seen:
+                seen.add(sequence)
+                yield script_of(loss, operations(Op.EVICT, order))
+
+    def _other_orders(
+        self, small_first: Ints, last: list[int], rng: random.Random
+    ) -> Iterator[Ints]:
+        """A pod is worst off when it comes last, and the largest are the hardest to place."""
+        pods = small_first.tolist()
+        few = len(pods) <= _MOST_PODS_TO_PERMUTE
+        if not few:
+            for resource in self.simulation.requests[small_first, :2].T:
+                yield small_first[resource.argsort(kind="stable")]
+        for place in last[-(len(pods) if few else _LARGEST_TRIED_LAST) :]:
+            others = pods[:place] + pods[place + 1 :]
+            shuffles = (rng.sample(others, len(others)) for _ in range(_SHUFFLES))
+            for order in permutations(others) if few else shuffles:
+                yield ints([*order, pods[place]])
+
+
+class _Survival(_Loss):
+    code = Code.SURVIVAL
+    scope: ClassVar[str]
+
+    @classmethod
+    def of(cls, situation: Situation, drain: DrainReport, simulation: Simulation) -> Self | None:
+        if situation.policy.plan.survive != cls.scope or not simulation.node_count:
+            return None
+        on_fargate = {node.name for node in situation.cluster.nodes if node.is_fargate}
+        at_risk = ~simulation.dies_with_node & ~simulation.terminating
+        at_risk &= np.array([pod.node_name not in on_fargate for pod in simulation.pods], np.bool_)
+        at_risk[[simulation.pod_index[key] for key in drain.expendable]] = False
+        owned = np.array([bool(pod.owner) for pod in simulation.pods], np.bool_)
+        scenario = cls(simulation, at_risk & owned)
+        scenario.purpose = f"to survive a lost {cls.scope}"
+        scenario.unprotected = positions(at_risk & ~owned & (simulation.where != NOWHERE))
+        return scenario
+
+    def placed(self, pods: Mask) -> Mask:
+        where = self.simulation.where
+        placed: Mask = pods & self.dependants & (where != NOWHERE) & self.simulation.present[where]
+        return placed
+
+
+class NodeLoss(_Survival):
+    scope = "node"
+
+    def __init__(self, simulation: Simulation, recreated: Mask) -> None:
+        super().__init__(simulation, recreated)
+        self._proof = NodeLossProof(simulation, recreated)
+
+    def events(self, pods: Mask) -> Iterator[Event]:
+        """Only the losses that are not proven safe, those with the largest pods first."""
+        simulation, where = self.simulation, self.simulation.where
+        placed = self.placed(pods)
+        doubtful = placed & ~self._proof.proven()
+        by_node = positions(placed)
+        by_node = by_node[where[by_node].argsort(kind="stable")]
+        starts = np.searchsorted(where[by_node], np.arange(simulation.node_count + 1))
+        largest = np.zeros(simulation.node_count)
+        np.maximum.at(largest, where[doubtful], 1 + simulation.requests[doubtful, 0])
+        for node in np.argsort(-largest, kind="stable")[: np.count_nonzero(largest)].tolist():
+            name = f"the loss of node {simulation.node_name(node)}"
+            yield self.event(name, ints([node]), by_node[starts[node] : starts[node + 1]], doubtful)
+
+    def demands(self, excused: Mask) -> Iterator[Demand]:
+        yield Demand("the loss of a node", self.running_now() & ~excused, loses_node=True)
+
+
+class ZoneLoss(_Survival):
+    scope = "zone"
+
+    def events(self, pods: Mask) -> Iterator[Event]:
+        simulation = self.simulation
+        zones, placed = simulation.constraints.zone[simulation.hosts], self.placed(pods)
+        for zone in np.unique(zones[simulation.where[placed]]).tolist():
+            nodes = positions((zones == zone) & simulation.present)
+            lost = positions(placed & (zones[simulation.where] == zone))
+            event = self.event(self._name(nodes[0]), nodes, lost)
+            yield Event(event.name, event.pods, event.orders, nodes, zone)
+
+    def demands(self, excused: Mask) -> Iterator[Demand]:
+        simulation = self.simulation
+        zones, gone = simulation.constraints.zone, excused | ~self.dependants
+        for zone, node in zip(
+            *np.unique(zones[: simulation.node_count], return_index=True), strict=True
+        ):
+            running = self.running_now() & ~(gone & (zones[simulation.where] == zone))
+            yield Demand(self._name(node), running, lost_zone=int(zone))
+
+    def _name(self, node: int) -> str:
+        return f"the loss of zone {self.simulation.node(node).zone or 'unknown'}"
+
+
+class DeadNodes(_Loss):
+    """Nodes that are lost already, and whose pods have not come back yet."""
+
+    code = Code.RETURNING
+    purpose = "for the pods of a node that is not Ready, which come back once it is deleted"
+
+    @classmethod
+    def of(cls, simulation: Simulation) -> Self | None:
+        if not (pods := [simulation.pod_index[p.key] for p in returning_pods(simulation.cluster)]):
+            return None
+        return cls(simulation, np.isin(np.arange(len(simulation.pods)), pods))
+
+    def events(self, pods: Mask) -> Iterator[Event]:
+        simulation = self.simulation
+        if len(returning := positions(pods & self.dependants & ~simulation.moved)):
+            dead = np.unique(simulation.home[returning])
+            yield self.event(
+                "the return of a dead node's pods", dead[simulation.present[dead]], returning
+            )
+
+    def demands(self, excused: Mask) -> Iterator[Demand]:
+        running = (self.running_now() | self.dependants) & ~excused
+        yield Demand("the return of a dead node's pods", running)

@@ -1,0 +1,96 @@
+"""A demand as linear conditions on a fleet, which is the form that the search and the bound take.
+
+Pods that only some hosts admit must fit in those hosts, however the others are placed. That is
+necessary and not sufficient: the scheduler's events decide.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from kube_sunset.capacity.scenario import Demand, Scenario
+from kube_sunset.scheduler.arrays import Amounts, Floats, Ints, Mask, positions
+from kube_sunset.scheduler.constraints import NO_RIVALS
+from kube_sunset.scheduler.simulation import Simulation
+
+# Of the sets of hosts that pods are confined to, the busiest are taken.
+_MOST_SETS = 8
+# The room that a node is left with at best, as a share of a pod of typical size.
+_STRANDED_SHARE = 0.25
+
+
+@dataclass(frozen=True)
+class Need:
+    """The `weights` of a fleet's hosts must add up to `at_least`."""
+
+    weights: Floats
+    at_least: float
+    scenario: Scenario
+    # The demand or the event that it comes from.
+    name: str
+
+
+def needs_of(
+    scenario: Scenario, demand: Demand, pods: Mask, hosts: Mask, *, exact: bool = False
+) -> Iterator[Need]:
+    """For these pods on these hosts. Unless it is `exact`, each host is taken to waste a little."""
+    simulation = scenario.simulation
+    constraints = simulation.constraints
+    running = positions(demand.running & pods)
+    if not len(running):
+        return
+    hosts = hosts & usable_hosts(simulation) & (constraints.zone != demand.lost_zone)
+    requests = simulation.requests[running]
+    if exact:
+        requests = np.minimum(requests, simulation.occupied(running))
+    for admitting, confined in _confinements(simulation, running, hosts):
+        asked = requests[confined]
+        room = np.where(admitting[:, None], simulation.host_room, 0.0)
+        total = asked.sum(axis=0)
+        if not exact:
+            room = room - _STRANDED_SHARE * _typical(asked)
+        if demand.loses_node:
+            total = total + total / max(admitting[: len(simulation.cluster.nodes)].sum(), 1)
+        for resource in np.flatnonzero(total):
+            weights = room[:, resource].clip(0, total[resource])
+            yield Need(weights, float(total[resource]), scenario, demand.name)
+        rivalries = constraints.rivalry[running[confined]]
+        if len(rivals := rivalries[rivalries != NO_RIVALS]):
+            count = np.bincount(rivals).max() + demand.loses_node
+            yield Need(admitting.astype(np.float64), float(count), scenario, demand.name)
+
+
+def usable_hosts(simulation: Simulation) -> Mask:
+    nodes = simulation.open[: len(simulation.cluster.nodes)]
+    return np.concatenate([nodes, np.ones(len(simulation.offers), np.bool_)])
+
+
+def _confinements(simulation: Simulation, pods: Ints, hosts: Mask) -> Iterator[tuple[Mask, Mask]]:
+    """Yield sets of hosts, each with the pods that can run nowhere else."""
+    constraints = simulation.constraints
+    reaches, reach_of = np.unique(constraints.reach[pods], return_inverse=True)
+    present = np.isin(range(constraints.admits.shape[1]), constraints.node_class[hosts])
+    sets, set_of_reach = np.unique(
+        constraints.admits[reaches] & present, axis=0, return_inverse=True
+    )
+    set_of = set_of_reach.ravel()[reach_of]
+    # A pod may run on a node that would not admit it today, and it then asks nothing of the others.
+    where = simulation.where[pods]
+    misplaced = (where >= 0) & ~constraints.admits[
+        constraints.reach[pods], constraints.node_class[where]
+    ]
+    counted = sets[set_of].any(axis=1) & ~misplaced
+    load = np.bincount(set_of, simulation.requests[pods, 0] + 1.0)
+    busiest = sets[np.argsort(-load, kind="stable")[:_MOST_SETS]]
+    for chosen in np.unique([*busiest, sets.any(axis=0)], axis=0):
+        if (confined := ~(sets & ~chosen).any(axis=1)[set_of] & counted).any():
+            yield chosen[constraints.node_class] & hosts, confined
+
+
+def _typical(requests: Amounts) -> Floats:
+    """For cpu and memory, the request of the pod that a typical core or byte belongs to."""
+    amounts = requests.astype(np.float64)
+    typical: Floats = (amounts**2).sum(axis=0) / np.maximum(amounts.sum(axis=0), 1)
+    typical[2:] = 0
+    return typical

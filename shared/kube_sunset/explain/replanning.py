@@ -1,0 +1,72 @@
+"""What a plan would save under other conditions, found by planning again while time allows."""
+
+from collections.abc import Collection, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, replace
+from typing import Any
+
+from kube_sunset.model.policy import Policy
+from kube_sunset.model.policy.presets import overlay
+from kube_sunset.model.situation import Situation
+from kube_sunset.model.work import Work
+from kube_sunset.planner import tuning
+from kube_sunset.planner.pipeline import eventual_plan
+from kube_sunset.planner.problem import prepare
+from kube_sunset.planner.search.proposal import Earlier
+from kube_sunset.planner.solution import Solution
+from kube_sunset.pricing.bill import Bill, monthly
+
+
+@dataclass(frozen=True)
+class Change:
+    situation: Situation
+    # The nodes that it is meant to free, where it leaves the other partitions as they are.
+    nodes: Collection[str] | None = None
+
+
+class Replanner:
+    """Make it right after the first search, whose work says how many more can be afforded."""
+
+    def __init__(self, base: Solution, budget: Work) -> None:
+        self._base, self._budget = base, budget
+        settings, simulation = base.problem.situation.policy.plan, base.problem.simulation
+        by_size = tuning.PODS_TO_REPLAN / (len(simulation.pods) + 1)
+        times = min(by_size, tuning.WORK_TO_REPLAN / (simulation.work + 1))
+        self.affordable = (
+            int(times * max(settings.effort, 1) ** 2) if settings.priced_blockers else 0
+        )
+
+    def extra_savings(self, changes: Sequence[Change]) -> list[float | None]:
+        """Return dollars a month beyond the plan's own saving, or None where there was no time.
+
+        The searches share nothing, and the kernel lets them run side by side.
+        """
+        if not (self.affordable and self._budget.may_continue()):
+            return [None] * len(changes)
+        with ThreadPoolExecutor(tuning.REPLANS_AT_ONCE) as pool:
+            savings = [*pool.map(self._extra_saving, changes)]
+        # They count as one piece of work, so that a work limit repeats what a deadline gave.
+        return [*savings] if self._budget.may_continue() else [None] * len(changes)
+
+    def _extra_saving(self, change: Change) -> float:
+        base = self._base
+        earlier = None if change.nodes is None else Earlier(base.proposals, change.nodes)
+        solution, _, _ = eventual_plan(
+            prepare(change.situation), Work(self._budget.out_of_time), earlier
+        )
+        saving = round(solution.monthly_saving - base.monthly_saving, 2)
+        left = monthly(Bill.today(base.problem.prices).hourly) - base.monthly_saving
+        return saving if saving > tuning.NOISE * left else 0.0
+
+    def saving_with(self, settings: Mapping[str, Any]) -> float | None:
+        situation = self._base.problem.situation
+        policy = Policy.model_validate(overlay(situation.policy.model_dump(), settings))
+        return self.extra_savings([Change(replace(situation, policy=policy))])[0]
+
+    def cost_of_no_outage(self) -> float | None:
+        """With outages forbidden, what allowing them would save."""
+        problem = self._base.problem
+        if problem.situation.policy.drain.allow_outages:
+            return None
+        allowing = {"drain": {"allow_outages": True}}
+        return self.saving_with(allowing) if problem.drain.only_replicas else 0.0

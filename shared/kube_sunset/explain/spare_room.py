@@ -1,0 +1,76 @@
+"""What the room that a plan keeps costs, and which workloads need it."""
+
+from collections import Counter
+from dataclasses import replace
+
+import numpy as np
+
+from kube_sunset.explain.replanning import Replanner
+from kube_sunset.model.plan import SpareRoom
+from kube_sunset.model.reasons import Code, ObjectRef
+from kube_sunset.planner import tuning
+from kube_sunset.planner.search.fleet_model import FleetModel
+from kube_sunset.planner.search.limits import Limits
+from kube_sunset.planner.search.partition import split
+from kube_sunset.planner.solution import Solution
+from kube_sunset.pricing.bill import Bill
+from kube_sunset.scheduler.arrays import Ints, positions
+from kube_sunset.scheduler.simulation import Simulation
+
+_MOST_WORKLOADS = 20
+
+
+def spare_room(solution: Solution, replanner: Replanner) -> SpareRoom | None:
+    """The room that `--survive` keeps, beside the plan without it."""
+    problem = solution.problem
+    scenario = next((s for s in problem.capacity.scenarios if s.code is Code.SURVIVAL), None)
+    if scenario is None:
+        return None
+    cost = replanner.saving_with({"plan": {"survive": "none"}})
+    pods = np.setdiff1d(positions(scenario.dependants), problem.capacity.excused(scenario))
+    workloads = workloads_of(problem.simulation, pods)
+    return SpareRoom(
+        purpose=scenario.purpose,
+        monthly_cost=estimated_cost(solution, Code.SURVIVAL) if cost is None else cost,
+        estimated=cost is None,
+        workloads=tuple(workloads[:_MOST_WORKLOADS]),
+        more_workloads=len(workloads[_MOST_WORKLOADS:]),
+    )
+
+
+def workloads_of(simulation: Simulation, pods: Ints) -> list[ObjectRef]:
+    """The workloads of these pods, those that request the most cpu first."""
+    _, first, of_pod = np.unique(simulation.class_of[pods], True, True)
+    cpu: Counter[tuple[str, str, str]] = Counter()
+    for pod, amount in zip(
+        pods[first], np.bincount(of_pod, simulation.requests[pods, 0]), strict=True
+    ):
+        record = simulation.pods[pod]
+        owner = simulation.cluster.workload_of(record)
+        kind, name = (owner.kind, owner.name) if owner else ("Pod", record.name)
+        cpu[kind, record.namespace, name] += amount
+    return [
+        ObjectRef(kind=k, namespace=space, name=name) for (k, space, name), _ in cpu.most_common()
+    ]
+
+
+def estimated_cost(solution: Solution, *codes: Code) -> float | None:
+    """Compare with the fleet that a search without these scenarios would start from."""
+    problem = solution.problem
+    free = (
+        node.name
+        for node in problem.selection.ordered
+        if all(reason.code in codes for reason in problem.blocked.get(node.name, ()))
+    )
+    bare = replace(problem.among(free), capacity=problem.capacity.without(codes))
+    bill = Bill.today(bare.prices)
+    fleets = [
+        FleetModel(Limits(each, each.needs)).choose(tuning.FIRST_WASTES[0]) for each in split(bare)
+    ]
+    if not all(fleets):
+        return None
+    retired = bare.names(node for fleet in fleets if fleet for node in fleet.retired)
+    added = (bare.simulation.offers[offer] for fleet in fleets if fleet for offer in fleet.added)
+    return max(
+        0, round(bill.monthly_saving(bill.after(retired, added)) - solution.monthly_saving, 2)
+    )

@@ -1,0 +1,94 @@
+"""The whole story of a plan: prepare, search, sequence, validate, and apply the timers."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from kube_sunset.candidates.clock import apply_clock
+from kube_sunset.candidates.simulation import find_unneeded
+from kube_sunset.model.memory import Memory
+from kube_sunset.model.reasons import Reason
+from kube_sunset.model.situation import Situation
+from kube_sunset.model.work import Work
+from kube_sunset.planner import timers, tuning
+from kube_sunset.planner.problem import Problem, prepare
+from kube_sunset.planner.search.partition import split
+from kube_sunset.planner.search.proposal import Earlier, Proposal
+from kube_sunset.planner.search.strategies import PACKINGS, search
+from kube_sunset.planner.sequence import Attempts, sequence
+from kube_sunset.planner.solution import Solution
+from kube_sunset.planner.validate import validate
+
+
+@dataclass(frozen=True)
+class Outcome:
+    problem: Problem
+    # What would be done if nothing had to wait, and the part of it that may be done now.
+    eventual: Solution
+    now: Solution
+    # The nodes that only time keeps, and those that Cluster Autoscaler would pass over.
+    reasons: Mapping[str, tuple[Reason, ...]]
+    memory: Memory
+
+
+def plan(situation: Situation, budget: Work) -> Outcome:
+    budget.progress("Applying the drain rules")
+    problem = prepare(situation)
+    budget.progress("Searching for the cheapest plan")
+    eventual, unneeded, passed_over = eventual_plan(problem, budget)
+    timing = apply_clock(situation, problem.drain, unneeded)
+    now = eventual
+    if timing.waiting:
+        now = solve(problem.among(timing.removable), budget)
+    if timing.waiting and budget.cut_short:
+        in_hand = validated(problem, timers.parts_that_may_go(eventual, timing))
+        now = max(now, in_hand, key=lambda each: each.gain)
+    waiting = timers.waiting_reasons(now, timing, cut_short=budget.cut_short)
+    return Outcome(problem, eventual, now, {**passed_over, **waiting}, timing.memory)
+
+
+def eventual_plan(
+    problem: Problem, budget: Work, earlier: Earlier | None = None
+) -> tuple[Solution, list[str], Mapping[str, tuple[Reason, ...]]]:
+    """Return the plan with no timers, its nodes in the order that they go, and the passed over."""
+    situation, selection = problem.situation, problem.selection
+    if situation.policy.preset == "cluster-autoscaler":
+        found = find_unneeded(situation, problem.drain, selection, problem.simulation)
+        solution = solve(problem.among(n for n in found.nodes if n not in problem.blocked), budget)
+        retired = set(solution.retired)
+        return solution, [name for name in found.nodes if name in retired], found.rejected
+    solution = solve(problem, budget, earlier)
+    on_the_clock = [n for n in problem.names(problem.candidates) if n in selection.previous]
+    if on_the_clock and not selection.previous.issuperset(solution.retired):
+        steady = solve(problem.among(on_the_clock), budget)
+        if steady.gain >= (1 - tuning.WORTH_A_NEW_WAIT) * solution.gain:
+            solution = steady
+    return solution, solution.retired, {}
+
+
+def solve(problem: Problem, budget: Work, earlier: Earlier | None = None) -> Solution:
+    """Search each partition. The two simple strategies are rivals, so `best` is never dearer."""
+    partitions, strategy = split(problem), problem.situation.policy.plan.strategy
+    best = validated(problem, search(partitions, strategy, budget, earlier))
+    has_rivals = strategy == "best" and len(problem.movable) <= tuning.MOST_PODS_TO_PACK
+    for rival in PACKINGS if has_rivals and partitions else ():
+        if budget.may_continue():
+            proposals = search(partitions, rival, budget)
+            if sum(each[0].gain() for each in proposals) > best.gain:
+                best = max(best, validated(problem, proposals), key=lambda each: each.gain)
+    return best
+
+
+def validated(problem: Problem, proposals: Sequence[list[Proposal]]) -> Solution:
+    """Cut each partition's best proposal into steps, and validate them all as one plan.
+
+    A partition that is at fault gives way: to another order, another proposal, or fewer nodes.
+    """
+    partitions = [Attempts(each) for each in proposals if each]
+    while partitions := [each for each in partitions if each.current]:
+        chosen, steps = sequence(problem, partitions)
+        validation = validate(problem, steps, [each.partition for each in chosen])
+        if not validation.faults:
+            return Solution(problem, chosen, steps, validation)
+        for each in partitions:
+            each.answer(validation)
+    return Solution(problem)

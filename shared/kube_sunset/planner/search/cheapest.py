@@ -1,0 +1,141 @@
+"""One partition's cheapest proposals: the best that can be built, and then local search."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from kube_sunset.model.work import Work
+from kube_sunset.planner import tuning
+from kube_sunset.planner.search.construction import first_proposals, further_proposals
+from kube_sunset.planner.search.fleet_model import FleetModel
+from kube_sunset.planner.search.limits import Limits
+from kube_sunset.planner.search.local_search import LocalSearch
+from kube_sunset.planner.search.partition import Partition
+from kube_sunset.planner.search.proposal import Proposal, ranked
+from kube_sunset.planner.search.trimming import (
+    affordable_runs,
+    shortfall_of,
+    step_up,
+    trimmed,
+    with_margin,
+)
+from kube_sunset.scheduler.trials import run_trials
+
+
+def cheapest(partition: Partition, work: float, budget: Work) -> list[Proposal]:
+    """Return proposals that held in every run and every scenario, the best first."""
+    found: list[Proposal] = []
+    for limits in _variants(partition):
+        if not budget.may_continue():
+            break
+        model = FleetModel(limits)
+        if model.most_gain > max((each.net_gain(partition) for each in found), default=0):
+            found += _Search(model, work, budget).run()
+    return ranked(partition, found)
+
+
+def _variants(partition: Partition) -> Iterator[Limits]:
+    """Swaps that take turns under a group's maximum, swaps that need not, and plain retirement."""
+    groups, offers = partition.problem.situation.groups, partition.simulation.offers
+    if any(groups[offers[offer].group].max_size is not None for offer in partition.offers):
+        yield Limits(partition, partition.needs, in_turns=True)
+    if len(partition.offers):
+        yield Limits(partition, partition.needs)
+    if len((plain := partition.without_offers().without_stuck_nodes()).candidates):
+        yield Limits(plain, plain.needs)
+
+
+class _Search:
+    def __init__(self, model: FleetModel, work: float, budget: Work) -> None:
+        self._model, self._work, self._budget = model, work, budget
+        problem = model.partition.problem
+        self._seed, self._simulation = problem.situation.seed, problem.simulation
+        self._end = self._simulation.work + work
+        self._best = Proposal.nothing(model.limits)
+        self._work_per_run = 1.0
+
+    def run(self) -> list[Proposal]:
+        self._build()
+        rivals = self._make_room()
+        model, runs = self._model, self._runs
+        too_dear = self._work < tuning.FEWEST_SEARCH_RUNS * self._work_per_run
+        if too_dear or len(model.partition.candidates) > tuning.MOST_NODES_TO_SEARCH:
+            found = [self._without_local_search()]
+        else:
+            search = LocalSearch(model, self._work, self._work_per_run, self._budget)
+            found = search.hardened(search.descend(self._best, runs), runs)
+        return [each for each in (*found, *rivals) if each.is_allowed and each.gain() > 0]
+
+    @property
+    def _runs(self) -> int:
+        return affordable_runs(self._work_per_run)
+
+    def _build(self) -> None:
+        model = self._model
+        for proposal in first_proposals(model, self._budget):
+            self._consider(proposal)
+            # More waste only helps proposals that failed.
+            held_whole = self._best is proposal and not len(proposal.added)
+            if held_whole or model.gain(self._best) >= model.good_enough:
+                break
+
+    def _make_room(self) -> list[Proposal]:
+        """Where a scenario strands pods, add what was lacking to the demand and build again.
+
+        Return the proposals that fell short, with nodes kept until they hold.
+        """
+        mended: list[Proposal] = []
+        for times in range(tuning.SHORTFALL_ROUNDS):
+            if (shortfall := shortfall_of(self._best, self._seed)) is None:
+                return mended
+            mended.append(trimmed(self._best, self._screening_runs, self._seed, with_room=True))
+            best = max(mended, key=self._model.gain)
+            if (
+                self._work_per_run * tuning.FEWEST_SEARCH_RUNS > self._work
+                or not self._budget.may_continue()
+            ):
+                break
+            had = shortfall.had
+            model = FleetModel(
+                self._model.limits.needing(
+                    replace(had, at_least=had.at_least + step_up(shortfall, times))
+                )
+            )
+            if model.most_gain <= self._model.gain(best):
+                break
+            self._model, self._best = model, Proposal.nothing(model.limits)
+            self._build()
+        # What kept nodes hold, the local search may improve on, if it is within the new limits.
+        best = replace(max(mended, key=self._model.gain), limits=self._model.limits)
+        self._best = best if best.is_allowed else Proposal.nothing(self._model.limits)
+        return mended
+
+    def _without_local_search(self) -> Proposal:
+        rivals, held = further_proposals(self._model, self._budget), self._best
+        while self._simulation.work < self._end and (proposal := next(rivals, None)):
+            self._consider(proposal)
+            if self._best is not held and shortfall_of(self._best, self._seed):
+                self._best = held
+            held = self._best
+        best, runs = self._best, self._runs
+        if runs > tuning.SCREENING_RUNS:
+            best = trimmed(best, runs // 2, self._seed)
+        return with_margin(best, runs)
+
+    def _consider(self, proposal: Proposal) -> None:
+        gain = self._model.gain
+        if gain(proposal) > gain(self._best):
+            screened = self._screened(proposal)
+            if screened.is_allowed and gain(screened) > gain(self._best):
+                self._best = screened
+
+    @property
+    def _screening_runs(self) -> int:
+        return min(tuning.SCREENING_RUNS, self._runs // 4)
+
+    def _screened(self, proposal: Proposal) -> Proposal:
+        before = self._simulation.work
+        first = run_trials(self._simulation, proposal.script, 1, self._seed)
+        self._work_per_run = self._simulation.work - before + 1
+        if self._screening_runs == 1 and not first.failures:
+            return proposal
+        return trimmed(proposal, self._screening_runs, self._seed)

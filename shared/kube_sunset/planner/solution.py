@@ -1,0 +1,41 @@
+"""A plan that has passed validation, and the cluster that it leaves."""
+
+from collections.abc import Sequence
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, field
+
+from kube_sunset.planner.problem import Problem
+from kube_sunset.planner.search.proposal import Proposal
+from kube_sunset.planner.search.trimming import after_run
+from kube_sunset.planner.validate import PlannedStep, Validation
+from kube_sunset.pricing.bill import Bill
+from kube_sunset.scheduler.arrays import ints
+
+
+@dataclass(frozen=True)
+class Solution:
+    problem: Problem
+    # One for each partition that changes.
+    proposals: Sequence[Proposal] = ()
+    steps: Sequence[PlannedStep] = ()
+    validation: Validation = field(default_factory=Validation)
+
+    @property
+    def retired(self) -> list[str]:
+        return self.problem.names(node for step in self.steps for node in step.retire)
+
+    @property
+    def gain(self) -> float:
+        """What the search ranks solutions by."""
+        return sum(each.gain() for each in self.proposals)
+
+    @property
+    def monthly_saving(self) -> float:
+        offers, bill = self.problem.simulation.offers, Bill.today(self.problem.prices)
+        added = (offers[offer] for step in self.steps for offer in step.add)
+        return bill.monthly_saving(bill.after(self.retired, added))
+
+    def carried_out(self) -> AbstractContextManager[None]:
+        """Let the simulation show the cluster after the plan. Every explanation starts here."""
+        landed = self.validation.landed[0] if self.steps else ints()
+        return after_run(self.problem, self.validation.script, landed)

@@ -1,0 +1,168 @@
+/* Everything that Python sees of the kernel. tools/build_kernel.py generates the bindings from it.
+ *
+ * Python owns every array, scratch space too, so the kernel allocates nothing. Each pointer states
+ * its SHAPE, in terms of the other arguments and of the struct's own counts; `_` is any length.
+ * INDEX(n) asks for values from 0 to n - 1, and NODE for a node or NOWHERE. native.py checks them.
+ */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#ifdef _WIN32
+#define EXPORT __declspec(dllexport)
+#else
+#define EXPORT __attribute__((visibility("default")))
+#endif
+#define SHAPE(...)
+#define INDEX(count)
+#define NODE
+
+typedef uint8_t u8;
+typedef int32_t i32;
+typedef int64_t i64;
+typedef uint64_t u64;
+
+enum { CPU, MEMORY, PODS };
+enum { NOWHERE = -1, NO_DOMAIN = -1, OWN_DOMAIN = -2, UNUSED = -1 };
+/* UNSCHEDULABLE is as the snapshot has it. CORDONED also implies the cordon taint. A LOST node
+ * takes no pod at all, and stays a topology domain. */
+enum { OPEN, UNSCHEDULABLE, CORDONED, LOST, GONE };
+enum { TOLERATES_CORDON = 1, OVERLAPS = 2, MAY_PREEMPT = 4, WAKES_WAITING = 8, STUCK = 16 };
+/* rules.py says what each kind of rule means, and trials.py each operation. */
+enum {
+    AVOID, JOIN, SPREAD, SHARED_VOLUME, /* filters */
+    SOFT_SPREAD, PREFER_PODS, TAINT_SCORE, PREFER_NODES, IMAGE /* scores */
+};
+enum { NEEDS_KEYS = 1, BY_HOSTNAME = 2 };
+enum { OP_CORDON, OP_ADD, OP_EVICT, OP_RETIRE, OP_DELETE, OP_LOSE, OP_REMOVE, OP_SURGE, OP_RESIZE };
+enum { NO_FLEET = -1, OUT_OF_WORK, SOLVED };
+enum { MOST_FIXED_RUNS = 24 };
+
+typedef struct { i32 kind, group, key, amount, extra, scope; } Rule;
+/* Its filters are rules [filters, scores), and its scores [scores, end). */
+typedef struct {
+    i32 mask, flags, priority, filters, scores, end, first_pod, end_pod, daemon_row;
+    i32 scored_as; /* the row of amounts that the resource scores see while it is being placed */
+} Class;
+/* The nodes that a spread constraint counts on, and a cache of how many domains they form. */
+typedef struct { i32 mask, key, skips_cordoned, domains; i64 epoch; } Scope;
+typedef struct { i32 pod_class, asks, occupies, terminating, nominated; } Pod;
+typedef struct { i32 kind, subject; } Op;
+/* A prepared filter: a node passes if the tally of its domain lies between the two bounds. */
+typedef struct { i32 *domain, *tally; i32 least, most, needs_key; } Check;
+/* A node's two resource scores for pods that ask for amounts `row` - 1, until the node changes. */
+typedef struct { i32 row, score; } Memo;
+
+typedef struct {
+    i64 room, first_added, pod_count, resources, profiles, keys, offers, domain_room;
+    i64 image_words, nominee_count, waiting_count, most_filters, saved_bytes, scores_balance_change;
+
+    const Class *classes SHAPE(_);
+    const Rule *rules SHAPE(_);
+    const Pod *pods SHAPE(pod_count);
+    Scope *scopes SHAPE(_);
+    const i32 *class_pods SHAPE(pod_count) INDEX(pod_count);
+    const i32 *group_start SHAPE(_);
+    const i32 *group_classes SHAPE(_);
+    const i32 *daemon_counts SHAPE(_, offers);
+    const i32 *nominees SHAPE(nominee_count) INDEX(pod_count);
+    const i32 *waiting SHAPE(waiting_count) INDEX(pod_count);
+    const i64 *amounts SHAPE(_, resources + 2); /* requests, then LeastAllocated's cpu and memory */
+    const bool *masks SHAPE(_, profiles);
+    const i32 *weights SHAPE(_, profiles);
+    const u64 *image_nodes SHAPE(_, image_words);
+    const i64 *image_sizes SHAPE(_);
+    const double *logarithms SHAPE(room + 4);
+    const i64 *offer_allocatable SHAPE(offers, resources);
+    const i64 *offer_daemons SHAPE(offers, resources + 2);
+    const i32 *offer_profile SHAPE(offers) INDEX(profiles);
+    const i32 *offer_domain SHAPE(keys, offers);
+
+    /* State */
+    i64 *allocatable SHAPE(resources, room);
+    i64 *free SHAPE(resources, room);
+    i64 *scored SHAPE(2, room);
+    i32 *domain SHAPE(keys, room);
+    i32 *profile SHAPE(room);
+    i32 *offer_of SHAPE(room);
+    i32 *where SHAPE(pod_count) NODE;
+    u8 *state SHAPE(room);
+    bool *usable SHAPE(room);
+    bool *replaced SHAPE(pod_count);
+    u64 *live_bits SHAPE(image_words);
+    i64 node_count, live_count, epoch, work;
+
+    /* Scratch. `open` lists the usable nodes that take pods, unless `open_stale`. */
+    i32 *open SHAPE(room);
+    i32 *found SHAPE(room);
+    i32 *others SHAPE(room);
+    bool *taken SHAPE(room);
+    i32 *tallies SHAPE(most_filters, domain_room);
+    i32 *touched SHAPE(most_filters + 1, domain_room);
+    i32 *seen SHAPE(domain_room + 1);
+    Memo *memos SHAPE(room);
+    i64 *totals SHAPE(room);
+    double *sums SHAPE(room);
+    Check *checks SHAPE(most_filters);
+    u8 *saved SHAPE(saved_bytes);
+    i64 open_count, open_stale, touched_count, cursor, surging;
+} World;
+
+/* A local search. Items are pods, then slots for new nodes. Columns are nodes, then offers. */
+typedef struct {
+    i64 nodes, offers, pods, slots, rows, streak, work_limit, trial_limit, fixed_runs;
+    double target, temperature;
+    const i32 *node_ids SHAPE(nodes) INDEX(node_count);
+    const i32 *offer_ids SHAPE(offers);
+    const i32 *pod_ids SHAPE(pods) INDEX(pod_count);
+    const i32 *homes SHAPE(pods) INDEX(nodes);
+    const bool *empty SHAPE(nodes);
+    const double *costs SHAPE(nodes + offers);
+    const double *worth SHAPE(pods);
+    const double *limits SHAPE(rows, nodes + offers);
+    const double *bounds SHAPE(rows);
+    /* Retired flags, each slot's offer, and the order of the items. */
+    i32 *state SHAPE(nodes + slots + slots + pods);
+    /* Scratch */
+    i32 *copies SHAPE(2, nodes + slots + slots + pods);
+    Op *ops SHAPE(nodes + slots + pods + 1);
+    i32 *positions SHAPE(nodes + slots + pods + 1);
+    i32 *landed SHAPE(nodes + slots + pods + 1);
+    u64 random, next_seed, seeds[MOST_FIXED_RUNS];
+} Walk;
+
+/* state.c */
+EXPORT i64 saved_size(const World *w);
+EXPORT void move_pod(World *w, i32 pod INDEX(pod_count), i32 node NODE, bool replaced);
+EXPORT void move_pods(World *w, const i32 *pods SHAPE(count) INDEX(pod_count),
+                      const i32 *nodes SHAPE(count) NODE, const bool *replaced SHAPE(count), i32 count);
+EXPORT void set_state(World *w, i32 node INDEX(node_count), i32 state);
+EXPORT i32 add_node(World *w, i32 offer INDEX(offers));
+
+/* filter.c and score.c */
+EXPORT i32 filter_all(World *w, i32 pod INDEX(pod_count));
+EXPORT void judge_rules(World *w, i32 pod INDEX(pod_count), bool *passed SHAPE(most_filters, node_count));
+EXPORT void score_found(World *w, i32 pod INDEX(pod_count), i32 count INDEX(node_count + 1));
+
+/* trial.c */
+EXPORT i32 run_trials(World *w, const i32 *script SHAPE(count, 2), i32 count, u64 seed, i32 trials,
+                      i32 patience, i32 *landed SHAPE(rows, count), i32 rows,
+                      i32 *strandings SHAPE(count), i32 *trials_run SHAPE(1));
+EXPORT void find_other_places(World *w, const i32 *pods SHAPE(count) INDEX(pod_count), i32 count,
+                              bool *has_place SHAPE(count));
+
+/* pack.c */
+EXPORT i32 pack_pods(World *w, const i32 *pods SHAPE(count) INDEX(pod_count), i32 count,
+                     const i32 *hosts SHAPE(host_count) INDEX(node_count), i32 host_count INDEX(room + 1),
+                     i32 choices);
+EXPORT i32 choose_pods(World *w, i32 node INDEX(node_count), const i32 *pods SHAPE(count) INDEX(pod_count),
+                       i32 count, i32 urgent INDEX(count + 1), double waste,
+                       const bool *tied_to_zone SHAPE(pod_count), i32 zone_key INDEX(keys),
+                       i32 *chosen SHAPE(count), i32 *homes SHAPE(count));
+EXPORT void find_uncertain_zones(World *w, const i32 *pods SHAPE(count) INDEX(pod_count), i32 count,
+                                 const i32 *examples SHAPE(example_count) INDEX(node_count), i32 example_count,
+                                 i32 hostname_key INDEX(keys), bool *uncertain SHAPE(count));
+
+/* anneal.c */
+EXPORT i32 anneal(World *w, Walk *s);
