@@ -13,6 +13,7 @@ from functools import cache
 from kube_sunset.kube.snapshot import cluster_from_objects
 from kube_sunset.model.cloud import CloudFacts
 from kube_sunset.model.policy import Policy
+from kube_sunset.model.policy.presets import overlay
 from kube_sunset.model.situation import Situation
 from kube_sunset.service.catalog_file import read_catalog
 from tests.support.data import CATALOG, NOW, SHAPES
@@ -334,7 +335,8 @@ def csi_node(name, limit, driver=EBS):
 def situation(items, *, now=NOW, seed=0, memory=None, cloud=None, **policy):
     """Read objects at the test catalogue's prices. `policy` has the config file's tables."""
     cluster = cluster_from_objects(items)
-    settings = Policy.model_validate(policy)
+    # Most tests are about one moment. Those about the peak ask for it.
+    settings = Policy.model_validate(overlay({"plan": {"demand": "now"}}, policy))
     return Situation(cluster, catalog(), now, settings, seed, memory, cloud or CloudFacts())
 
 

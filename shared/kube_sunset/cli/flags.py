@@ -118,6 +118,10 @@ class Settings:
         bool | None,
         Option("--replace/--no-replace", help="Whether cheaper nodes may be added. Default: yes."),
     ] = None
+    demand: Annotated[
+        Literal["peak", "now"] | None,
+        Option(help="Keep room for the peak and for rollouts, or plan for now. Default: peak."),
+    ] = None
     survive: Annotated[
         Literal["none", "node", "zone"] | None,
         Option(help="Keep enough room to lose any one node, or any one zone. Default: none."),

@@ -10,6 +10,8 @@ from kube_sunset.model.frozen import Document
 from kube_sunset.model.reasons import ObjectRef, Reason, Verdict
 
 PLAN_VERSION = 1
+HistorySource = Literal["prometheus", "runs", "generated"]
+Scaler = Literal["nobody", "cluster-autoscaler", "karpenter", "auto-mode"]
 GroupOwner = Literal["managed-group", "auto-scaling-group", "karpenter", "auto-mode", "unknown"]
 
 
@@ -82,6 +84,8 @@ class GroupSummary(Document):
     max_size: int | None = None
     auto_scaling_groups: tuple[str, ...] = ()
     rebalances_zones: bool | None = Field(default=None, description="Null if AWS was not asked.")
+    scaled_by: Scaler | None = None
+    scaled_by_evidence: str = Field(default="", description="How that is known, as a phrase.")
     consolidation: Consolidation | None = Field(
         default=None,
         description="Which nodes Karpenter removes by itself. Null if no NodePool was read.",
@@ -103,7 +107,16 @@ class Cost(Document):
     hourly_before: float
     hourly_after: float
     hourly_lower_bound: float | None = None
-    monthly_saving: float = 0.0
+    monthly_saving: float = Field(default=0.0, description="The saving that lasts all month.")
+    passing_hourly_saving: float = Field(
+        default=0.0, description="What the plan saves where an autoscaler will undo it."
+    )
+    passing_hours: float | None = Field(
+        default=None, description="How soon that is, going by the history. Null if unknown."
+    )
+    moot_hourly_saving: float = Field(
+        default=0.0, description="The price of nodes that their autoscaler would remove anyway."
+    )
     peak_extra_nodes: int = 0
     peak_extra_hourly: float = 0.0
     basis: str = Field(default="", description="Which prices these are, as a phrase.")
@@ -160,6 +173,37 @@ class SpareRoom(Document):
     more_workloads: int = Field(default=0, description="How many more there are.")
 
 
+class Moment(Document):
+    """Cpu and memory at one time: what pods request, or what nodes have for them."""
+
+    at: datetime | None = Field(default=None, description="Null for a peak that is an estimate.")
+    cpu_m: int
+    memory_bytes: int
+
+
+class DemandSummary(Document):
+    """What the plan is sized for. Amounts are of the groups that nobody scales, less DaemonSets."""
+
+    basis: Literal["now", "history", "snapshot", "autoscaled"] = Field(
+        description="`now` keeps no room. `snapshot` estimates the peak for want of a history. "
+        "`autoscaled` means that an autoscaler can add room for every pod."
+    )
+    confidence: str = Field(description="How sure that is, and why, in a sentence or two.")
+    history_source: HistorySource | None = None
+    history_days: float | None = None
+    margin_percent: float = 0.0
+    now: Moment | None = None
+    peak: Moment | None = Field(default=None, description="The most cpu, before the margin.")
+    capacity_before: Moment | None = None
+    capacity_after: Moment | None = None
+    series: tuple[Moment, ...] = Field(
+        default=(), description="The most requested in each hour that has data, or in longer spans."
+    )
+    monthly_cost: float | None = Field(
+        default=None, description="About how much more a plan for this moment alone would claim."
+    )
+
+
 class Search(Document):
     """What it takes to get the same plan again."""
 
@@ -190,6 +234,7 @@ class Plan(Document):
     pending: tuple[PendingPod, ...] = Field(
         default=(), description="The pods that wait for a node."
     )
+    demand: DemandSummary | None = None
     spare_room: SpareRoom | None = None
     no_outage_monthly_cost: float | None = Field(
         default=None,

@@ -59,6 +59,8 @@ class Code(StrEnum):
     PENDING_POD = "PendingPodArriving", "keep", "A Pending pod is about to land on the node."
     SURVIVAL = "KeptForSurvival", "keep", "The room is needed to survive a lost node or zone."
     GROWTH = "KeptForGrowth", "keep", "The room is needed by pods that a VPA will enlarge."
+    PEAK = "KeptForPeak", "keep", "The room is needed when demand is at its peak."
+    ROLLOUT = "KeptForRollout", "keep", "The room is needed for a workload to roll out."
     RETURNING = "KeptForReturningPods", "keep", "A dead node's pods will need the room."
     HEADROOM = "KeptForHeadroom", "keep", "The room is the headroom that was asked for."
     LAST_IN_ZONE = "LastNodeInZone", "keep", "A swap may not take a zone away from a group."

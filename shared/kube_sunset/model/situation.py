@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from datetime import datetime
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 from kube_sunset.model.catalog import Catalog
 from kube_sunset.model.cloud import CloudFacts
@@ -11,6 +12,9 @@ from kube_sunset.model.groups import NodeGroup, find_groups
 from kube_sunset.model.memory import Memory
 from kube_sunset.model.node import Node
 from kube_sunset.model.policy import Policy
+
+if TYPE_CHECKING:  # the functions that only pass messages on have no numpy
+    from kube_sunset.model.history import History
 
 
 @dataclass(frozen=True)
@@ -23,6 +27,7 @@ class Situation:
     # None for a one-off run, to which waiting times do not apply.
     memory: Memory | None = None
     cloud: CloudFacts = field(default_factory=CloudFacts)
+    history: "History | None" = None
 
     @cached_property
     def groups(self) -> dict[str, NodeGroup]:

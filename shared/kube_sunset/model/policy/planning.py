@@ -12,6 +12,16 @@ class PlanSettings(Section):
         default="best", description="How nodes are chosen. `best` is never dearer than the others."
     )
     replace: bool = Field(default=True, description="Whether the plan may add cheaper nodes.")
+    demand: Literal["peak", "now"] = Field(
+        default="peak",
+        description="`peak` keeps room for the peak and for rollouts. `now` is for this moment alone.",
+    )
+    peak_margin: float = Field(
+        default=10.0,
+        ge=0,
+        le=1000,
+        description="Percent added to the replicas that vary, at the peak.",
+    )
     survive: Literal["none", "node", "zone"] = Field(
         default="none", description="Keep enough room to lose any one node, or any one zone."
     )
