@@ -120,6 +120,13 @@ def _autoscaling():
             },
         ),
         make.namespace("acme-other"),
+        make.hpa("acme-web", namespace="acme-team"),
+        make.scaled_object(
+            "acme-queue",
+            target="acme-db",
+            namespace="acme-team",
+            triggers=[{"type": "redis", "metadata": {"password": "hunter2", "value": "hunter2"}}],
+        ),
         make.resource(
             "autoscaling.k8s.io/v1",
             "VerticalPodAutoscaler",

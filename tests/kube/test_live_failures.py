@@ -82,10 +82,17 @@ def test_without_nodes_or_pods_there_is_no_cluster(server, listed, plural, statu
     assert str(raised.value).isprintable()
 
 
-def test_a_role_without_quotas_gets_one_warning(server, listed):
-    server.script["resourcequotas"] = [403]
+def test_a_role_of_the_first_release_gets_one_warning(server, listed):
+    for plural in ("resourcequotas", "horizontalpodautoscalers", "scaledobjects"):
+        server.script[plural] = [403]
     (warning,) = listed().warnings
     assert "assumes that no quota refuses" in warning
+    assert "no HPA adds replicas" in warning
+
+
+def test_an_older_server_is_asked_for_the_older_version(server, listed):
+    server.script["horizontalpodautoscalers"] = [404, page([make.hpa("old")], "")]
+    assert "old" in [each.name for each in listed().horizontal_autoscalers]
 
 
 def test_a_refused_kind_is_not_an_empty_one(server, listed):

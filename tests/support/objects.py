@@ -214,6 +214,53 @@ def _controller(kind, name, namespace, template, replicas):
     return resource(version, kind, name, namespace, metadata=metadata, spec=spec, status=status)
 
 
+def cron_job(name, schedule="@daily", *, namespace="default", job=None, cron=None, **spec):
+    """`job` and `cron` add to the Job's and the CronJob's spec, and the rest is the pod's."""
+    pods = {"metadata": {"labels": {"app": name}}, "spec": pod_spec(restartPolicy="Never", **spec)}
+    stated = {"schedule": schedule, "jobTemplate": {"spec": {"template": pods, **(job or {})}}}
+    return resource("batch/v1", "CronJob", name, namespace, spec=stated | (cron or {}))
+
+
+def hpa(
+    name,
+    least=1,
+    most=10,
+    *,
+    target=None,
+    kind="Deployment",
+    current=None,
+    cpu=70,
+    namespace="default",
+    **spec,
+):
+    """Return an HPA of the workload `target` (default: `name`), with a target for cpu."""
+    goal = {"name": "cpu", "target": {"type": "Utilization", "averageUtilization": cpu}}
+    stated = {
+        "scaleTargetRef": {"apiVersion": "apps/v1", "kind": kind, "name": target or name},
+        "minReplicas": least,
+        "maxReplicas": most,
+        "metrics": [{"type": "Resource", "resource": goal}],
+    }
+    replicas = least if current is None else current
+    status = {"currentReplicas": replicas, "desiredReplicas": replicas}
+    return resource(
+        "autoscaling/v2",
+        "HorizontalPodAutoscaler",
+        name,
+        namespace,
+        spec=_present(stated | spec),
+        status=status,
+    )
+
+
+def scaled_object(name, *, target=None, namespace="default", annotations=None, **spec):
+    stated = {"scaleTargetRef": {"name": target or name}, "triggers": [{"type": "aws-sqs-queue"}]}
+    metadata = {"annotations": annotations}
+    return resource(
+        "keda.sh/v1alpha1", "ScaledObject", name, namespace, metadata=metadata, spec=stated | spec
+    )
+
+
 def budget(name, app=None, *, allowed=1, healthy=2, namespace="default", status=None, **spec):
     """Return a budget over the pods labelled `app` (default: `name`), with a fresh status."""
     spec.setdefault("selector", {"matchLabels": {"app": app or name}})

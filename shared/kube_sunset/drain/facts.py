@@ -27,6 +27,7 @@ class Facts:
         self.now = situation.now
         self.unread_kinds = self.cluster.absent_kinds | self.cluster.forbidden_kinds
         self.may_add_nodes = situation.policy.plan.replace
+        self.estimates_peak = situation.policy.plan.demand == "peak" and situation.history is None
         exempt = self.settings.builtin_exemptions
         self._scratch = self.settings.scratch_volumes + (SCRATCH if exempt else ())
         self._operators = self.settings.operators + tuple(
@@ -86,7 +87,11 @@ class Facts:
         found = defaultdict(list)
         for each in self.cluster.controllers:
             made = self.pods_by_owner[each.kind, each.namespace, each.name]
-            if each.template and each.kind != "DaemonSet" and made < (each.replicas or 0):
+            if (
+                each.template
+                and each.kind not in ("DaemonSet", "Deployment")
+                and made < (each.replicas or 0)
+            ):
                 found[each.namespace].append(each)
         return found
 

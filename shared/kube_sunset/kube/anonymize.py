@@ -25,7 +25,8 @@ _PUBLIC_FIELDS = frozenset(
         *("creationTimestamp", "deletionTimestamp", "finishedAt", "lastTransitionTime"),
         *("consolidateAfter", "consolidationPolicy", "duration", "nodes", "reasons", "schedule"),
         *("startedAt", "startTime", "capacity", "maximumVolumeSize"),
-        *("action", "scopes", "scopeName"),
+        *("action", "scopes", "scopeName", "podManagementPolicy", "concurrencyPolicy", "timeZone"),
+        *("maxSurge", "averageValue", "targetAverageValue", "tolerance", "metricType"),
     }
 )
 _LABEL_MAPS = ("labels", "matchLabels", "nodeSelector", "selector")
@@ -56,7 +57,7 @@ _PUBLIC_KEY = re.compile(
     r"(?!node-(?:role|restriction)\.)(?:[a-z0-9-]+\.)*"
     r"(?:kubernetes\.io|k8s\.io|amazonaws\.com|aws\.com|k8s\.aws|karpenter\.sh|kubewharf\.io"
     r"|nvidia\.com|amd\.com|habana\.ai|microsoft\.com|cilium\.io|eksctl\.io"
-    r"|aws\.amazon\.com|aws-node-termination-handler)(?:/[\w.-]+)?"
+    r"|aws\.amazon\.com|aws-node-termination-handler|keda\.sh)(?:/[\w.-]+)?"
     r"|node-role\.kubernetes\.io/(?:control-plane|master)"
     r"|cpu|memory|nodes|pods|count|storage|ephemeral-storage|(?:hugepages|attachable-volumes)-[\w-]+"
     r"|persistentvolumeclaims"
@@ -78,7 +79,9 @@ _PUBLIC_ANNOTATION = re.compile(
     r"true|false|on-completion|api|file|http|[a-z]+_cores|(?:[\d.]+[nuµm]?[smh])+"
 )
 _LIST_ANNOTATIONS = ("safe-to-evict-local-volumes", "vpaObservedContainers")
-_PUBLIC_API = re.compile(r"(?:apps/|batch/|policy/|karpenter\.sh/|[a-z.]+\.k8s\.io/)?v\d\w*|")
+_PUBLIC_API = re.compile(
+    r"(?:(?:apps|autoscaling|batch|policy|karpenter\.sh|keda\.sh|[a-z.]+\.k8s\.io)/)?v\d\w*|"
+)
 _INSTANCE = re.compile(r"(aws:///[a-z0-9-]*/)?(i-[0-9a-z]+)")
 
 
@@ -113,6 +116,7 @@ class _Masker:
         self._numeric_keys: set[str] = set()
         self._machine_values: set[str] = set()
         self._ephemeral_claims: dict[str, tuple[str, str]] = {}
+        self._claim_templates: dict[str, tuple[str, str]] = {}
 
     def study(self, item: dict[str, Any]) -> None:
         self.masked(item)
@@ -125,6 +129,9 @@ class _Masker:
                 if "ephemeral" in volume:
                     names = metadata["name"], volume.get("name", "")
                     self._ephemeral_claims["-".join(names)] = names
+        for claim in item.get("spec", {}).get("volumeClaimTemplates", ()):
+            names = claim.get("metadata", {}).get("name", ""), metadata["name"]
+            self._claim_templates["-".join(names)] = names
 
     def choose_aliases(self) -> None:
         """The prefixes sort around the two names that rules read: `fargate…` and `kube-system`."""
@@ -133,6 +140,11 @@ class _Masker:
             prefix = "anon" if text < "fargate" else "hidden" if text < "kube-system" else "masked"
             prefix = "fargate" if text.startswith("fargate") else prefix
             self._aliases[text] = f"{prefix}-{number:0{width}}"
+        # A StatefulSet finds the claim of each ordinal by its name.
+        for text in list(self._aliases):
+            stem, _, ordinal = text.rpartition("-")
+            if ordinal.isdecimal() and (parts := self._claim_templates.get(stem)):
+                self._aliases[text] = "-".join([*map(self._name, parts), ordinal])
         for claim, names in self._ephemeral_claims.items():
             self._aliases[claim] = "-".join(map(self._name, names))
 
@@ -148,6 +160,8 @@ class _Masker:
             result["name"] = self._volume(fields.get("name", ""))
         if isinstance(fields.get("image"), str) and "/" not in result["image"]:
             result["image"] = self._known_image(result["image"], fields.get("name", ""))
+        if "metricType" in fields:  # a KEDA trigger, whose value is a quantity
+            result["metadata"]["value"] = fields["metadata"]["value"]
         if "key" in fields:  # a taint, a toleration or an expression
             key = fields["key"]
             if fields.get("operator") in ("Gt", "Gte", "Lt", "Lte"):
@@ -175,6 +189,8 @@ class _Masker:
             return {self._key(resource): amount for resource, amount in value.items()}
         if field in ("hard", "used"):
             return {self._quota_key(name): amount for name, amount in value.items()}
+        if field in ("resource", "containerResource"):  # an HPA's metric
+            return self._fields(value) | {"name": self._key(value.get("name", ""))}
         if field == "annotations":
             return dict(self._annotation(key, text) for key, text in value.items())
         if field == "disruptedPods":

@@ -11,6 +11,7 @@ import msgspec
 from msgspec.structs import replace
 
 from kube_sunset.kube.kinds import KIND_BY_NAME, KINDS, Kind
+from kube_sunset.kube.objects import horizontal
 from kube_sunset.kube.objects.base import KubeObject, check_time
 from kube_sunset.kube.objects.pool import Pool
 from kube_sunset.kube.objects.resources import check_sums
@@ -22,7 +23,7 @@ from kube_sunset.model.errors import BadInputError
 from kube_sunset.model.frozen import EMPTY
 from kube_sunset.model.node import Node
 from kube_sunset.model.pod import Pod
-from kube_sunset.model.units import counted
+from kube_sunset.model.units import counted, listed
 from kube_sunset.model.workloads import Controller
 
 MAX_OBJECTS = 3_000_000
@@ -36,6 +37,12 @@ _CONTROLLER_KINDS = (
     "ReplicationController",
     "StatefulSet",
 )
+# The first release's ClusterRole lacks these kinds, and must go on working.
+_ASSUMED_IF_REFUSED = {
+    "ResourceQuota": "no quota refuses an evicted pod's successor",
+    "HorizontalPodAutoscaler": "no HPA adds replicas",
+    "ScaledObject": "KEDA starts no idle workload",
+}
 _DECODERS = {kind.name: msgspec.json.Decoder(kind.wire) for kind in KINDS}
 
 
@@ -150,13 +157,16 @@ class Assembly:
             capacity_drivers=frozenset(self._records("CSIDriver")),
             attachments=self._records("VolumeAttachment"),
             autoscalers=self._records("VerticalPodAutoscaler"),
+            horizontal_autoscalers=horizontal.merged(
+                self._records("HorizontalPodAutoscaler"), self._records("ScaledObject"), controllers
+            ),
             limit_ranges=ranges,
             quotas=self._records("ResourceQuota"),
             node_pools=self._records("NodePool"),
             uid=namespaces.get("kube-system", (EMPTY, ""))[1],
             absent_kinds=frozenset(KIND_BY_NAME.keys() - present - forbidden),
             forbidden_kinds=forbidden,
-            warnings=(*map(_refusal, sorted(forbidden)), *_doubts(nodes, pods)),
+            warnings=(*_refusals(forbidden), *_doubts(nodes, pods)),
         )
 
     def namespaces(self) -> frozenset[str]:
@@ -199,17 +209,19 @@ def _name_in(text: bytes | msgspec.Raw) -> str:
     return f"{metadata.namespace or ''}/{metadata.name or '(no name)'}".removeprefix("/")[:320]
 
 
-def _refusal(kind: str) -> str:
-    if kind == "ResourceQuota":
-        # The first release's ClusterRole lacks this kind, and must go on working.
-        return (
-            "The API server refused to list resourcequotas (403), so the plan assumes that no "
-            "quota refuses an evicted pod's successor. Apply deploy/cluster-role.yaml again."
+def _refusals(forbidden: frozenset[str]) -> Iterator[str]:
+    for kind in sorted(forbidden - _ASSUMED_IF_REFUSED.keys()):
+        yield (
+            f"The API server refused to list {KIND_BY_NAME[kind].resource} (403), so whatever "
+            "depends on them is held. Grant `list` on them to plan in full."
         )
-    return (
-        f"The API server refused to list {KIND_BY_NAME[kind].resource} (403), so whatever depends "
-        "on them is held. Grant `list` on them to plan in full."
-    )
+    if newer := [kind for kind in _ASSUMED_IF_REFUSED if kind in forbidden]:
+        plurals = listed([KIND_BY_NAME[kind].plural for kind in newer], len(newer))
+        assumed = ", and that ".join(_ASSUMED_IF_REFUSED[kind] for kind in newer)
+        yield (
+            f"The API server refused to list {plurals} (403), so the plan assumes that {assumed}. "
+            "Apply deploy/cluster-role.yaml again."
+        )
 
 
 def _doubts(nodes: tuple[Node, ...], pods: tuple[Pod, ...]) -> Iterator[str]:

@@ -2,24 +2,27 @@
 
 from dataclasses import dataclass
 
-from kube_sunset.kube.objects import autoscaling, nodes, pods, storage, workloads
+from kube_sunset.kube.objects import autoscaling, horizontal, nodes, pods, storage, workloads
 from kube_sunset.kube.objects.base import KubeObject
 
 
 @dataclass(frozen=True)
 class Kind:
     name: str
-    # The API group, which is empty for the core kinds. Every kind is read at version v1.
+    # The API group, which is empty for the core kinds.
     group: str
     plural: str
     wire: type[KubeObject]
     namespaced: bool = True
     # Defined by a CustomResourceDefinition, so that a cluster may not have it.
     custom: bool = False
+    version: str = "v1"
+    # The version to ask for where that one is not served yet.
+    older_version: str = ""
 
     @property
     def api_version(self) -> str:
-        return f"{self.group}/v1" if self.group else "v1"
+        return f"{self.group}/{self.version}" if self.group else self.version
 
     @property
     def path(self) -> str:
@@ -46,17 +49,25 @@ KINDS = (
     Kind("PersistentVolumeClaim", "", "persistentvolumeclaims", storage.Claim),
     Kind("PersistentVolume", "", "persistentvolumes", storage.Volume, namespaced=False),
     Kind("ReplicaSet", "apps", "replicasets", workloads.Controller),
-    Kind("Deployment", "apps", "deployments", workloads.ParentController),
-    Kind("StatefulSet", "apps", "statefulsets", workloads.Controller),
+    Kind("Deployment", "apps", "deployments", workloads.Deployment),
+    Kind("StatefulSet", "apps", "statefulsets", workloads.StatefulSet),
     Kind("DaemonSet", "apps", "daemonsets", workloads.Controller),
     Kind("Job", "batch", "jobs", workloads.Job),
-    Kind("CronJob", "batch", "cronjobs", workloads.ParentController),
+    Kind("CronJob", "batch", "cronjobs", workloads.CronJob),
     Kind("PodDisruptionBudget", "policy", "poddisruptionbudgets", workloads.Budget),
     Kind("StorageClass", _STORAGE, "storageclasses", storage.StorageClass, namespaced=False),
     Kind("CSINode", _STORAGE, "csinodes", nodes.CsiNode, namespaced=False),
     Kind("CSIDriver", _STORAGE, "csidrivers", storage.CsiDriver, namespaced=False),
     Kind("CSIStorageCapacity", _STORAGE, "csistoragecapacities", storage.StorageCapacity),
     Kind("VolumeAttachment", _STORAGE, "volumeattachments", storage.Attachment, namespaced=False),
+    Kind(
+        "HorizontalPodAutoscaler",
+        "autoscaling",
+        "horizontalpodautoscalers",
+        horizontal.Autoscaler,
+        version="v2",
+        older_version="v2beta2",
+    ),
     Kind(
         "VerticalPodAutoscaler",
         "autoscaling.k8s.io",
@@ -65,7 +76,21 @@ KINDS = (
         custom=True,
     ),
     Kind(
-        "NodePool", "karpenter.sh", "nodepools", autoscaling.NodePool, namespaced=False, custom=True
+        "NodePool",
+        "karpenter.sh",
+        "nodepools",
+        autoscaling.NodePool,
+        namespaced=False,
+        custom=True,
+        older_version="v1beta1",
+    ),
+    Kind(
+        "ScaledObject",
+        "keda.sh",
+        "scaledobjects",
+        horizontal.ScaledObject,
+        custom=True,
+        version="v1alpha1",
     ),
 )
 KIND_BY_NAME = {kind.name: kind for kind in KINDS}

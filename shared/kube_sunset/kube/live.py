@@ -58,8 +58,8 @@ def _list(connection: Connection, kind: Kind, assembly: Assembly) -> None:
     for _ in range(_LIST_TRIES):
         assembly.begin_list()
         status, content = _read_pages(connection, kind, assembly, kind.path)
-        if status == 404 and kind.name == "NodePool":  # Karpenter before 1.0
-            older = kind.path.replace("/v1/", "/v1beta1/")
+        if status == 404 and kind.older_version:
+            older = kind.path.replace(f"/{kind.version}/", f"/{kind.older_version}/")
             status, content = _read_pages(connection, kind, assembly, older)
         assembly.end_list(kind, complete=status == 200)
         if status != 410:

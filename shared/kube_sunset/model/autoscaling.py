@@ -1,4 +1,4 @@
-"""VerticalPodAutoscalers, LimitRanges and Karpenter's pools. Amounts are in thousandths."""
+"""Pod autoscalers, LimitRanges and Karpenter's pools. Amounts are in thousandths."""
 
 from collections.abc import Iterable, Mapping
 from datetime import datetime, timedelta
@@ -45,6 +45,40 @@ class VerticalAutoscaler(Record, frozen=True):
     min_replicas: int | None = None
     evict_after_oom_seconds: int | None = None
     created: datetime | None = None
+
+
+class ScalingMetric(Record, frozen=True):
+    """Only the types Resource and ContainerResource have the other fields."""
+
+    type: str
+    resource: str = ""
+    container: str = ""
+    # A percentage of the requests.
+    target_utilization: int | None = None
+    target_average_value: int | None = None
+
+
+class HorizontalAutoscaler(Record, frozen=True):
+    """A HorizontalPodAutoscaler, or a KEDA ScaledObject together with the HPA that it owns."""
+
+    namespace: str
+    # The HPA's, or that of a ScaledObject which has none.
+    name: str
+    target_kind: str
+    target_name: str
+    min_replicas: int = 1
+    max_replicas: int = 1
+    current_replicas: int = 0
+    metrics: tuple[ScalingMetric, ...] = ()
+    # How far above 1, and how far below, the ratio to the target may be with no change.
+    tolerance: float = 0.1
+    scale_down_tolerance: float = 0.1
+    scale_down_stabilization: timedelta = timedelta(minutes=5)
+    scaled_object: str = ""
+    # The floor of the HPA's formula. KEDA goes below it, to `min_replicas`, only when idle.
+    min_active_replicas: int = 1
+    # KEDA holds the replicas still. The range is the one that applies after the pause.
+    paused: bool = False
 
 
 class LimitRange(Record, frozen=True):

@@ -7,7 +7,12 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from kube_sunset.model.admission import Quota
-from kube_sunset.model.autoscaling import LimitRange, NodePool, VerticalAutoscaler
+from kube_sunset.model.autoscaling import (
+    HorizontalAutoscaler,
+    LimitRange,
+    NodePool,
+    VerticalAutoscaler,
+)
 from kube_sunset.model.frozen import Labels
 from kube_sunset.model.node import Node
 from kube_sunset.model.pod import Owner, Pod
@@ -46,6 +51,11 @@ class Cluster:
     # What the reader has to say about its input.
     warnings: tuple[str, ...] = ()
     quotas: tuple[Quota, ...] = ()
+    horizontal_autoscalers: tuple[HorizontalAutoscaler, ...] = ()
+
+    def has_read(self, kind: str) -> bool:
+        """Say whether having no object of a kind means that there is none."""
+        return kind not in self.absent_kinds and kind not in self.forbidden_kinds
 
     @cached_property
     def node_by_name(self) -> dict[str, Node]:

@@ -1,7 +1,7 @@
 """The objects that own, select or protect pods."""
 
 from kube_sunset.model.frozen import EMPTY, Labels, Record
-from kube_sunset.model.pod import Owner, PodSpec
+from kube_sunset.model.pod import EphemeralClaim, Owner, PodSpec
 from kube_sunset.model.selectors import Selector
 
 
@@ -31,7 +31,8 @@ class Controller(Record, frozen=True):
     # `spec.replicas`, or a DaemonSet's `status.numberReady`; None for jobs.
     replicas: int | None = None
     selector: Selector | None = None
-    # With the defaults that the API server gives a pod. None where it owns no pod directly.
+    # With the defaults that the API server gives a pod. None for an old revision, and for
+    # a Deployment or CronJob in a snapshot of the first release.
     template: PodSpec | None = None
     template_labels: Labels = EMPTY
     template_node_name: str = ""
@@ -44,6 +45,34 @@ class Controller(Record, frozen=True):
     retries: JobRetries | None = None
     # An owner that is not marked as its controller, if it has no other.
     other_owner: Owner | None = None
+    # The PersistentVolumeClaims that its template names.
+    template_claims: tuple[str, ...] = ()
+    # A count or a percentage. None unless it is a Deployment with rolling updates.
+    max_surge: int | str | None = None
+    max_unavailable: int | str | None = None
+    paused: bool = False
+    schedule: str = ""
+    # Empty for the controller manager's own, which is UTC on EKS.
+    time_zone: str = ""
+    suspended: bool = False
+    concurrency_policy: str = ""
+    # How many pods one Job runs at once.
+    parallelism: int | None = None
+    claim_templates: tuple[EphemeralClaim, ...] = ()
+    first_ordinal: int = 0
+
+    def rollout_steps(self, replicas: int) -> tuple[int, int] | None:
+        """Return how many pods a rollout may add, and how many it may lack."""
+        if self.max_surge is None or self.max_unavailable is None:
+            return None
+        surge = -(-_hundredths(self.max_surge, replicas) // 100)
+        unavailable = _hundredths(self.max_unavailable, replicas) // 100
+        # If both come to 0, the Deployment controller lets one pod go so as to make progress.
+        return surge, min(unavailable if surge else max(unavailable, 1), replicas)
+
+
+def _hundredths(amount: int | str, replicas: int) -> int:
+    return amount * 100 if isinstance(amount, int) else int(amount.removesuffix("%")) * replicas
 
 
 class Budget(Record, frozen=True):

@@ -42,19 +42,28 @@ def absence_warnings(cohorts: list[Cohort], facts: Facts) -> list[str]:
     return [
         f"The snapshot has no {kind} objects, so the plan assumes that {_ASSUMED[kind]}."
         for kind in sorted(missed)
-    ] + _successors_unchecked([each for each in cohorts if each.fate in LEAVING], facts)
+    ] + _newer_kinds_absent([each for each in cohorts if each.fate in LEAVING], facts)
 
 
-def _successors_unchecked(leaving: list[Cohort], facts: Facts) -> list[str]:
+def _newer_kinds_absent(leaving: list[Cohort], facts: Facts) -> list[str]:
     """One warning for all that a snapshot of the first release lacks."""
-    if "ResourceQuota" not in facts.cluster.absent_kinds or not leaving:
+    absent = facts.cluster.absent_kinds
+    kinds, assumed = [], []
+    if "ResourceQuota" in absent:
+        kinds.append("ResourceQuota")
+        assumed.append("no quota refuses an evicted pod's successor")
+        jobs = (each.controller.retries for each in leaving if each.controller)
+        if any(each and each.backoff_limit is None for each in jobs):
+            assumed.append(f"a Job with no backoffLimit in it has {DEFAULT_BACKOFF_LIMIT} retries")
+    if facts.estimates_peak and "HorizontalPodAutoscaler" in absent:
+        kinds.append("HorizontalPodAutoscaler")
+        assumed.append("no HPA adds replicas")
+    if not (kinds and leaving):
         return []
-    text = "The snapshot has no ResourceQuota objects, so the plan assumes that no quota refuses "
-    text += "an evicted pod's successor"
-    jobs = (each.controller.retries for each in leaving if each.controller)
-    if any(each and each.backoff_limit is None for each in jobs):
-        text += f", and that a Job with no backoffLimit in it has {DEFAULT_BACKOFF_LIMIT} retries"
-    return [f"{text}."]
+    return [
+        f"The snapshot has no {' or '.join(kinds)} objects, so the plan assumes that "
+        f"{', and that '.join(assumed)}."
+    ]
 
 
 def _needed(cohort: Cohort, facts: Facts, kinds: frozenset[str]) -> frozenset[str]:

@@ -70,6 +70,16 @@ class PodSpec(Wire):
     workload_ref: Wire | None = None
     scheduling_group: Wire | None = None
 
+    @property
+    def claims(self) -> tuple[str, ...]:
+        """Ask before `record`, which drops them."""
+        names = [
+            volume.persistent_volume_claim.claim_name
+            for volume in self.volumes or ()
+            if volume.persistent_volume_claim
+        ]
+        return tuple(dict.fromkeys(names)) if names else ()
+
     def record(self, pool: Pool) -> pod.PodSpec:
         """Convert, after dropping from this struct what differs between replicas."""
         self.node_name = None

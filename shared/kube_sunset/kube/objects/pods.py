@@ -77,11 +77,7 @@ class Pod(KubeObject, kw_only=True):
         phase = status.phase or ("Running" if node_name else "Pending")
         if owner is not None and owner.kind == "DaemonSet":
             node_name = _take_daemon_node(wire, node_name)
-        claims = [
-            volume.persistent_volume_claim.claim_name
-            for volume in wire.volumes or ()
-            if volume.persistent_volume_claim
-        ]
+        claims = wire.claims
         grace = wire.termination_grace_period_seconds
         spec = wire.record(pool)
         ready, resizing = phase == "Running" and not status.conditions, []
@@ -106,7 +102,7 @@ class Pod(KubeObject, kw_only=True):
             deleted=metadata.deletion_timestamp,
             grace_seconds=30 if grace is None else min(max(grace, 0), _LONGEST_GRACE_SECONDS),
             nominated_node=status.nominated_node_name,
-            claims=tuple(dict.fromkeys(claims)) if claims else (),
+            claims=claims,
             statuses=_statuses(status, spec, pool),
             resizing=tuple(resizing),
             other_owner=None if owner else other_owner_of(metadata),

@@ -17,7 +17,7 @@ from kube_sunset.model import storage
 from kube_sunset.model.selectors import NodeSelectorTerm, Requirement
 
 _SELECTED_NODE = "volume.kubernetes.io/selected-node"
-_BETA_CLASS = "volume.beta.kubernetes.io/storage-class"
+BETA_CLASS = "volume.beta.kubernetes.io/storage-class"
 _DEFAULT_CLASS = (
     "storageclass.kubernetes.io/is-default-class",
     "storageclass.beta.kubernetes.io/is-default-class",
@@ -68,7 +68,7 @@ class Claim(KubeObject):
             namespace=intern(metadata.namespace),
             name=metadata.name,
             volume_name=spec.volume_name,
-            storage_class=annotations.get(_BETA_CLASS, spec.storage_class_name),
+            storage_class=annotations.get(BETA_CLASS, spec.storage_class_name),
             access_modes=pool.share(tuple(spec.access_modes or ())),
             size=spec.size,
             phase=(self.status and self.status.phase)
@@ -81,7 +81,7 @@ class Claim(KubeObject):
 
     def strip(self, pool: Pool) -> None:
         self.metadata.labels = None
-        _keep_annotations(self.metadata, _SELECTED_NODE, _BETA_CLASS)
+        _keep_annotations(self.metadata, _SELECTED_NODE, BETA_CLASS)
 
 
 class CsiSource(Wire):
@@ -154,7 +154,7 @@ class Volume(KubeObject):
         metadata, spec = self.metadata, self.spec or VolumeSpec()
         driver, handle = spec.driver_and_handle(metadata.name)
         affinity, claim = spec.node_affinity, spec.claim_ref
-        storage_class = (metadata.annotations or {}).get(_BETA_CLASS, spec.storage_class_name)
+        storage_class = (metadata.annotations or {}).get(BETA_CLASS, spec.storage_class_name)
         return storage.Volume(
             name=metadata.name,
             driver=intern(driver),
@@ -171,7 +171,7 @@ class Volume(KubeObject):
         )
 
     def strip(self, pool: Pool) -> None:
-        _keep_annotations(self.metadata, _BETA_CLASS)
+        _keep_annotations(self.metadata, BETA_CLASS)
 
 
 class TopologyExpression(Wire):

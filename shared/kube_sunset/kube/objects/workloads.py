@@ -1,8 +1,9 @@
 """Controllers, disruption budgets, quotas and services."""
 
 from sys import intern
-from typing import Literal
+from typing import Annotated, Literal
 
+from msgspec import Meta, field
 from msgspec.structs import replace
 
 from kube_sunset.kube.objects.base import (
@@ -22,8 +23,12 @@ from kube_sunset.kube.objects.pod_spec import PodSpec
 from kube_sunset.kube.objects.pool import Pool
 from kube_sunset.kube.objects.resources import Quantities, milli_ceilings
 from kube_sunset.kube.objects.selectors import LabelSelector, selector_of
+from kube_sunset.kube.objects.storage import BETA_CLASS, ClaimSpec
 from kube_sunset.model import admission, workloads
+from kube_sunset.model.pod import EphemeralClaim
 from kube_sunset.model.selectors import Requirement
+
+Percentage = Annotated[str, Meta(pattern=r"^[0-9]{1,9}%\Z")]
 
 
 def _tolerating(state: str, effect: str = "NoSchedule") -> Toleration:
@@ -68,22 +73,15 @@ class ControllerStatus(Wire):
         return self.replicas or self.current_number_scheduled or self.number_ready or self.active
 
 
-class ScaleStatus(Wire):
-    replicas: Count = 0
-
-
-class ScaleSpec(Wire):
+class TemplateSpec(Wire):
     replicas: Count | None = None
     selector: LabelSelector | None = None
-
-
-class TemplateSpec(ScaleSpec):
     template: Template | None = None
     pod_management_policy: str = ""
 
 
 class Controller(KubeObject):
-    """A ReplicaSet, StatefulSet or DaemonSet."""
+    """A ReplicaSet or DaemonSet, and what the other controllers share with them."""
 
     spec: TemplateSpec | None = None
     status: ControllerStatus | None = None
@@ -92,11 +90,9 @@ class Controller(KubeObject):
         return _controller(self, self.spec or TemplateSpec(), self.status, pool)
 
     def strip(self, pool: Pool) -> None:
-        self.metadata.labels = self.metadata.annotations = None
         if self.spec and _is_old_revision(self, self.spec, self.status):
             self.spec.template = None
-        if self.spec and self.spec.template and self.spec.template.spec:
-            self.spec.template.spec.strip()
+        _strip(self, self.spec.template if self.spec else None)
 
 
 class ExitCodes(Wire):
@@ -140,6 +136,12 @@ class JobSpec(TemplateSpec):
     pod_failure_policy: FailurePolicy | None = None
     completions: Count | None = None
     suspend: bool | None = None
+    parallelism: Count | None = None
+
+    @property
+    def pods_at_once(self) -> int:
+        stated = 1 if self.parallelism is None else self.parallelism
+        return stated if self.completions is None else min(stated, self.completions)
 
 
 class Uncounted(Wire):
@@ -169,22 +171,124 @@ class Job(Controller):
             stopping=ended or bool(spec.suspend),
             makes_no_pods=spec.completions is None and status.succeeded > 0,
         )
-        return replace(_controller(self, spec, status, pool), retries=retries)
+        return replace(
+            _controller(self, spec, status, pool),
+            retries=retries,
+            suspended=bool(spec.suspend),
+            parallelism=spec.pods_at_once,
+        )
 
 
-class ParentController(KubeObject):
-    """A Deployment or CronJob, whose template reaches pods only through another controller."""
+class JobTemplate(Wire):
+    spec: JobSpec | None = None
 
-    spec: ScaleSpec | None = None
-    status: ScaleStatus | None = None
+
+class CronSpec(Wire):
+    schedule: str = ""
+    time_zone: str | None = None
+    suspend: bool | None = None
+    concurrency_policy: str = ""
+    job_template: JobTemplate | None = None
+
+    @property
+    def job(self) -> JobSpec:
+        return (self.job_template and self.job_template.spec) or JobSpec()
+
+
+class CronJob(KubeObject):
+    spec: CronSpec | None = None
 
     def record(self, pool: Pool) -> workloads.Controller:
-        spec = self.spec or ScaleSpec()
-        status = ControllerStatus(self.status.replicas) if self.status else None
-        return _controller(self, TemplateSpec(spec.replicas, spec.selector), status, pool)
+        spec = self.spec or CronSpec()
+        return replace(
+            _controller(self, TemplateSpec(template=spec.job.template), None, pool),
+            schedule=spec.schedule,
+            time_zone=spec.time_zone or "",
+            suspended=bool(spec.suspend),
+            concurrency_policy=spec.concurrency_policy or "Allow",
+            parallelism=spec.job.pods_at_once,
+        )
 
     def strip(self, pool: Pool) -> None:
-        self.metadata.labels = self.metadata.annotations = None
+        _strip(self, self.spec.job.template if self.spec else None)
+
+
+class RollingUpdate(Wire):
+    max_surge: Count | Percentage | None = None
+    max_unavailable: Count | Percentage | None = None
+
+
+class Strategy(Wire):
+    type: str = ""
+    rolling_update: RollingUpdate | None = None
+
+
+class DeploymentSpec(TemplateSpec):
+    strategy: Strategy | None = None
+    paused: bool | None = None
+
+
+class Deployment(Controller):
+    spec: DeploymentSpec | None = None
+
+    def record(self, pool: Pool) -> workloads.Controller:
+        spec = self.spec or DeploymentSpec()
+        record = replace(_controller(self, spec, self.status, pool), paused=bool(spec.paused))
+        strategy = spec.strategy or Strategy()
+        if strategy.type == "Recreate":
+            return record
+        stated = strategy.rolling_update or RollingUpdate()
+        surge, unavailable = (
+            pool.share("25%" if amount is None else amount)
+            for amount in (stated.max_surge, stated.max_unavailable)
+        )
+        return replace(record, max_surge=surge, max_unavailable=unavailable)
+
+
+class ClaimName(Wire):
+    name: str = ""
+    annotations: Strings | None = None
+
+
+class NamedClaim(Wire):
+    metadata: ClaimName = field(default_factory=ClaimName)
+    spec: ClaimSpec = field(default_factory=ClaimSpec)
+
+    @property
+    def storage_class(self) -> str | None:
+        """The old annotation still wins over the field."""
+        annotations = self.metadata.annotations or {}
+        return annotations.get(BETA_CLASS, self.spec.storage_class_name)
+
+    def record(self) -> EphemeralClaim:
+        modes = tuple(self.spec.access_modes or ())
+        return EphemeralClaim(self.metadata.name, self.storage_class, self.spec.size, modes)
+
+
+class Ordinals(Wire):
+    start: Count = 0
+
+
+class StatefulSpec(TemplateSpec):
+    volume_claim_templates: list[NamedClaim] | None = None
+    ordinals: Ordinals | None = None
+
+
+class StatefulSet(Controller):
+    spec: StatefulSpec | None = None
+
+    def record(self, pool: Pool) -> workloads.Controller:
+        spec = self.spec or StatefulSpec()
+        return replace(
+            _controller(self, spec, self.status, pool),
+            claim_templates=tuple(each.record() for each in spec.volume_claim_templates or ()),
+            first_ordinal=spec.ordinals.start if spec.ordinals else 0,
+        )
+
+    def strip(self, pool: Pool) -> None:
+        super().strip(pool)
+        for claim in (self.spec and self.spec.volume_claim_templates) or ():
+            claim.spec.storage_class_name, claim.metadata.annotations = claim.storage_class, None
 
 
 class ReplicationSpec(Wire):
@@ -207,12 +311,18 @@ class ReplicationController(KubeObject):
         )
 
     def strip(self, pool: Pool) -> None:
-        self.metadata.labels = self.metadata.annotations = None
-        if self.spec and self.spec.template and self.spec.template.spec:
-            self.spec.template.spec.strip()
+        _strip(self, self.spec.template if self.spec else None)
 
 
-def _is_old_revision(owner: KubeObject, spec: ScaleSpec, status: ControllerStatus | None) -> bool:
+def _strip(owner: KubeObject, template: Template | None) -> None:
+    owner.metadata.labels = owner.metadata.annotations = None
+    if template and template.spec:
+        template.spec.strip()
+
+
+def _is_old_revision(
+    owner: KubeObject, spec: TemplateSpec, status: ControllerStatus | None
+) -> bool:
     """A Deployment keeps ten of these by default, and none has a pod."""
     return owner.kind == "ReplicaSet" and spec.replicas == 0 and not (status and status.replicas)
 
@@ -230,6 +340,7 @@ def _controller(
         if template.spec:
             _add_daemon_tolerations(template.spec)
     node_name = template.spec.node_name if template.spec else None
+    claims = template.spec.claims if template.spec else ()
     return workloads.Controller(
         kind=owner.kind,
         namespace=intern(metadata.namespace),
@@ -246,6 +357,7 @@ def _controller(
         starts_in_order=owner.kind == "StatefulSet" and spec.pod_management_policy != "Parallel",
         counted_pods=status.pods if status else 0,
         other_owner=other_owner_of(metadata),
+        template_claims=claims,
     )
 
 
