@@ -1,5 +1,7 @@
 """Plans written by hand, so that the outputs are tested apart from the search."""
 
+from datetime import timedelta
+
 from kube_sunset.model import plan as model
 from kube_sunset.model.cluster import Cluster
 from kube_sunset.model.frozen import FrozenMap
@@ -106,6 +108,40 @@ def without_prices(plan, *names):
     curve = [model.CurvePoint(evictions=n, monthly_saving=n * saved * 730) for n in (0, 1)]
     parts = {"cost": cost, "nodes": nodes, "steps": steps, "blockers": blockers, "curve": curve}
     return model.Plan(**dict(plan) | parts)
+
+
+def with_demand(plan, *scalers):
+    """Give a plan of two steps its pools' scalers, and three days of history less 8 hours."""
+
+    def moment(cpus, at=None):
+        return model.Moment(at=at, cpu_m=cpus * 1000, memory_bytes=cpus * 3 * 2**30)
+
+    start = NOW - timedelta(days=3)
+    demand = model.DemandSummary(
+        basis="history",
+        confidence="Fairly sure.",
+        history_source="prometheus",
+        history_days=3,
+        margin_percent=10,
+        peak=moment(20, start + timedelta(hours=36, minutes=20)),
+        capacity_before=model.Moment(cpu_m=32_000, memory_bytes=128 * 2**30),
+        capacity_after=model.Moment(cpu_m=24_000, memory_bytes=96 * 2**30),
+        series=[
+            moment(20 if hour == 36 else 18 - abs(hour % 24 - 12), start + timedelta(hours=hour))
+            for hour in range(72)
+            if not 48 <= hour < 56
+        ],
+    )
+    groups = [
+        model.GroupSummary(
+            name=f"pool-{n}", owner="unknown", size=4, scaled_by=by, scaled_by_evidence=f"sign {n}"
+        )
+        for n, by in enumerate(scalers or ("nobody", "nobody"))
+    ]
+    passing = 0.75 * sum(group.scaled_by != "nobody" for group in groups)
+    split = {"passing_hourly_saving": passing, "monthly_saving": (1.5 - passing) * 730}
+    cost = plan.cost.model_copy(update=split | {"passing_hours": 6})
+    return model.Plan(**dict(plan) | {"cost": cost, "demand": demand, "groups": groups})
 
 
 def _swap(index, text, place, pods):

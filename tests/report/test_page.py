@@ -8,7 +8,7 @@ from playwright.sync_api import expect, sync_playwright
 from kube_sunset.model.plan import Cost
 from kube_sunset.report.html import render_html
 from kube_sunset.report.text import printable
-from tests.report.sample_plans import HOSTILE, sample, without_prices
+from tests.report.sample_plans import HOSTILE, sample, with_demand, without_prices
 from tests.support.tools import chromium
 
 # Playwright's defaults are too short for a busy machine.
@@ -125,6 +125,25 @@ def test_dark_mode_is_dark_and_print_is_light_and_whole(show):
     page.evaluate(f"addEventListener('beforeprint', () => {{ {count_rows} }})")
     page.pdf()
     assert page.evaluate("window.printed") == 40
+
+
+def test_the_history_is_drawn_against_capacity_with_its_peak_and_gaps(show):
+    plan, cluster = sample()
+    page = show(with_demand(plan), cluster, viewport={"width": 360, "height": 700})
+    chart = page.get_by_role("img", name="Requested cpu")
+    assert chart.get_attribute("aria-label").endswith(
+        "Peak: 20 cpu, Mon 2026-11-30 12:20 UTC. Capacity before: 32 cpu. Capacity after: 24 cpu. "
+        "The history has 1 gap with no data."
+    )
+    filled = "(area, hours) => hours.map(h => area.isPointInFill(new DOMPoint(h / .72, 99)))"
+    hours = [47.5, 48.5, 55.5, 56.5]
+    assert chart.locator(".requested").evaluate(filled, hours) == [True, False, False, True]
+    before, after, peak = (
+        100 - chart.locator(name).evaluate("mark => mark.getBBox().y")
+        for name in (".capacity-before", ".capacity-after", ".peak")
+    )
+    assert (after / before, peak / before) == pytest.approx((24 / 32, 20 / 32), abs=0.001)
+    assert page.evaluate("document.documentElement.scrollWidth") == 360
 
 
 def test_hostile_text_stays_text(show):

@@ -49,7 +49,8 @@ Snapshots = Annotated[
         "--snapshot",
         metavar="PATH",
         help="What `kubectl get -o json` or `-o yaml` printed: a file, a gzipped file, a folder, "
-        "or - for stdin. Repeatable. Without it, the kubeconfig's cluster is read.",
+        "a .tar.gz, .tgz or .zip archive, or - for stdin. Repeatable. Without it, the "
+        "kubeconfig's cluster is read.",
     ),
 ]
 Kubeconfig = Annotated[

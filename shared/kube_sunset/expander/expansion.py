@@ -11,6 +11,7 @@ from kube_sunset.model.pod import DEFAULT_SCHEDULER, Pod
 from kube_sunset.model.requests import requested
 from kube_sunset.model.situation import Situation
 from kube_sunset.model.units import amount_text, counted
+from kube_sunset.pricing.bill import monthly
 
 
 def expand(situation: Situation) -> Expansion:
@@ -61,7 +62,7 @@ def _message(options: Sequence[ExpansionOption], pending: int, fit_already: int)
         action = "Grow" if best.exists else "Create"
         advice = (
             f"{action} {best.node_group} {'by' if best.exists else 'with'} {nodes} for "
-            f"{len(best.pods):,} of {waiting}, at ${best.total_node_price:,.4f} an hour."
+            f"{len(best.pods):,} of {waiting}, at ${monthly(best.total_node_price):,.0f} a month."
         )
     else:
         advice = f"No node group can be grown for the {waiting}."

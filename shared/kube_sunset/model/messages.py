@@ -7,7 +7,7 @@ from pydantic import ConfigDict, Field, TypeAdapter
 
 from kube_sunset.model.expansion import Expansion
 from kube_sunset.model.frozen import Document
-from kube_sunset.model.plan import Cost, Eviction, Step
+from kube_sunset.model.plan import Cost, DemandSummary, Eviction, FinalGroup, GroupSummary, Step
 from kube_sunset.model.rightsizing import Rightsizing
 
 
@@ -39,7 +39,9 @@ class Envelope(Document):
     cluster: WatchedCluster
     generated_at: datetime
     summary: str = Field(description="One sentence.")
-    monthly_saving: float = Field(default=0.0, description="In dollars, at list prices.")
+    monthly_saving: float = Field(
+        default=0.0, description="In dollars, at list prices. A passing saving is not in it."
+    )
     for_people: bool = Field(default=False, description="It also goes to e-mail and Slack.")
     document: StoredObject = Field(description="The whole result, as JSON.")
     truncated: bool = Field(
@@ -101,6 +103,13 @@ class SunsetMessage(Envelope):
     assumptions: tuple[str, ...] = Field(default=(), description="For people: the first few.")
     other_warnings: tuple[str, ...] = Field(
         default=(), description="For people: the first few that neither of those two states."
+    )
+    demand: DemandSummary | None = Field(default=None, description="Without its `series`.")
+    groups: tuple[GroupSummary, ...] = Field(
+        default=(), description="With who scales each. The first 10 if truncated."
+    )
+    new_groups: tuple[FinalGroup, ...] = Field(
+        default=(), description="The groups to create. The first 10 if truncated."
     )
     cut_short: bool = Field(description="The deadline stopped the search. The plan is checked.")
     report: StoredObject = Field(description="The HTML page.")

@@ -12,7 +12,7 @@ from kube_sunset.report import summary
 from kube_sunset.report.outline import Block, Entry, Heading, Limit, Line, Table
 from kube_sunset.report.plan_outline import assumption_outline, blocker_outline, node_entry
 from kube_sunset.report.text import dollars
-from kube_sunset.report.wording import monthly, unpriced_names
+from kube_sunset.report.wording import monthly_dollars, unpriced_names
 
 _NODES = 200
 _PODS = 50
@@ -114,7 +114,7 @@ def _option_row(option: ExpansionOption) -> tuple[str, ...]:
         option.node_group if option.exists else f"{option.node_group} (new)",
         option.instance_type,
         *(f"{count:,}" for count in (option.node_count, len(option.pods), option.pods_left_over)),
-        monthly(option.total_node_price),
+        monthly_dollars(option.total_node_price),
         f"{option.score:,.3f}",
         *(f"${price:,.4f}" for price in (option.total_node_price, option.total_pod_price)),
         *(f"{term:,.3f}" for term in (option.ratio, option.unfitness, option.suppressed)),

@@ -6,6 +6,7 @@ from io import StringIO
 
 from kube_sunset.model.plan import Plan
 from kube_sunset.pricing.bill import monthly
+from kube_sunset.report import lasting
 from kube_sunset.report.text import printable
 
 _COLUMNS = (
@@ -22,6 +23,8 @@ _COLUMNS = (
     "reason_codes",
     "reasons",
     "hypothetical",
+    "scaled_by",
+    "saving_holds",
 )
 
 
@@ -29,6 +32,17 @@ def render_csv(plan: Plan) -> str:
     numbered = list(enumerate(plan.steps, 1))
     step_of = {name: number for number, step in numbered for name in step.retire}
     evictions = Counter(eviction.node for step in plan.steps for eviction in step.evict)
+    scalers = {group.name: group.scaled_by for group in plan.groups}
+    undone, for_now = lasting.undone_groups(plan), lasting.is_for_now(plan.demand)
+
+    def saving(group: str | None, hourly: float | None, sign: int) -> dict[str, object]:
+        if group in undone:
+            return {"monthly_saving": 0, "saving_holds": "until the autoscaler acts"}
+        return {
+            "monthly_saving": None if hourly is None else monthly(sign * hourly),
+            "saving_holds": "this moment only" if for_now else "all month" if plan.demand else None,
+        }
+
     rows: list[dict[str, object]] = [
         {
             "node": node.name,
@@ -39,7 +53,9 @@ def render_csv(plan: Plan) -> str:
             "instance_type": node.instance_type,
             "instance_id": node.instance_id,
             "hourly_price": node.hourly_price,
-            "monthly_saving": _per_month(node.hourly_price, 1) if node.name in step_of else 0,
+            "monthly_saving": 0,
+            **(saving(node.node_group, node.hourly_price, 1) if node.name in step_of else {}),
+            "scaled_by": scalers.get(node.node_group or ""),
             "evictions": evictions[node.name],
             "reason_codes": " ".join(dict.fromkeys(reason.code for reason in node.reasons)),
             "reasons": " ".join(reason.message for reason in node.reasons),
@@ -51,11 +67,12 @@ def render_csv(plan: Plan) -> str:
             "node": added.name,
             "verdict": "add",
             "step": number,
-            "node_group": added.new_group or added.node_group,
+            "node_group": added.group,
             "zone": added.zone,
             "instance_type": added.instance_type,
             "hourly_price": added.hourly_price,
-            "monthly_saving": _per_month(added.hourly_price, -1),
+            **saving(added.node_group, added.hourly_price, -1),
+            "scaled_by": scalers.get(added.node_group),
             "evictions": 0,
         }
         for number, step in numbered
@@ -68,10 +85,6 @@ def render_csv(plan: Plan) -> str:
         row["hypothetical"] = "true" if plan.hypothetical else "false"
         writer.writerow({column: _cell(value) for column, value in row.items()})
     return text.getvalue()
-
-
-def _per_month(hourly: float | None, sign: int) -> float | None:
-    return None if hourly is None else monthly(sign * hourly)
 
 
 def _cell(value: object) -> object:

@@ -14,9 +14,10 @@ from kube_sunset.model.cluster import Cluster
 from kube_sunset.model.plan import Addition, NodeVerdict, Plan
 from kube_sunset.model.requests import CPU, MEMORY, held
 from kube_sunset.model.units import counted
-from kube_sunset.report import summary, wording
+from kube_sunset.report import demand, summary, wording
+from kube_sunset.report.demand_chart import charts
 from kube_sunset.report.text import dollars, printable
-from kube_sunset.report.wording import monthly, step_rows
+from kube_sunset.report.wording import monthly_dollars, step_rows
 
 _STEPS = 100
 _STAYS, _DIES_WITH_NODE, _HOLDS_NODE = range(3)
@@ -29,6 +30,8 @@ def render_html(plan: Plan, cluster: Cluster) -> str:
         plan=plan,
         summary=summary,
         wording=wording,
+        charts=charts(plan.demand),
+        demand=demand,
         unpriced=wording.unpriced_names(plan),
         step_rows=step_rows(plan, _STEPS),
         step_of={name: n for n, step in enumerate(plan.steps, 1) for name in step.retire},
@@ -50,7 +53,7 @@ def _page() -> Template:
         finalize=lambda value: printable(value) if type(value) is str else value,
     )
     environment.filters.update(
-        dollars=dollars, monthly=monthly, counted=counted, quoted=shlex.quote
+        dollars=dollars, monthly_dollars=monthly_dollars, counted=counted, quoted=shlex.quote
     )
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
     return environment.from_string(_asset("page.html.j2"))
@@ -112,7 +115,7 @@ def _existing(node: NodeVerdict, cluster: Cluster) -> dict[str, Any]:
         "group": node.node_group or "no group",
         "zone": node.zone or "no zone",
         "type": node.instance_type or "unknown type",
-        "price": _per_month(monthly(node.hourly_price)),
+        "price": _per(monthly_dollars(node.hourly_price)),
         "room": _amounts(cluster.node_by_name[node.name].allocatable),
     }
 
@@ -123,18 +126,18 @@ def _new(addition: Addition, number: int) -> dict[str, Any]:
         "group": addition.node_group,
         "zone": addition.zone or "no zone",
         "type": addition.instance_type,
-        "price": _per_month(monthly(addition.hourly_price)),
+        "price": _per(monthly_dollars(addition.hourly_price)),
         "room": _amounts(addition.allocatable),
         "added": number,
     }
 
 
-def _per_month(amount: str) -> str:
-    return "cost unknown" if amount == "unknown" else f"{amount} a month"
+def _per(amount: str, period: wording.Period = "month") -> str:
+    return "cost unknown" if amount == "unknown" else f"{amount} {wording.PER[period]}"
 
 
 def _captions(plan: Plan) -> list[str]:
-    start, *bills = map(_per_month, wording.bills(plan))
+    start, *bills = (_per(each, wording.step_period(plan)) for each in wording.bills(plan))
     nodes = len(plan.nodes)
     captions = [f"{counted(nodes, 'node')}, {start}. Nothing is done yet."]
     for step, bill in zip(plan.steps, bills, strict=True):

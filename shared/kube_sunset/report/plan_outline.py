@@ -6,14 +6,15 @@ from collections.abc import Iterator, Sequence
 from kube_sunset.model.plan import Blocker, NodeVerdict, Plan, Step
 from kube_sunset.model.reasons import Reason
 from kube_sunset.model.units import counted, listed
-from kube_sunset.report import summary, wording
+from kube_sunset.report import demand, summary, wording
 from kube_sunset.report.outline import Block, Bullets, Entry, Heading, Limit, Line, Table, Unbroken
 from kube_sunset.report.text import dollars
-from kube_sunset.report.wording import monthly, step_rows
+from kube_sunset.report.wording import monthly_dollars, step_rows
 
 _STEPS = 40
 _NAMED_NODES = 30
 _NOTES = 8
+_GROUPS = 12
 _BLOCKERS = 3
 _ASSUMPTIONS = 8
 # A blocked node's reasons are each something to fix. Those of a needed node are much alike.
@@ -39,8 +40,13 @@ def plan_outline(plan: Plan, limit: Limit, *, with_warnings: bool = False) -> It
         yield from (Entry(each.pod, [each.reason]) for each in plan.pending)
     if plan.steps:
         yield from _steps(plan, limit)
+    if groups := demand.group_rows(plan):
+        yield Heading("Node groups, with their nodes now and after")
+        yield Table(demand.GROUP_COLUMNS, limit.first(groups, _GROUPS), numeric=("Now", "After"))
+        yield from map(Line, limit.rest(groups, _GROUPS, "group"))
     if staying := [node for node in plan.nodes if node.verdict != "retire"]:
-        yield from _staying(wording.stuck_first(staying), limit)
+        others = len(staying) + sum(len(step.add) for step in plan.steps) - 1
+        yield from _staying(wording.stuck_first(staying), others, limit)
     yield from blocker_outline(plan.blockers, wording.unpriced_names(plan), limit)
     if curve := wording.curve(plan):
         yield Heading("What fewer evictions would save (--max-evictions)")
@@ -82,7 +88,11 @@ def blocker_outline(
 
 def node_entry(node: NodeVerdict, limit: Limit) -> Entry:
     verdict = f"waiting until {node.due.isoformat()}" if node.due else node.verdict
-    price = "price unknown" if node.hourly_price is None else f"{monthly(node.hourly_price)}/month"
+    price = (
+        "price unknown"
+        if node.hourly_price is None
+        else f"{monthly_dollars(node.hourly_price)}/month"
+    )
     facts = ", ".join(filter(None, (node.node_group, node.instance_type, price)))
     count = _REASONS.get(node.verdict, 0)
     ordered = node.reasons if limit.wide or len(node.reasons) <= count else _varied(node.reasons)
@@ -98,7 +108,10 @@ def _varied(reasons: Sequence[Reason]) -> list[Reason]:
 
 def _steps(plan: Plan, limit: Limit) -> Iterator[Block]:
     rows = step_rows(plan, len(plan.steps) if limit.wide else _STEPS)
-    yield Heading("Steps, with the monthly saving and the bill after each")
+    if wording.step_period(plan) == "month":
+        yield Heading("Steps, with the monthly saving and the bill after each")
+    else:
+        yield Heading("Steps, with the saving and the bill by the hour, since not all of it lasts")
     yield Table(
         ("Step", "Saves", "Bill", "Evict", "Pods fit", "Nodes"),
         [
@@ -155,7 +168,7 @@ def _operations(step: Step) -> Iterator[str]:
     yield from (f"retire {name}" for name in step.retire)
 
 
-def _staying(nodes: list[NodeVerdict], limit: Limit) -> Iterator[Block]:
+def _staying(nodes: list[NodeVerdict], other_nodes: int, limit: Limit) -> Iterator[Block]:
     yield Heading(f"Why {counted(len(nodes), 'node')} {'stays' if len(nodes) == 1 else 'stay'}")
     count = _ALL_NODES
     if len(nodes) > _ALL_NODES:
@@ -168,5 +181,17 @@ def _staying(nodes: list[NodeVerdict], limit: Limit) -> Iterator[Block]:
             ],
             numeric=("Nodes", "Cost/month"),
         )
-    yield from (node_entry(node, limit) for node in limit.first(nodes, count))
+    whole = limit.first(nodes, count)
+    shown = whole if limit.wide else [_shortened(node, other_nodes) for node in whole]
+    yield from (node_entry(node, limit) for node in shown)
     yield from map(Line, limit.rest(nodes, count, "node"))
+    if shown != whole:
+        yield Line("-o wide and `kube-sunset explain NODE` give each reason in full.")
+
+
+def _shortened(node: NodeVerdict, other_nodes: int) -> NodeVerdict:
+    reasons = tuple(
+        reason.model_copy(update={"message": wording.short_reason(reason, other_nodes)})
+        for reason in node.reasons
+    )
+    return node.model_copy(update={"reasons": reasons})

@@ -9,8 +9,9 @@ from collections.abc import Iterable, Iterator
 
 from kube_sunset.model.plan import Cost, Plan
 from kube_sunset.model.units import counted, listed
+from kube_sunset.report import demand, lasting
 from kube_sunset.report.text import dollars
-from kube_sunset.report.wording import monthly, unpriced_names
+from kube_sunset.report.wording import monthly_dollars, unpriced_names
 
 _NAMED = 3
 _STAYING = {"blocked": "blocked", "keep": "needed for pods", "waiting": "only waiting for a timer"}
@@ -18,20 +19,31 @@ _STAYING = {"blocked": "blocked", "keep": "needed for pods", "waiting": "only wa
 
 def lines(plan: Plan) -> list[str]:
     """Return the whole summary. The page sets the same parts, and draws the bill."""
-    money = bill(plan.cost, _unpriced(plan))
+    money = bill(lasting_cost(plan), _unpriced(plan))
     return [headline(plan), *caveats(plan), actions(plan), money, *details(plan)]
 
 
 def details(plan: Plan) -> list[str]:
-    return [*_outages(plan), *_displaced(plan), *_pending(plan), *_spare_room(plan), *_peak(plan)]
+    parts = (_outages, _displaced, demand.sized_for, _pending, _spare_room, _extra_nodes)
+    return [line for part in (*parts, demand.who_scales) for line in part(plan)]
+
+
+def lasting_cost(plan: Plan) -> Cost:
+    """Return the figures that may be told by the month. The bound counts passing savings too."""
+    if not lasting.is_partly_undone(plan.cost, plan.demand):
+        return plan.cost
+    after = lasting.hourly_after(plan)
+    return plan.cost.model_copy(update={"hourly_after": after, "hourly_lower_bound": None})
 
 
 def headline(plan: Plan) -> str:
-    cost, nodes, unpriced = plan.cost, len(plan.nodes), _unpriced(plan)
+    cost, nodes, unpriced = lasting_cost(plan), len(plan.nodes), _unpriced(plan)
     if not plan.steps:
         return "No saving: no node can be retired now."
     if not cost.hourly_before:
         return "The saving is unknown: no node has a known price."
+    if lasting.nothing_lasts(cost, plan.demand):
+        return lasting.headline(plan)
     if unpriced and cost.monthly_saving <= 0:
         return "The saving is unknown: the plan retires nodes that have no known price."
     share = f"{1 - cost.hourly_after / cost.hourly_before:.0%}"
@@ -52,6 +64,7 @@ def caveats(plan: Plan) -> list[str]:
     if plan.hypothetical:
         assumed = ", ".join(plan.assumed_fixed)
         found.append(f"HYPOTHETICAL: this plan assumes a fix for {assumed}. It cannot be applied.")
+    found += lasting.caveats(plan)
     if plan.search.cut_short:
         found.append("The search was cut short. This plan is checked, but a cheaper one may exist.")
     if plan.cost.hourly_before and (unpriced := _unpriced(plan)):
@@ -87,15 +100,16 @@ def actions(plan: Plan) -> str:
 def bill(cost: Cost, unpriced: int) -> str:
     if not cost.hourly_before:
         return "The monthly bill is unknown."
-    text = f"Monthly bill{' of the priced nodes' * bool(unpriced)}: {monthly(cost.hourly_before)}"
+    part = " of the priced nodes" * bool(unpriced)
+    text = f"Monthly bill{part}: {monthly_dollars(cost.hourly_before)}"
     if unpriced and not cost.hourly_after:
         text += " now, and none of them stays"
     elif cost.hourly_after != cost.hourly_before:
-        text += f" now, {monthly(cost.hourly_after)} after"
+        text += f" now, {monthly_dollars(cost.hourly_after)} after"
     if (floor := lowest_bill(cost, unpriced)) is not None:
-        reached = monthly(floor) == monthly(cost.hourly_after)
+        reached = monthly_dollars(floor) == monthly_dollars(cost.hourly_after)
         text += ". No plan with these settings "
-        text += "costs less" if reached else f"can go below {monthly(floor)}"
+        text += "costs less" if reached else f"can go below {monthly_dollars(floor)}"
     return f"{text}."
 
 
@@ -110,7 +124,8 @@ def lowest_bill(cost: Cost, unpriced: int) -> float | None:
 def assumptions(plan: Plan) -> list[str]:
     cost = plan.cost
     prices = [f"Costs use {cost.basis}."] if cost.basis and cost.hourly_before else []
-    return [*prices, *folded(plan.assumptions, plan)]
+    sure = [plan.demand.confidence] if plan.demand and plan.demand.basis == "history" else []
+    return [*prices, *folded(filter(None, (*sure, *plan.assumptions)), plan)]
 
 
 def warnings(plan: Plan) -> list[str]:
@@ -210,7 +225,7 @@ def _spare_room(plan: Plan) -> Iterator[str]:
     yield text
 
 
-def _peak(plan: Plan) -> Iterator[str]:
+def _extra_nodes(plan: Plan) -> Iterator[str]:
     nodes, hourly = plan.cost.peak_extra_nodes, plan.cost.peak_extra_hourly
     needs = [f"needs up to {counted(nodes, 'extra node')}"] if nodes else []
     costs = [f"costs up to ${hourly:,.2f} an hour more"] if hourly >= 0.005 else []

@@ -15,3 +15,9 @@ def dollars(amount: float | None) -> str:
     size = round(abs(amount), 2)
     figure = f"{size:,.0f}" if size >= 10 or size == 0 else f"{size:.2f}"
     return f"-${figure}" if amount < 0 and size else f"${figure}"
+
+
+def dollars_an_hour(amount: float) -> str:
+    """Hourly prices are small, so cents always matter, and a tenth of one may."""
+    size = abs(amount)
+    return f"{'-' * (amount < 0)}${size:,.{3 if 0 < size < 0.1 else 2}f}"

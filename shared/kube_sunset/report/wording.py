@@ -1,17 +1,21 @@
 """The words for steps, blockers and nodes that all outputs share."""
 
+import re
 import shlex
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from itertools import accumulate
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from kube_sunset.model.plan import Addition, Cause, CurvePoint, NodeVerdict, Plan, Step
-from kube_sunset.model.reasons import Code
+from kube_sunset.model.reasons import Code, Reason
 from kube_sunset.model.units import counted
 from kube_sunset.pricing import bill
-from kube_sunset.report.text import dollars
+from kube_sunset.report import lasting
+from kube_sunset.report.text import dollars, dollars_an_hour
 
+Period = Literal["month", "hour"]
+PER = {"month": "a month", "hour": "an hour"}
 # For each `Step.assurance`: when the evicted pods are known to fit, and what that means.
 FITS = {"proven": "in any order", "simulated": "in plan order"}
 FIT_MEANINGS = {
@@ -22,6 +26,9 @@ FIT_MEANINGS = {
 _NAMED_TYPES = 3
 _ROWS_OF_RUNS = 20
 _VERDICTS = ("blocked", "waiting", "keep", "retire")
+_OBJECTION = re.compile(
+    r"[:;] ([\d,]+) (nodes? ha(?:s|ve) .*?)(?=; [\d,]+ node|\. The nearest|\.$)"
+)
 
 
 class Held(NamedTuple):
@@ -30,7 +37,7 @@ class Held(NamedTuple):
     cost: str
 
 
-def monthly(hourly: float | None) -> str:
+def monthly_dollars(hourly: float | None) -> str:
     return dollars(None if hourly is None else bill.monthly(hourly))
 
 
@@ -39,6 +46,17 @@ def partly_known(amount: float, unpriced: int) -> str:
     if not unpriced:
         return dollars(amount)
     return f"{dollars(amount)} + unknown" if amount else "unknown"
+
+
+def step_period(plan: Plan) -> Period:
+    """A step's saving is the plain price of its nodes, which a month suits only if all lasts."""
+    return "hour" if lasting.is_partly_undone(plan.cost, plan.demand) else "month"
+
+
+def for_period(period: Period, hourly: float, unpriced: int = 0) -> str:
+    if period == "month" or (unpriced and not hourly):
+        return partly_known(bill.monthly(hourly), unpriced)
+    return dollars_an_hour(round(hourly, 6)) + " + unknown" * bool(unpriced)
 
 
 def unpriced_names(plan: Plan) -> set[str]:
@@ -64,7 +82,7 @@ def additions(added: Iterable[Addition]) -> str:
 
 
 def bills(plan: Plan) -> list[str]:
-    """Return the monthly bill at the start, and after each step."""
+    """Return the bill at the start, and after each step, for the `step_period`."""
     unpriced = unpriced_names(plan)
     changes = (
         sum(each.hourly_price is None for each in step.add)
@@ -73,23 +91,29 @@ def bills(plan: Plan) -> list[str]:
     )
     left_out = accumulate(changes, initial=len(unpriced))
     hourly = bill.running_bill(plan.cost, plan.steps)
-    return list(map(partly_known, map(bill.monthly, hourly), left_out))
+    period = step_period(plan)
+    return [for_period(period, *each) for each in zip(hourly, left_out, strict=True)]
 
 
-def step_money(hourly_saving: float, unpriced: int, *, at_most: bool = False) -> str:
+def step_money(
+    hourly_saving: float, unpriced: int, *, at_most: bool = False, period: Period = "month"
+) -> str:
     """Return such as `saves $140 a month`. `at_most` is for spot nodes at on-demand prices."""
     if not hourly_saving:
         return "saves an unknown amount" if unpriced else "leaves the bill as it is"
     effect = "costs" if hourly_saving < 0 else "saves up to" if at_most else "saves"
     rest = f", not counting {counted(unpriced, 'node')} of unknown price" if unpriced else ""
-    return f"{effect} {monthly(abs(hourly_saving))} a month{rest}"
+    for_now = " for now" * (period == "hour")
+    return f"{effect} {for_period(period, abs(hourly_saving))} {PER[period]}{for_now}{rest}"
 
 
 def step_titles(plan: Plan) -> Iterator[str]:
     """Say of each step what it does, what it saves and whether the order matters."""
     unpriced, spot = unpriced_names(plan), bool(plan.cost.spot_nodes_at_on_demand_price)
+    period = step_period(plan)
     for step in plan.steps:
-        money = step_money(step.hourly_saving, unpriced_in(step, unpriced), at_most=spot)
+        left_out = unpriced_in(step, unpriced)
+        money = step_money(step.hourly_saving, left_out, at_most=spot, period=period)
         fit = f" Its pods fit {FITS[step.assurance]}." if step.evict else ""
         yield f"{step_actions(step)} It {money}.{fit}"
 
@@ -127,6 +151,9 @@ def curve(plan: Plan) -> list[tuple[CurvePoint, str]]:
     """Return the points worth showing, each with its saving."""
     if len(plan.curve) < 2 or not any(point.monthly_saving for point in plan.curve):
         return []
+    # A curve that rises above the lasting saving counts passing savings by the month.
+    if step_period(plan) == "hour" and plan.curve[-1].monthly_saving > plan.cost.monthly_saving + 1:
+        return []
     unpriced = unpriced_names(plan)
     left_out = sum(unpriced_in(step, unpriced) for step in plan.steps)
     return [
@@ -137,6 +164,17 @@ def curve(plan: Plan) -> list[tuple[CurvePoint, str]]:
 
 def patch_command(cause: Cause) -> str:
     return shlex.join(("kubectl", *cause.patch)) if cause.patch else ""
+
+
+def short_reason(reason: Reason, other_nodes: int) -> str:
+    """Of the scheduler's objections to a pod, keep the one that holds for the most nodes."""
+    objections = list(_OBJECTION.finditer(reason.message))
+    if not objections:
+        return reason.message
+    widest = max(objections, key=lambda each: int(each[1].replace(",", "")))
+    clause = reason.message[: objections[0].start()]
+    tried = f" ({other_nodes:,} tried)" if clause.endswith("once the plan is done") else ""
+    return f"{clause}{tried}: {widest[1]} {widest[2]}."
 
 
 def stuck_first(nodes: Iterable[NodeVerdict]) -> list[NodeVerdict]:
@@ -173,7 +211,7 @@ def step_rows(plan: Plan, most: int) -> list[StepRow]:
         end = min(start + size, count)
         label = str(end) if end == start + 1 else f"{start + 1}-{end}"
         step = _as_one(plan.steps[start:end])
-        saves = partly_known(bill.monthly(step.hourly_saving), unpriced_in(step, unpriced))
+        saves = for_period(step_period(plan), step.hourly_saving, unpriced_in(step, unpriced))
         rows.append(StepRow(label, step, saves if step.add or step.retire else "-", after[end]))
     return rows
 

@@ -25,14 +25,20 @@ def summary(cluster: Cluster, pods: Sequence[PodResize]) -> str:
     if not pods:
         return f"No pod is due for an update under {autoscalers}."
     actions: Counter[str] = Counter(pod.action for pod in pods)
-    labels = {
-        "evict": "to evict",
-        "resize": "to resize",
-        "wait": "waiting",
-        "none": "for information",
-    }
-    parts = (f"{actions[key]:,} {label}" for key, label in labels.items() if key in actions)
-    return f"{counted(len(pods), 'pod')} due under {autoscalers}: {', '.join(parts)}."
+    parts = [
+        f"{action} {counted(actions[action], 'pod')} now"
+        for action in ("resize", "evict")
+        if actions[action]
+    ] or ["change no pod now"]
+    if actions["wait"]:
+        parts.append(f"{actions['wait']:,} must wait")
+    modes = Counter(pod.mode for pod in pods if pod.action == "none")
+    parts += (
+        f"{count:,} {'is' if count == 1 else 'are'} in mode {mode}"
+        for mode, count in sorted(modes.items())
+    )
+    text = "; ".join(parts)
+    return f"{text[0].upper()}{text[1:]}."
 
 
 def warnings(cluster: Cluster) -> Iterator[str]:

@@ -13,6 +13,7 @@ from kube_sunset.model.frozen import Document
 from kube_sunset.model.memory import Memory
 from kube_sunset.model.plan import Plan
 from kube_sunset.pricing.bill import monthly
+from kube_sunset.report.lasting import undone_groups
 
 D = TypeVar("D", bound=Document)
 Status = Literal["open", "done", "replaced", "withdrawn"]
@@ -30,6 +31,7 @@ class AdvisedNode(Document):
     instance_id: str | None
     hourly_price: float | None
     gone_at: datetime | None = None
+    node_group: str | None = None
 
 
 class LedgerEntry(Document):
@@ -40,9 +42,14 @@ class LedgerEntry(Document):
     status: Status = "open"
     monthly_saving: float
     nodes: tuple[AdvisedNode, ...]
+    for_people: bool = True
+    # Those whose saving an autoscaler undoes.
+    undone_groups: tuple[str, ...] = ()
 
     @classmethod
-    def of(cls, advice_id: str, plan: Plan, now: datetime) -> "LedgerEntry":
+    def of(
+        cls, advice_id: str, plan: Plan, now: datetime, *, for_people: bool = True
+    ) -> "LedgerEntry":
         retired = [node for node in plan.nodes if node.verdict == "retire"]
         return cls(
             advice_id=advice_id,
@@ -50,6 +57,8 @@ class LedgerEntry(Document):
             advised_at=now,
             monthly_saving=plan.cost.monthly_saving,
             nodes=[AdvisedNode.model_validate(node, from_attributes=True) for node in retired],
+            for_people=for_people,
+            undone_groups=sorted(undone_groups(plan)),
         )
 
     @property
@@ -159,6 +168,7 @@ class Journal:
 
 def _table_item(entry: LedgerEntry) -> TableItem:
     gone = [node for node in entry.nodes if node.gone_at]
+    lasting = [node for node in gone if node.node_group not in entry.undone_groups]
     return TableItem(
         key=_ADVICE_PREFIX + entry.advice_id,
         document=entry.model_dump_json(),
@@ -168,6 +178,6 @@ def _table_item(entry: LedgerEntry) -> TableItem:
             "monthly_saving": round(entry.monthly_saving, 2),
             "nodes_advised": len(entry.nodes),
             "nodes_gone": len(gone),
-            "monthly_cost_gone": monthly(sum(node.hourly_price or 0 for node in gone)),
+            "monthly_cost_gone": monthly(sum(node.hourly_price or 0 for node in lasting)),
         },
     )

@@ -4,11 +4,13 @@ import hashlib
 import logging
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from typing import Literal
 
 from kube_sunset.model.advice import Advice
 from kube_sunset.model.messages import MESSAGE, Message
 from kube_sunset.model.plan import Plan
 from kube_sunset.model.situation import Situation
+from kube_sunset.report import lasting
 from kube_sunset.report.messages import compose
 from kube_sunset.report.messages.email import render_email, render_subject
 from kube_sunset.serverless.journal import Delivery, Journal, LastNotified, LedgerEntry
@@ -91,7 +93,10 @@ def review_open_advice(outbox: Outbox, run: Run, situation: Situation) -> float:
             return saving
     origin = earlier.origin(PLAN, situation.now)
     journal.close(advice, "withdrawn")
-    outbox.add(run, compose.withdrawn_message(origin, advice.advised_at, faults, advice.remaining))
+    message = compose.withdrawn_message(
+        origin, advice.advised_at, faults, advice.remaining, for_people=advice.for_people
+    )
+    outbox.add(run, message)
     outbox.commit_and_send()
     return 0.0
 
@@ -100,18 +105,31 @@ def is_material_gain(saving: float, last: float, minimum: float) -> bool:
     return saving - last >= max(minimum, _MATERIAL_SHARE * last, _CENT)
 
 
+def audience(
+    plan: Plan, standing: LedgerEntry | None, open_saving: float, minimum: float
+) -> Literal["people", "programs"] | None:
+    """Return who is told of a plan. Only a saving that lasts is worth a person's time.
+
+    Advice that is still safe stands until a plan saves materially more than is left of it.
+    Equally good plans differ from run to run, and a person half-way through one needs no other.
+    """
+    if not plan.steps:
+        return None
+    saving = plan.cost.monthly_saving
+    if saving < minimum or lasting.nothing_lasts(plan.cost, plan.demand):
+        passing = plan.cost.passing_hourly_saving > 0 and not lasting.is_for_now(plan.demand)
+        return "programs" if passing and not standing else None
+    if standing and standing.for_people and not is_material_gain(saving, open_saving, minimum):
+        return None
+    return "people"
+
+
 def announce_plan(
     outbox: Outbox, run: Run, situation: Situation, plan: Plan, open_saving: float
 ) -> None:
-    """Advice that is still safe stands until a plan saves materially more than is left of it.
-
-    Equally good plans differ from run to run, and a person half-way through one needs no other.
-    """
-    journal, minimum = outbox.journal, outbox.settings.minimum_saving
-    saving, standing = plan.cost.monthly_saving, journal.open_advice
-    if not plan.steps or saving < minimum:
-        return
-    if standing and not is_material_gain(saving, open_saving, minimum):
+    journal, standing = outbox.journal, outbox.journal.open_advice
+    told = audience(plan, standing, open_saving, outbox.settings.minimum_saving)
+    if told is None:
         return
     # A plan that the next run would withdraw, with nothing changed, would come and go for ever.
     if faults := recheck(plan, situation)[0]:
@@ -119,9 +137,11 @@ def announce_plan(
         return
     if standing:
         journal.close(standing, "replaced")
-    journal.record(LedgerEntry.of(run.id, plan, situation.now))
+    for_people = told == "people"
+    journal.record(LedgerEntry.of(run.id, plan, situation.now, for_people=for_people))
     origin, replaces = run.origin(PLAN, situation.now), standing.advice_id if standing else None
-    outbox.add(run, compose.sunset_message(origin, plan, run.pointers(situation, plan), replaces))
+    pointers = run.pointers(situation, plan)
+    outbox.add(run, compose.sunset_message(origin, plan, pointers, replaces, for_people=for_people))
     if any(step.evict for step in plan.steps):
         outbox.add(run, compose.eviction_message(origin, plan))
 

@@ -26,7 +26,7 @@ from kube_sunset.model.messages import (
 from kube_sunset.model.plan import Blocker, Plan, Step
 from kube_sunset.model.rightsizing import Rightsizing
 from kube_sunset.model.units import counted
-from kube_sunset.report import summary
+from kube_sunset.report import demand, summary
 from kube_sunset.report.wording import unpriced_in, unpriced_names
 
 M = TypeVar("M", bound=Envelope)
@@ -62,7 +62,7 @@ class Pointers:
 
 
 def sunset_message(
-    origin: Origin, plan: Plan, pointers: Pointers, replaces: str | None
+    origin: Origin, plan: Plan, pointers: Pointers, replaces: str | None, *, for_people: bool = True
 ) -> SunsetMessage:
     verdicts = {node.name: node for node in plan.nodes}
     retired = [verdicts[name] for step in plan.steps for name in step.retire]
@@ -75,7 +75,7 @@ def sunset_message(
         **vars(pointers),
         summary=f"{summary.headline(plan)} {summary.actions(plan)}",
         monthly_saving=round(plan.cost.monthly_saving, 2),
-        for_people=True,
+        for_people=for_people,
         replaces=replaces,
         cost=plan.cost,
         totals=Totals(
@@ -95,9 +95,18 @@ def sunset_message(
         overview=[_clipped(line) for line in summary.lines(plan)],
         assumptions=_with_count(summary.assumptions(plan)),
         other_warnings=_with_count(summary.warnings(plan)),
+        demand=plan.demand and plan.demand.model_copy(update={"series": ()}),
+        groups=plan.groups,
+        new_groups=demand.new_groups(plan),
         cut_short=plan.search.cut_short,
     )
-    return _fitted(message, steps=(), nodes=message.nodes[:LISTED])
+    return _fitted(
+        message,
+        steps=(),
+        nodes=message.nodes[:LISTED],
+        groups=message.groups[:LISTED],
+        new_groups=message.new_groups[:LISTED],
+    )
 
 
 def eviction_message(origin: Origin, plan: Plan) -> EvictionMessage:
@@ -149,12 +158,17 @@ def expand_message(origin: Origin, advice: Expansion) -> ExpandMessage:
 
 
 def withdrawn_message(
-    origin: Origin, advised_at: datetime, reasons: Sequence[str], nodes: Sequence[str]
+    origin: Origin,
+    advised_at: datetime,
+    reasons: Sequence[str],
+    nodes: Sequence[str],
+    *,
+    for_people: bool = True,
 ) -> WithdrawnMessage:
     message = WithdrawnMessage(
         **origin.fields("withdrawn"),
         summary=f"Stop: the plan of {advised_at:%Y-%m-%d %H:%M} UTC is withdrawn.",
-        for_people=True,
+        for_people=for_people,
         advised_at=advised_at,
         reasons=_first_few(reasons),
         nodes=nodes,

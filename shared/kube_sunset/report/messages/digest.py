@@ -12,10 +12,9 @@ from kube_sunset.model.messages import (
     WithdrawnMessage,
 )
 from kube_sunset.model.units import counted
-from kube_sunset.report import summary, wording
+from kube_sunset.report import demand, lasting, summary, wording
 from kube_sunset.report.messages.compose import LISTED
 from kube_sunset.report.text import dollars, printable
-from kube_sunset.report.wording import monthly
 
 
 class Section(NamedTuple):
@@ -26,12 +25,16 @@ class Section(NamedTuple):
 def title(message: Message) -> str:
     """The news comes first, since a long cluster name may be cut."""
     match message:
+        case SunsetMessage(cost=cost) if lasting.nothing_lasts(cost, message.demand):
+            news = "No lasting saving"
         case SunsetMessage(cost=cost, totals=totals) if cost.monthly_saving <= 0:
             news = f"Retire {counted(totals.retired, 'node')}"
         case SunsetMessage(cost=cost):
             news = summary.saving(cost)
             if cost.unpriced_nodes:
                 news += f" ({counted(cost.unpriced_nodes, 'node')} not priced)"
+            if lasting.is_for_now(message.demand):
+                news += " (this moment only)"
         case RightsizeMessage(monthly_saving=saving) if saving > 0:
             news = f"Right-sizing saves {dollars(saving)} a month"
         case WithdrawnMessage():
@@ -71,14 +74,27 @@ def _sunset(message: SunsetMessage, opening: list[str]) -> Iterator[Section]:
         opening.append("This plan takes the place of the earlier one.")
     yield Section("", opening)
     yield Section("Warnings", warnings)
+    undone = lasting.is_partly_undone(cost, message.demand)
+    period: wording.Period = "hour" if undone else "month"
     nodes = (
         f"{node.name} ({node.instance_type or 'unknown type'}, "
-        + (f"{monthly(node.hourly_price)} a month)" if node.hourly_price else "unknown price)")
+        + (
+            f"{wording.for_period(period, node.hourly_price)} {wording.PER[period]})"
+            if node.hourly_price
+            else "unknown price)"
+        )
         for node in message.nodes[:LISTED]
     )
     yield Section("Nodes to retire", _listed(nodes, totals.retired))
+    groups = (
+        f"{group.name}, like {group.like}: {demand.instance_types(group)}"
+        for group in message.new_groups[:LISTED]
+    )
+    yield Section("Groups to create", _listed(groups, len(message.new_groups)))
     first, spot = message.first_steps, bool(cost.spot_nodes_at_on_demand_price)
-    steps = (f"{number}. {_step(step, at_most=spot)}" for number, step in enumerate(first, 1))
+    steps = (
+        f"{number}. {_step(step, period, at_most=spot)}" for number, step in enumerate(first, 1)
+    )
     legend = wording.fit_legend(step.assurance for step in first if step.evict)
     yield Section("First steps", [*_listed(steps, totals.steps, bullet=""), *legend])
     yield Section("Costliest blockers", [line for each in message.blockers for line in _held(each)])
@@ -108,7 +124,7 @@ def _listed(items: Iterable[str], total: int, bullet: str = "- ") -> list[str]:
     return lines + ([f"... and {total - len(lines):,} more"] if total > len(lines) else [])
 
 
-def _step(step: StepSummary, *, at_most: bool) -> str:
+def _step(step: StepSummary, period: wording.Period, *, at_most: bool) -> str:
     added = ", ".join(f"{count} x {name}" for name, count in step.add.items())
     parts = {
         f"add {added}": step.add,
@@ -117,7 +133,9 @@ def _step(step: StepSummary, *, at_most: bool) -> str:
         f"retire {counted(step.retire, 'node')}": step.retire,
     }
     work = ", ".join(text for text, present in parts.items() if present)
-    money = wording.step_money(step.hourly_saving, step.unpriced_nodes, at_most=at_most)
+    money = wording.step_money(
+        step.hourly_saving, step.unpriced_nodes, at_most=at_most, period=period
+    )
     fit = f" Pods fit {wording.FITS[step.assurance]}." if step.evict else ""
     return f"{work.capitalize()}: {money}.{fit}"
 

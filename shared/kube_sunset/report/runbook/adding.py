@@ -23,7 +23,11 @@ _PLACEHOLDER_SHARE = 0.8
 def additions(plan: Plan) -> dict[str, Instruction]:
     """Return how to add each of the plan's new nodes, by its placeholder name."""
     owner_of = owners(plan)
-    sizes, created = Counter(each.group for step in plan.steps for each in step.add), set()
+    # A plan of the first release has no final groups.
+    sizes = {group.name: group.size for group in plan.final_groups} or Counter(
+        each.group for step in plan.steps for each in step.add
+    )
+    created = set()
     found = {}
     for addition in (addition for step in plan.steps for addition in step.add):
         owner, group = owner_of.get(addition.node_group, "unknown"), addition.group
