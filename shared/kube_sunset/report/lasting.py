@@ -45,7 +45,9 @@ def headline(plan: Plan) -> str:
     """For a plan in which nothing lasts."""
     if plan.cost.passing_hourly_saving > 0:
         return f"No lasting saving: the plan {_passing(plan)}."
-    return f"No saving: {_scalers(plan)} was about to remove nodes anyway."
+    if plan.cost.moot_hourly_saving:
+        return f"No saving: {_scalers(plan)} was about to remove nodes anyway."
+    return "No lasting saving."
 
 
 def caveats(plan: Plan) -> Iterator[str]:
@@ -54,16 +56,16 @@ def caveats(plan: Plan) -> Iterator[str]:
         names = listed([group.name for group in groups], _NAMED)
         undone = f" In {names}, {_scalers(plan)} will undo it at the next scale-up."
         yield (
-            "That holds for this moment only (--demand now): no room is kept for a peak or a "
-            f"rollout.{undone if groups else ''}"
+            "The saving holds for this moment only (--demand now): no room is kept for a peak or "
+            f"a rollout.{undone if groups else ''}"
         )
     if not is_partly_undone(cost, plan.demand):
         return
     said = []
     if cost.monthly_saving < 0:
-        said.append(f"What lasts of it costs {dollars(-cost.monthly_saving)} a month more.")
+        said.append(f"What lasts of the plan costs {dollars(-cost.monthly_saving)} a month more.")
     if cost.passing_hourly_saving < 0 or (cost.passing_hourly_saving and cost.monthly_saving > 0):
-        said.append(f"Not in that figure: the plan also {_passing(plan)}.")
+        said.append(f"Not in the monthly saving: the plan also {_passing(plan)}.")
     if moot := cost.moot_hourly_saving:
         said.append(
             f"Nodes that cost {dollars_an_hour(moot)} an hour count for nothing, since their "
