@@ -52,6 +52,7 @@ def test_the_preset_has_cluster_autoscaler_s_defaults():
     policy = read_policy(None, {"preset": "cluster-autoscaler"})
     assert policy.plan.replace is False
     assert policy.scale_down.model_dump(mode="json") == {
+        "scaled_by": None,
         "utilization_threshold": 0.5,
         "gpu_utilization_threshold": 0.5,
         "ignore_daemonsets_utilization": False,

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from kube_sunset.model.plan import ClusterRef, GroupSummary, PendingPod, Step
+from kube_sunset.model.scalers import cluster_autoscaler_sign
 from kube_sunset.model.situation import Situation
 from kube_sunset.model.units import listed
 from kube_sunset.planner.problem import Problem
@@ -14,7 +15,6 @@ from kube_sunset.scheduler.simulation import Simulation
 
 _NAMED = 5
 _PENDING_EXPLAINED = 200
-_AUTOSCALERS = ("cluster-autoscaler", "karpenter")
 
 
 def assumptions_of(solution: Solution) -> tuple[str, ...]:
@@ -100,6 +100,8 @@ def group_summaries(situation: Situation) -> tuple[GroupSummary, ...]:
             size=group.size,
             min_size=group.min_size,
             max_size=group.max_size,
+            scaled_by=group.scaled_by,
+            scaled_by_evidence=group.scaled_by_evidence,
             auto_scaling_groups=group.cloud.auto_scaling_groups if group.cloud else (),
             rebalances_zones="AZRebalance" not in group.cloud.suspended_processes
             if group.cloud
@@ -111,8 +113,12 @@ def group_summaries(situation: Situation) -> tuple[GroupSummary, ...]:
 
 def cluster_ref(situation: Situation) -> ClusterRef:
     cluster = situation.cluster
-    seen = {name for name in _AUTOSCALERS for each in cluster.controllers if name in each.name}
-    if any(group.owner in ("karpenter", "auto-mode") for group in situation.groups.values()):
+    scalers = {group.scaled_by for group in situation.groups.values()}
+    seen = set()
+    # One that runs must be paused for a swap, even if no group can count on it to grow.
+    if "cluster-autoscaler" in scalers or cluster_autoscaler_sign(cluster, situation.now):
+        seen.add("cluster-autoscaler")
+    if scalers & {"karpenter", "auto-mode"} or any(g.is_pool for g in situation.groups.values()):
         seen.add("karpenter")
     return ClusterRef(
         name=situation.cloud.cluster_name,

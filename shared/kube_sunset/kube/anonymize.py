@@ -10,10 +10,12 @@ from typing import Any, BinaryIO
 
 import msgspec
 
+from kube_sunset.kube.objects.autoscaling import STATUS_NAME
 from kube_sunset.kube.stripped import SnapshotWriter, read_provenance, written_objects
 from kube_sunset.model import node
 from kube_sunset.model.admission import OF_STORAGE_CLASS
 from kube_sunset.model.policy.software import OPERATORS, SCRATCH, image_name, matching
+from kube_sunset.model.scalers import NAME_LABEL, is_cluster_autoscaler
 
 _PUBLIC_FIELDS = frozenset(
     {
@@ -26,7 +28,7 @@ _PUBLIC_FIELDS = frozenset(
         *("consolidateAfter", "consolidationPolicy", "duration", "nodes", "reasons", "schedule"),
         *("startedAt", "startTime", "capacity", "maximumVolumeSize"),
         *("action", "scopes", "scopeName", "podManagementPolicy", "concurrencyPolicy", "timeZone"),
-        *("maxSurge", "averageValue", "targetAverageValue", "tolerance", "metricType"),
+        *("maxSurge", "averageValue", "targetAverageValue", "tolerance", "metricType", "updated"),
     }
 )
 _LABEL_MAPS = ("labels", "matchLabels", "nodeSelector", "selector")
@@ -50,7 +52,7 @@ _QUOTA_KEY = re.compile(
     rf"(?:(.+)({re.escape(OF_STORAGE_CLASS)}))?(requests\.|limits\.|count/)?(.*)", re.DOTALL
 )
 _PUBLIC_NAMES = frozenset(
-    {"", "*", "0.0.0.0", "kube-system", "default-scheduler"}
+    {"", "*", "0.0.0.0", "kube-system", "default-scheduler", STATUS_NAME}
     | {"system-cluster-critical", "system-node-critical"}
 )
 _PUBLIC_KEY = re.compile(
@@ -74,7 +76,7 @@ _KEY_ENDING = re.compile(
     r"[/.-](?:hostname|zone|zone-id|eniConfig|subnet-id|instance-id|instance-type|node"
     r"|nodegroup|nodegroup-name|instancegroup|agent-not-ready)$"
 )
-_UPGRADE_TAINT = (node.MANAGED_GROUP, "unschedulable")
+_PUBLIC_PAIRS = ((node.MANAGED_GROUP, "unschedulable"), (NAME_LABEL, "karpenter"))
 _PUBLIC_ANNOTATION = re.compile(
     r"true|false|on-completion|api|file|http|[a-z]+_cores|(?:[\d.]+[nuµm]?[smh])+"
 )
@@ -152,6 +154,13 @@ class _Masker:
         result = self._fields(item)
         if item["kind"] == "CSIDriver":
             result["metadata"]["name"] = self._key(item["metadata"]["name"])
+        if item["kind"] == "Pod":
+            labels = item["metadata"].get("labels", {})
+            for given, masked in zip(
+                item["spec"]["containers"], result["spec"]["containers"], strict=True
+            ):
+                if is_cluster_autoscaler(labels, given.get("name", ""), given.get("image", "")):
+                    masked["image"] = "cluster-autoscaler:1"
         return result
 
     def _fields(self, fields: dict[str, Any]) -> dict[str, Any]:
@@ -239,7 +248,7 @@ class _Masker:
 
     def _label_value(self, key: str, value: str) -> str:
         if _PUBLIC_KEY.fullmatch(key):
-            is_public = bool(_MACHINE_KEY.fullmatch(key)) or (key, value) == _UPGRADE_TAINT
+            is_public = bool(_MACHINE_KEY.fullmatch(key)) or (key, value) in _PUBLIC_PAIRS
         else:
             is_public = value in self._machine_values or (key, value) in _KNOWN_LABELS
         is_compared = key in self._numeric_keys and re.fullmatch(r"[+-]?[0-9]+", value)

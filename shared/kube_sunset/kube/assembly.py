@@ -12,12 +12,13 @@ from msgspec.structs import replace
 
 from kube_sunset.kube.kinds import KIND_BY_NAME, KINDS, Kind
 from kube_sunset.kube.objects import horizontal
+from kube_sunset.kube.objects.autoscaling import STATUS_NAME, StatusMap
 from kube_sunset.kube.objects.base import KubeObject, check_time
 from kube_sunset.kube.objects.pool import Pool
 from kube_sunset.kube.objects.resources import check_sums
 from kube_sunset.kube.stripped import SnapshotWriter
 from kube_sunset.model.admission import with_defaults
-from kube_sunset.model.autoscaling import LimitRange
+from kube_sunset.model.autoscaling import AutoscalerStatus, LimitRange
 from kube_sunset.model.cluster import Cluster
 from kube_sunset.model.errors import BadInputError
 from kube_sunset.model.frozen import EMPTY
@@ -82,6 +83,7 @@ class Assembly:
         self._pool = Pool(frozenset(keep_annotations))
         self._copy = copy
         self._count = 0
+        self._statuses: list[AutoscalerStatus] = []
         # By kind, then by "namespace name": the resourceVersion and the record.
         self._found: dict[str, dict[str, tuple[str, Any]]] = {kind.name: {} for kind in KINDS}
 
@@ -93,6 +95,20 @@ class Assembly:
             self._add(kind, _DECODERS[kind.name].decode(text))
         except (msgspec.DecodeError, BadInputError, UnicodeError) as error:
             raise BadInputError(f"{kind.name} {_name_in(text)}: {error}") from None
+
+    def add_config_map(self, text: bytes | msgspec.Raw) -> None:
+        """Keep Cluster Autoscaler's status, and nothing of any other. No plan needs it."""
+        if _name_in(text).rpartition("/")[2] != STATUS_NAME:
+            return
+        try:
+            item = msgspec.json.decode(text, type=StatusMap)
+            item.strip(self._pool)
+        except (msgspec.DecodeError, ValueError):
+            return
+        if status := item.record(self._pool):
+            self._statuses.append(status)
+            if self._copy:
+                self._copy.write(item)
 
     def begin_list(self) -> None:
         if self._copy:
@@ -160,6 +176,7 @@ class Assembly:
             horizontal_autoscalers=horizontal.merged(
                 self._records("HorizontalPodAutoscaler"), self._records("ScaledObject"), controllers
             ),
+            autoscaler_status=max(self._statuses, key=attrgetter("updated"), default=None),
             limit_ranges=ranges,
             quotas=self._records("ResourceQuota"),
             node_pools=self._records("NodePool"),

@@ -71,6 +71,8 @@ def cluster_from_objects(
     for item in items:
         if kind := used_kind(item.get("kind"), item.get("apiVersion")):
             assembly.add(kind, msgspec.json.encode(item))
+        elif item.get("kind") == "ConfigMap":
+            assembly.add_config_map(msgspec.json.encode(item))
     return assembly.cluster()
 
 

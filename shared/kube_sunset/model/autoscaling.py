@@ -1,5 +1,6 @@
 """Pod autoscalers, LimitRanges and Karpenter's pools. Amounts are in thousandths."""
 
+import re
 from collections.abc import Iterable, Mapping
 from datetime import datetime, timedelta
 from typing import Literal
@@ -10,6 +11,8 @@ from kube_sunset.model.selectors import Requirement, Taint
 Consolidation = Literal["none", "empty", "underutilized"]
 
 CAPACITY_TYPE = "karpenter.sh/capacity-type"
+
+_MANAGED_ASG = re.compile(r"eks-(.+)-[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 
 
 class Recommendation(Record, frozen=True):
@@ -79,6 +82,18 @@ class HorizontalAutoscaler(Record, frozen=True):
     min_active_replicas: int = 1
     # KEDA holds the replicas still. The range is the one that applies after the pause.
     paused: bool = False
+
+
+class AutoscalerStatus(Record, frozen=True):
+    """Cluster Autoscaler's status ConfigMap. Its groups are named by `group_of_asg`."""
+
+    updated: datetime
+    groups: frozenset[str]
+
+
+def group_of_asg(name: str) -> str:
+    """EKS names a managed group's Auto Scaling group `eks-NAME-UUID`."""
+    return match[1] if (match := _MANAGED_ASG.fullmatch(name)) else name
 
 
 class LimitRange(Record, frozen=True):

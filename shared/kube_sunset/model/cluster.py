@@ -8,6 +8,7 @@ from functools import cached_property
 
 from kube_sunset.model.admission import Quota
 from kube_sunset.model.autoscaling import (
+    AutoscalerStatus,
     HorizontalAutoscaler,
     LimitRange,
     NodePool,
@@ -52,6 +53,8 @@ class Cluster:
     warnings: tuple[str, ...] = ()
     quotas: tuple[Quota, ...] = ()
     horizontal_autoscalers: tuple[HorizontalAutoscaler, ...] = ()
+    # Only a dump can have it: ConfigMaps are never listed.
+    autoscaler_status: AutoscalerStatus | None = None
 
     def has_read(self, kind: str) -> bool:
         """Say whether having no object of a kind means that there is none."""

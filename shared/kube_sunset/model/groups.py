@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from kube_sunset.model.autoscaling import NodePool
 from kube_sunset.model.cloud import CloudFacts, CloudGroup
 from kube_sunset.model.node import COMPUTE_TYPE, MANAGED_GROUP, NODE_POOL, Node
-from kube_sunset.model.plan import GroupOwner
+from kube_sunset.model.plan import GroupOwner, Scaler
 from kube_sunset.model.policy.groups import GroupSettings
 
 # Labels that differ between the nodes of one group.
@@ -28,6 +28,9 @@ class NodeGroup:
     # False where neither AWS nor the config gave a minimum, so that 0 is assumed.
     minimum_known: bool
     cloud: CloudGroup | None = None
+    scaled_by: Scaler = "nobody"
+    # How that is known, as a phrase.
+    scaled_by_evidence: str = ""
 
     @property
     def room_to_grow(self) -> int | None:

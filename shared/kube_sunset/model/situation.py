@@ -12,6 +12,7 @@ from kube_sunset.model.groups import NodeGroup, find_groups
 from kube_sunset.model.memory import Memory
 from kube_sunset.model.node import Node
 from kube_sunset.model.policy import Policy
+from kube_sunset.model.scalers import with_scalers
 
 if TYPE_CHECKING:  # the functions that only pass messages on have no numpy
     from kube_sunset.model.history import History
@@ -31,7 +32,8 @@ class Situation:
 
     @cached_property
     def groups(self) -> dict[str, NodeGroup]:
-        return find_groups(self.cluster.nodes, self.cloud, self.policy.groups)
+        groups = find_groups(self.cluster.nodes, self.cloud, self.policy.groups)
+        return with_scalers(groups, self.cluster, self.policy, self.now)
 
     @cached_property
     def group_by_node(self) -> dict[str, NodeGroup]:

@@ -100,6 +100,8 @@ class ListReader:
             return self._take_items(part, name)
         if kind := used_kind(name, part.api_version):
             self._add(kind, text)
+        elif name == "ConfigMap":
+            self._assembly.add_config_map(text)
         elif not name and isinstance(part.metadata, dict) and "name" in part.metadata:
             if self._expected is None:
                 raise BadInputError(f"the object {str(part.metadata['name'])[:260]} has no kind")
@@ -121,6 +123,8 @@ class ListReader:
             found = True
             if kind := used_kind(header.kind, header.api_version):
                 self._add(kind, item)
+            elif header.kind == "ConfigMap":
+                self._assembly.add_config_map(item)
             elif header.kind.endswith("List"):
                 self._take_nested(item)
         check_count(len(self._waiting))

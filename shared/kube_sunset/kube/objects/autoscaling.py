@@ -1,10 +1,11 @@
-"""VerticalPodAutoscalers, LimitRanges and Karpenter's NodePools."""
+"""VerticalPodAutoscalers, LimitRanges, Karpenter's NodePools and Cluster Autoscaler's status."""
 
 import re
+from datetime import datetime
 
 from msgspec import field
 
-from kube_sunset.kube.objects.base import Int32, Int64, KubeObject, Strings, Wire, labels_of
+from kube_sunset.kube.objects.base import Int32, Int64, KubeObject, Strings, Time, Wire, labels_of
 from kube_sunset.kube.objects.nodes import Taint
 from kube_sunset.kube.objects.pool import Pool
 from kube_sunset.kube.objects.resources import Quantities, milli_amounts, milli_ceilings
@@ -14,6 +15,11 @@ from kube_sunset.model.duration import parse_duration
 from kube_sunset.model.errors import BadInputError
 from kube_sunset.model.frozen import FrozenMap
 
+STATUS_NAME = "cluster-autoscaler-status"
+
+# The status is YAML from 1.30 on, and was prose before. Both begin with the time.
+_STATUS_TIME = re.compile(r"(\d{4}-\d\d-\d\d \d\d:\d\d:\d\d)[.\d]* ([+-]\d{4})")
+_STATUS_GROUP = re.compile(r"^[ -]*[Nn]ame: +(\S.*)$", re.MULTILINE)
 _BUDGET_NODES = re.compile(r"([0-9]{1,18})(%?)")
 _INCLUSIVE = {"Gte": ("Gt", -1), "Lte": ("Lt", 1)}
 
@@ -246,6 +252,30 @@ class NodePool(KubeObject):
             startup_taints=_taints(claim.startup_taints),
             used=milli_ceilings((self.status or NodePoolStatus()).resources),
         )
+
+
+class StatusData(Wire):
+    status: str = ""
+
+
+class StatusMap(KubeObject):
+    """The two last fields are not the API's: they stand for the text in a stripped snapshot."""
+
+    data: StatusData | None = None
+    updated: Time | None = None
+    node_groups: list[str] | None = None
+
+    def record(self, pool: Pool) -> autoscaling.AutoscalerStatus | None:
+        groups = frozenset(self.node_groups or ())
+        return autoscaling.AutoscalerStatus(self.updated, groups) if self.updated else None
+
+    def strip(self, pool: Pool) -> None:
+        super().strip(pool)
+        if self.data and (time := _STATUS_TIME.search(self.data.status)):
+            self.updated = datetime.fromisoformat(time[1] + time[2])
+            names = _STATUS_GROUP.findall(self.data.status)
+            self.node_groups = [autoscaling.group_of_asg(name.strip("\"' ")) for name in names]
+        self.data = None
 
 
 def _taints(taints: list[Taint] | None) -> tuple[selectors.Taint, ...]:

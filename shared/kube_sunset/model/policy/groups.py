@@ -5,6 +5,7 @@ from typing import Self
 from pydantic import Field, model_validator
 
 from kube_sunset.model.duration import Duration
+from kube_sunset.model.plan import Scaler
 from kube_sunset.model.policy.scale_down import Share
 from kube_sunset.model.policy.section import Section
 
@@ -12,6 +13,7 @@ from kube_sunset.model.policy.section import Section
 class GroupSettings(Section):
     min_size: int | None = Field(default=None, ge=0, description="The fewest nodes to leave.")
     max_size: int | None = Field(default=None, ge=0, description="The most nodes at any moment.")
+    scaled_by: Scaler | None = Field(default=None, description="Overrides `scale_down.scaled_by`.")
     utilization_threshold: Share | None = Field(
         default=None, description="Overrides `scale_down.utilization_threshold`."
     )

@@ -6,12 +6,16 @@ from typing import Annotated
 from pydantic import Field
 
 from kube_sunset.model.duration import Duration
+from kube_sunset.model.plan import Scaler
 from kube_sunset.model.policy.section import Section
 
 Share = Annotated[float, Field(ge=0, le=1)]
 
 
 class ScaleDownSettings(Section):
+    scaled_by: Scaler | None = Field(
+        default=None, description="Who adds nodes to every group. Unset, it is found out for each."
+    )
     utilization_threshold: Share = Field(
         default=1.0,
         description="A node with a larger share of its cpu or memory requested stays. 1 is off.",
