@@ -62,10 +62,10 @@ def test_a_dead_nodes_pods_keep_their_room_unless_they_were_replaced_already(kin
     assert codes(found, "b") == ["KeptForReturningPods"] * len(kept)
 
 
-@pytest.mark.parametrize(("cpu", "drained"), [("400m", 1), ("1500m", 0)])
+@pytest.mark.parametrize(("cpu", "drained"), [("400m", 2), ("1500m", 0)])
 def test_no_drain_takes_that_room_and_the_dead_node_goes_last(cpu, drained):
     items = [*with_dead_node("StatefulSet"), node("b"), node("c"), node("d")]
-    items += workload("small", ["c", "d"], cpu=cpu) + workload("more", ["c", "d"], cpu="530m")
+    items += workload("small", ["c", "d"], cpu=cpu)
     found = plan(items)
     assert len(retired(found)) == 1 + drained
     assert found.steps[-1].retire == ("dead",)

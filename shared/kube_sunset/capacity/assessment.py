@@ -14,7 +14,7 @@ from kube_sunset.model.units import counted, listed
 from kube_sunset.scheduler.arrays import Ints, Mask, ints, positions
 from kube_sunset.scheduler.rejections import plugin_refusals
 from kube_sunset.scheduler.simulation import Simulation
-from kube_sunset.scheduler.trials import Op, Script, follow, run_trials
+from kube_sunset.scheduler.trials import LEFT_OUT, Op, Script, follow, run_trials, script_of
 
 # Above this many pods there is time only for each event's most hostile order.
 _MOST_PODS_FOR_EVERY_ORDER = 5000
@@ -29,8 +29,6 @@ class Shortfall:
     # What would have helped the first of them, with what the fleet has of it as `at_least`.
     had: Need
     missing: float
-    # It lacks a node of its own, and not room.
-    lacks_node: bool = False
 
 
 class _Duty:
@@ -42,6 +40,7 @@ class _Duty:
         self.required = np.ones((2, len(scenario.simulation.pods)), np.bool_)
         # By the events that today's fleet lacks the room for, the pods that are stranded.
         self.short: dict[str, Ints] = {}
+        self.left_out = np.zeros(len(scenario.simulation.pods), np.bool_)
         self.demands: list[Demand] = []
 
     def owed(self, script: Script) -> Mask:
@@ -97,7 +96,7 @@ class Capacity:
 
     def excused(self, scenario: Scenario) -> Ints:
         duty = self._duties[scenario]
-        return ints(np.union1d(positions(~duty.required[0]), scenario.unprotected))
+        return ints(np.union1d(positions(~duty.required[0] | duty.left_out), scenario.unprotected))
 
     def needs(self, pods: Mask, hosts: Mask, *, exact: bool = False) -> list[Need]:
         """The demand of these pods, with only the greatest need of each set of hosts."""
@@ -130,11 +129,11 @@ class Capacity:
         return None
 
     def _failures(self, event: Event, seed: int) -> Iterator[tuple[Script, Ints, Ints]]:
-        """Yield each run that strands a pod, with the positions of those operations."""
+        """Yield each run in which a pod gets no node, with the operations that failed."""
         seed += self._seed
         for turn, script in enumerate(event.orders(seed, self._thorough)):
             trials = run_trials(self._simulation, script, 1, seed + turn)
-            if trials.failures:
+            if trials.failures or LEFT_OUT in trials.landed[0]:
                 yield script, trials.landed[0], positions(trials.strandings)
 
     def _diagnosed(
@@ -161,18 +160,18 @@ class Capacity:
             total = simulation.requests[:, lacking.argmax()].sum()
             weights *= simulation.host_room[:, lacking.argmax()].clip(0, total)
             missing = float(simulation.requests[pods, lacking.argmax()].sum())
-        had = Need(weights, float(weights[fleet].sum()), scenario, event.name)
-        return Shortfall(pods, had, missing, lacks_node=not allowed.any())
+        had = Need(weights, float(weights[fleet].sum()), scenario, event.name, not allowed.any())
+        return Shortfall(pods, had, missing)
 
     def _measured(self, scenario: Scenario) -> _Duty:
         """Try a scenario on today's fleet, and again with endless room where it fails."""
         simulation, duty = self._simulation, _Duty(scenario)
         for event in list(scenario.events(np.ones(len(simulation.pods), np.bool_))):
-            if not len(failed := self._failed(event)):
+            if not len(failed := self._failed(duty, event)):
                 continue
             with simulation.tentatively():
                 simulation.lift_limits()
-                duty.excuse(event, self._failed(event))
+                duty.excuse(event, self._failed(duty, event))
             failed = failed[duty.owed(failed)]
             duty.excuse(
                 event, failed[self._too_large(event, failed[:, 1])] if scenario.freezes else failed
@@ -182,9 +181,12 @@ class Capacity:
         duty.demands = [*scenario.demands(~duty.required[0])]
         return duty
 
-    def _failed(self, event: Event) -> Script:
-        rows = [script[failed] for script, _, failed in self._failures(event, 0)]
-        return np.concatenate([np.empty((0, 2), np.int32), *rows])
+    def _failed(self, duty: _Duty, event: Event) -> Script:
+        rows = []
+        for script, landed, failed in self._failures(event, 0):
+            rows.append(script[failed])
+            duty.left_out[script[landed == LEFT_OUT, 1]] = True
+        return script_of(*rows)
 
     def _too_large(self, event: Event, pods: Ints) -> Mask:
         """Whether no other node could take each pod, even with only its DaemonSets."""

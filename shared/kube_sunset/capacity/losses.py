@@ -34,13 +34,16 @@ class _Loss(Scenario):
     def event(self, name: str, nodes: Ints, pods: Ints, doubtful: Mask | None = None) -> Event:
         return Event(name, pods, partial(self._scripts, nodes, pods, doubtful), nodes)
 
+    def arrivals(self, pods: Ints) -> Script:
+        return operations(Op.EVICT, pods)
+
     def _scripts(
         self, nodes: Ints, pods: Ints, doubtful: Mask | None, seed: int, thorough: bool
     ) -> Iterator[Script]:
         """Small pods first is the order that wastes the most room."""
         loss = script_of(operations(Op.LOSE, nodes), operations(Op.REMOVE, pods))
         small_first = pods[self._size[pods].argsort(kind="stable")]
-        yield script_of(loss, operations(Op.EVICT, small_first))
+        yield script_of(loss, self.arrivals(small_first))
         if not thorough:
             return
         classes = self.simulation.class_of
@@ -49,7 +52,7 @@ class _Loss(Scenario):
         for order in self._other_orders(small_first, [*last], random.Random(seed)):
             if (sequence := classes[order].tobytes()) not in seen:
                 seen.add(sequence)
-                yield script_of(loss, operations(Op.EVICT, order))
+                yield script_of(loss, self.arrivals(order))
 
     def _other_orders(
         self, small_first: Ints, last: list[int], rng: random.Random
@@ -117,10 +120,27 @@ class NodeLoss(_Survival):
 
 
 class ZoneLoss(_Survival):
+    """A lost zone stays a domain with no replica, so a hard spread lets few of its pods recover.
+
+    No room would help those. But a plan may not make more of them by giving up a zone.
+    """
+
     scope = "zone"
 
+    def __init__(self, simulation: Simulation, recreated: Mask) -> None:
+        super().__init__(simulation, recreated)
+        self._zones_today = self._zones_by_reach()
+        self._limited = simulation.constraints.spreads_over_zones
+
+    def arrivals(self, pods: Ints) -> Script:
+        script = operations(Op.EVICT, pods)
+        script[self._limited[pods], 0] = Op.RECOVER
+        return script
+
     def events(self, pods: Mask) -> Iterator[Event]:
-        simulation = self.simulation
+        simulation, constraints = self.simulation, self.simulation.constraints
+        has_them_all = self._zones_by_reach() >= self._zones_today
+        self._limited = constraints.spreads_over_zones & has_them_all[constraints.reach]
         zones, placed = simulation.constraints.zone[simulation.hosts], self.placed(pods)
         for zone in np.unique(zones[simulation.where[placed]]).tolist():
             nodes = positions((zones == zone) & simulation.present)
@@ -130,12 +150,24 @@ class ZoneLoss(_Survival):
 
     def demands(self, excused: Mask) -> Iterator[Demand]:
         simulation = self.simulation
-        zones, gone = simulation.constraints.zone, excused | ~self.dependants
+        zones, gone = simulation.constraints.zone, excused | ~self.dependants | self._limited
         for zone, node in zip(
             *np.unique(zones[: simulation.node_count], return_index=True), strict=True
         ):
             running = self.running_now() & ~(gone & (zones[simulation.where] == zone))
             yield Demand(self._name(node), running, lost_zone=int(zone))
+
+    def _zones_by_reach(self) -> Ints:
+        """How many zones have an open node for the pods of each reach."""
+        constraints, hosts = (
+            self.simulation.constraints,
+            self.simulation.hosts[self.simulation.open],
+        )
+        counts = np.zeros(len(constraints.admits), np.int32)
+        for zone in np.unique(constraints.zone[hosts]):
+            classes = np.unique(constraints.node_class[hosts[constraints.zone[hosts] == zone]])
+            counts += constraints.admits[:, classes].any(axis=1)
+        return counts
 
     def _name(self, node: int) -> str:
         return f"the loss of zone {self.simulation.node(node).zone or 'unknown'}"

@@ -5,19 +5,23 @@ necessary and not sufficient: the scheduler's events decide.
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from kube_sunset.capacity.scenario import Demand, Scenario
-from kube_sunset.scheduler.arrays import Amounts, Floats, Ints, Mask, positions
+from kube_sunset.scheduler.arrays import CPU, MEMORY, Amounts, Floats, Ints, Mask, positions
 from kube_sunset.scheduler.constraints import NO_RIVALS
 from kube_sunset.scheduler.simulation import Simulation
 
 # Of the sets of hosts that pods are confined to, the busiest are taken.
 _MOST_SETS = 8
-# The room that a node is left with at best, as a share of a pod of typical size.
-_STRANDED_SHARE = 0.25
+# The scheduler fills nodes evenly, so each is left with a gap that a large pod does not fit.
+# The gap is taken to be this share of the request below which this share of the load lies.
+_GAP_SHARE, _LARGE_QUANTILE = 0.25, 0.95
+# The scheduler spreads most pods over zones, and fills a small zone that a hard spread then needs.
+# So each zone must have this share of an even part.
+_EVEN_ENOUGH = 0.95
 
 
 @dataclass(frozen=True)
@@ -29,6 +33,11 @@ class Need:
     scenario: Scenario
     # The demand or the event that it comes from.
     name: str
+    # It is for so many nodes, and not for room.
+    counts_nodes: bool = False
+
+    def raised(self, share: float) -> "Need":
+        return self if self.counts_nodes else replace(self, at_least=self.at_least * (1 + share))
 
 
 def needs_of(
@@ -49,16 +58,26 @@ def needs_of(
         room = np.where(admitting[:, None], simulation.host_room, 0.0)
         total = asked.sum(axis=0)
         if not exact:
-            room = room - _STRANDED_SHARE * _typical(asked)
+            room = room - _GAP_SHARE * _large(asked)
         if demand.loses_node:
             total = total + total / max(admitting[: len(simulation.cluster.nodes)].sum(), 1)
+        even = np.unique(
+            constraints.zone[: len(simulation.cluster.nodes)][
+                admitting[: len(simulation.cluster.nodes)]
+            ]
+        )
+        if exact or len(even) < 2 or not constraints.spreads_over_zones[running[confined]].any():
+            even = even[:0]
         for resource in np.flatnonzero(total):
             weights = room[:, resource].clip(0, total[resource])
             yield Need(weights, float(total[resource]), scenario, demand.name)
+            for zone in even if resource in (CPU, MEMORY) else ():
+                share = _EVEN_ENOUGH * float(total[resource]) / len(even)
+                yield Need(weights * (constraints.zone == zone), share, scenario, demand.name)
         rivalries = constraints.rivalry[running[confined]]
         if len(rivals := rivalries[rivalries != NO_RIVALS]):
             count = np.bincount(rivals).max() + demand.loses_node
-            yield Need(admitting.astype(np.float64), float(count), scenario, demand.name)
+            yield Need(admitting.astype(np.float64), float(count), scenario, demand.name, True)
 
 
 def usable_hosts(simulation: Simulation) -> Mask:
@@ -88,9 +107,11 @@ def _confinements(simulation: Simulation, pods: Ints, hosts: Mask) -> Iterator[t
             yield chosen[constraints.node_class] & hosts, confined
 
 
-def _typical(requests: Amounts) -> Floats:
-    """For cpu and memory, the request of the pod that a typical core or byte belongs to."""
-    amounts = requests.astype(np.float64)
-    typical: Floats = (amounts**2).sum(axis=0) / np.maximum(amounts.sum(axis=0), 1)
-    typical[2:] = 0
-    return typical
+def _large(requests: Amounts) -> Floats:
+    large = np.zeros(requests.shape[1])
+    for resource in (CPU, MEMORY):
+        amounts = requests[:, resource]
+        large[resource] = np.quantile(
+            amounts, _LARGE_QUANTILE, weights=amounts + 1, method="inverted_cdf"
+        )
+    return large

@@ -100,7 +100,11 @@ HARDENINGS = 4
 
 # How often the search goes again after a scenario has shown what a fleet lacks. It then asks for
 # that much more, or for this share of what the fleet had, and by this factor more each time.
-SHORTFALL_ROUNDS, LEAST_SHORTFALL, SHORTFALL_GROWTH = 8, 0.01, 1.5
+SHORTFALL_ROUNDS, LEAST_SHORTFALL, SHORTFALL_GROWTH = 8, 0.015, 1.6
+# The share by which one shortfall raises a scenario's whole demand, at most.
+MOST_SHORTFALL = 0.1
+# A large partition has time for few rounds, so it starts with the steps of this one.
+LARGE_HEAD_START = 2
 # A proposal's scenarios are tried after this many of its runs, within this many pods in all.
 SCENARIO_RUNS, SCENARIO_PODS = 12, 20_000
 VALIDATION_SCENARIO_RUNS = 2

@@ -42,6 +42,7 @@ def lay_out(compiled: Compiled, spare_nodes: int) -> Struct:
         domain_room=room + offers,
         image_words=room // 64 + 1,
         scores_balance_change=scores_balance_change(compiled.cluster),
+        hostname_key=compiled.tables.label_key(HOSTNAME),
         epoch=1,
         open_stale=True,
     )

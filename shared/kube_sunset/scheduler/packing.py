@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from kube_sunset.model.node import HOSTNAME, ZONE
+from kube_sunset.model.node import ZONE
 from kube_sunset.scheduler.arrays import NOWHERE, Ints, Mask, positions
 from kube_sunset.scheduler.kernel.native import call
 from kube_sunset.scheduler.simulation import Simulation
@@ -55,8 +55,7 @@ def of_uncertain_zone(simulation: Simulation, pods: Ints, nodes: Ints) -> Ints:
     pods = pods[simulation.constraints.tied_to_zone[pods]]
     _require_homes(simulation, pods)
     uncertain: Mask = np.zeros(len(pods), dtype=np.bool_)
-    hostname_key = simulation._compiled.tables.label_key(HOSTNAME)
-    arguments = pods, len(pods), examples, len(examples), hostname_key, uncertain
+    arguments = pods, len(pods), examples, len(examples), uncertain
     call("find_uncertain_zones", simulation._world, *arguments)
     return pods[uncertain]
 

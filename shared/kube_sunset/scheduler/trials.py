@@ -30,9 +30,13 @@ class Op(IntEnum):
     SURGE = lib.OP_SURGE
     # The pod takes its successor's requests on its own node.
     RESIZE = lib.OP_RESIZE
+    # Like EVICT for a pod that is on no node. If its spread over zones forbids every node, it is
+    # LEFT_OUT, which is no failure.
+    RECOVER = lib.OP_RECOVER
 
 
-_ON_PODS = np.isin(range(len(Op)), (Op.EVICT, Op.REMOVE, Op.SURGE, Op.RESIZE))
+_ON_PODS = np.isin(range(len(Op)), (Op.EVICT, Op.REMOVE, Op.SURGE, Op.RESIZE, Op.RECOVER))
+LEFT_OUT: int = lib.LEFT_OUT
 
 
 def operations(op: Op, subjects: Iterable[int]) -> Script:
@@ -102,7 +106,9 @@ def follow(simulation: Simulation, script: Script, landed: Ints) -> None:
         changes.get(op, simulation.delete)(subject)
     # A surge or a resize that fails leaves the pod where it was.
     took_effect = on_pods & ((landed != NOWHERE) | (script[:, 0] == Op.EVICT))
-    nodes = np.where(script[:, 0] == Op.REMOVE, NOWHERE, landed)[took_effect][::-1]
+    nodes = np.where(script[:, 0] == Op.REMOVE, NOWHERE, np.maximum(landed, NOWHERE))[took_effect][
+        ::-1
+    ]
     pods, last = np.unique(script[took_effect, 1][::-1], return_index=True)
     simulation.place_all(pods, nodes[last])
 

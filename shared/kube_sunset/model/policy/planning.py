@@ -14,7 +14,7 @@ class PlanSettings(Section):
     replace: bool = Field(default=True, description="Whether the plan may add cheaper nodes.")
     demand: Literal["peak", "now"] = Field(
         default="peak",
-        description="`peak` keeps room for the peak and for rollouts. `now` is for this moment alone.",
+        description="`peak` keeps room for the peak and for rollouts. `now` is for this moment.",
     )
     peak_margin: float = Field(
         default=10.0,

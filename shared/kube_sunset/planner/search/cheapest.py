@@ -2,7 +2,10 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import count
 
+from kube_sunset.capacity.assessment import Shortfall
+from kube_sunset.capacity.needs import Need
 from kube_sunset.model.work import Work
 from kube_sunset.planner import tuning
 from kube_sunset.planner.search.construction import first_proposals, further_proposals
@@ -13,6 +16,7 @@ from kube_sunset.planner.search.partition import Partition
 from kube_sunset.planner.search.proposal import Proposal, ranked
 from kube_sunset.planner.search.trimming import (
     affordable_runs,
+    given_way,
     shortfall_of,
     step_up,
     trimmed,
@@ -27,6 +31,9 @@ def cheapest(partition: Partition, work: float, budget: Work) -> list[Proposal]:
     for limits in _variants(partition):
         if not budget.may_continue():
             break
+        if found and len(partition.pods) > tuning.MOST_PODS_TO_PACK:
+            # There is no time to learn again what the scenarios waste.
+            limits = limits.needing(found[0].limits.needs[: len(partition.needs)])
         model = FleetModel(limits)
         if model.most_gain > max((each.net_gain(partition) for each in found), default=0):
             found += _Search(model, work, budget).run()
@@ -57,8 +64,7 @@ class _Search:
         self._build()
         rivals = self._make_room()
         model, runs = self._model, self._runs
-        too_dear = self._work < tuning.FEWEST_SEARCH_RUNS * self._work_per_run
-        if too_dear or len(model.partition.candidates) > tuning.MOST_NODES_TO_SEARCH:
+        if self._is_large:
             found = [self._without_local_search()]
         else:
             search = LocalSearch(model, self._work, self._work_per_run, self._budget)
@@ -74,7 +80,9 @@ class _Search:
         for proposal in first_proposals(model, self._budget):
             self._consider(proposal)
             # More waste only helps proposals that failed.
-            held_whole = self._best is proposal and not len(proposal.added)
+            held_whole = self._best is proposal and (
+                model.partition.needs or not len(proposal.added)
+            )
             if held_whole or model.gain(self._best) >= model.good_enough:
                 break
 
@@ -84,30 +92,56 @@ class _Search:
         Return the proposals that fell short, with nodes kept until they hold.
         """
         mended: list[Proposal] = []
-        for times in range(tuning.SHORTFALL_ROUNDS):
-            if (shortfall := shortfall_of(self._best, self._seed)) is None:
+        for times in count():
+            short = self._best
+            if (shortfall := shortfall_of(short, self._seed)) is None:
                 return mended
-            mended.append(trimmed(self._best, self._screening_runs, self._seed, with_room=True))
-            best = max(mended, key=self._model.gain)
-            if (
-                self._work_per_run * tuning.FEWEST_SEARCH_RUNS > self._work
-                or not self._budget.may_continue()
-            ):
-                break
-            had = shortfall.had
-            model = FleetModel(
-                self._model.limits.needing(
-                    replace(had, at_least=had.at_least + step_up(shortfall, times))
-                )
+            model = FleetModel(self._model.limits.needing(self._needs_after(shortfall, times)))
+            goes_on = (
+                times < tuning.SHORTFALL_ROUNDS
+                and len(shortfall.pods)
+                and self._budget.may_continue()
             )
-            if model.most_gain <= self._model.gain(best):
+            if goes_on:
+                self._model, self._best = model, Proposal.nothing(model.limits)
+                self._build()
+            goes_on = goes_on and len(self._best.retired)
+            if not (goes_on and self._is_large):
+                mended.append(
+                    trimmed(
+                        given_way(short, shortfall, 1),
+                        self._screening_runs,
+                        self._seed,
+                        with_room=True,
+                    )
+                )
+            if not goes_on or (mended and max(map(model.gain, mended)) >= model.gain(self._best)):
                 break
-            self._model, self._best = model, Proposal.nothing(model.limits)
-            self._build()
-        # What kept nodes hold, the local search may improve on, if it is within the new limits.
+        # Local search may improve on that one, if it is within the new limits.
         best = replace(max(mended, key=self._model.gain), limits=self._model.limits)
         self._best = best if best.is_allowed else Proposal.nothing(self._model.limits)
         return mended
+
+    def _needs_after(self, shortfall: Shortfall, times: int) -> list[Need]:
+        """The scenario wastes more room than was allowed for, and this very fleet will not do."""
+        had, more = (
+            shortfall.had,
+            step_up(shortfall, times + tuning.LARGE_HEAD_START * self._is_large),
+        )
+        share = 0 if had.counts_nodes else min(more / max(had.at_least, 1), tuning.MOST_SHORTFALL)
+        needs = [
+            need.raised(share)
+            if need.scenario is had.scenario and need.weights @ had.weights
+            else need
+            for need in self._model.limits.needs
+        ]
+        return [*needs, replace(had, at_least=had.at_least + more)]
+
+    @property
+    def _is_large(self) -> bool:
+        """Too large for local search."""
+        too_dear = self._work < tuning.FEWEST_SEARCH_RUNS * self._work_per_run
+        return too_dear or len(self._model.partition.candidates) > tuning.MOST_NODES_TO_SEARCH
 
     def _without_local_search(self) -> Proposal:
         rivals, held = further_proposals(self._model, self._budget), self._best

@@ -16,6 +16,8 @@ def first_proposals(model: FleetModel, budget: Work) -> Iterator[Proposal]:
         if not len(fleet.added):
             yield fleet
             continue
+        if model.partition.needs:
+            yield fleet  # with spare room, the pods will hardly need steering
         for cautious in (_is_large(fleet), not _is_large(fleet)):
             yield _bought(fleet, cautious=cautious)
             if not budget.may_continue():

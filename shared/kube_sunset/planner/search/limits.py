@@ -38,7 +38,7 @@ class Limits:
     def __init__(
         self, partition: Partition, needs: Sequence[Need] = (), *, in_turns: bool = False
     ) -> None:
-        self.partition, self._needs, self._in_turns = partition, needs, in_turns
+        self.partition, self.needs, self._in_turns = partition, needs, in_turns
         rows = [*_room(partition), *_evictions(partition), *_groups(partition, in_turns)]
         if len(partition.offers):
             rows += [*_zones(partition), *_like_for_like(partition)]
@@ -50,8 +50,8 @@ class Limits:
         self.bounds = np.array([max(row.bound, 0) + _TOLERANCE for row in rows])
         self.reasons = [row.reason for row in rows]
 
-    def needing(self, need: Need) -> "Limits":
-        return Limits(self.partition, [*self._needs, need], in_turns=self._in_turns)
+    def needing(self, needs: Sequence[Need]) -> "Limits":
+        return Limits(self.partition, needs, in_turns=self._in_turns)
 
     def columns(self, retired: Ints, added: Ints) -> Floats:
         offers = self.partition.offers

@@ -93,8 +93,6 @@ def given_way(
 
 def step_up(shortfall: Shortfall, times: int) -> float:
     """How much more to give a fleet that has been short so many times before."""
-    if shortfall.lacks_node:
-        return shortfall.missing
     least = tuning.LEAST_SHORTFALL * shortfall.had.at_least * tuning.SHORTFALL_GROWTH**times
     return max(shortfall.missing, least)
 

@@ -24,7 +24,7 @@ typedef int64_t i64;
 typedef uint64_t u64;
 
 enum { CPU, MEMORY, PODS };
-enum { NOWHERE = -1, NO_DOMAIN = -1, OWN_DOMAIN = -2, UNUSED = -1 };
+enum { NOWHERE = -1, LEFT_OUT = -2, NO_DOMAIN = -1, OWN_DOMAIN = -2, UNUSED = -1 };
 /* UNSCHEDULABLE is as the snapshot has it. CORDONED also implies the cordon taint. A LOST node
  * takes no pod at all, and stays a topology domain. */
 enum { OPEN, UNSCHEDULABLE, CORDONED, LOST, GONE };
@@ -35,7 +35,10 @@ enum {
     SOFT_SPREAD, PREFER_PODS, TAINT_SCORE, PREFER_NODES, IMAGE /* scores */
 };
 enum { NEEDS_KEYS = 1, BY_HOSTNAME = 2 };
-enum { OP_CORDON, OP_ADD, OP_EVICT, OP_RETIRE, OP_DELETE, OP_LOSE, OP_REMOVE, OP_SURGE, OP_RESIZE };
+enum {
+    OP_CORDON, OP_ADD, OP_EVICT, OP_RETIRE, OP_DELETE,
+    OP_LOSE, OP_REMOVE, OP_SURGE, OP_RESIZE, OP_RECOVER /* for scenarios */
+};
 enum { NO_FLEET = -1, OUT_OF_WORK, SOLVED };
 enum { MOST_FIXED_RUNS = 24 };
 
@@ -56,7 +59,8 @@ typedef struct { i32 row, score; } Memo;
 
 typedef struct {
     i64 room, first_added, pod_count, resources, profiles, keys, offers, domain_room;
-    i64 image_words, nominee_count, waiting_count, most_filters, saved_bytes, scores_balance_change;
+    i64 image_words, nominee_count, waiting_count, most_filters, saved_bytes;
+    i64 hostname_key, scores_balance_change;
 
     const Class *classes SHAPE(_);
     const Rule *rules SHAPE(_);
@@ -162,7 +166,7 @@ EXPORT i32 choose_pods(World *w, i32 node INDEX(node_count), const i32 *pods SHA
                        i32 *chosen SHAPE(count), i32 *homes SHAPE(count));
 EXPORT void find_uncertain_zones(World *w, const i32 *pods SHAPE(count) INDEX(pod_count), i32 count,
                                  const i32 *examples SHAPE(example_count) INDEX(node_count), i32 example_count,
-                                 i32 hostname_key INDEX(keys), bool *uncertain SHAPE(count));
+                                 bool *uncertain SHAPE(count));
 
 /* anneal.c */
 EXPORT i32 anneal(World *w, Walk *s);

@@ -144,6 +144,21 @@ bool rules_allow(World *w, i32 pod, i32 node) {
     return allowed;
 }
 
+/* Whether its spread over zones closes every node to the pod, however much room there were. */
+bool spread_forbids(World *w, i32 pod) {
+    const Class *class = class_of(w, pod);
+    const Rule *rules = w->rules + class->filters;
+    const bool *mask = w->masks + class->mask * w->profiles;
+    i32 checks = prepare_checks(w, pod, INT32_MIN), spreads = 0;
+    for (i32 i = 0; i < checks; i++)
+        if (rules[i].kind == SPREAD && rules[i].key != w->hostname_key) w->checks[spreads++] = w->checks[i];
+    bool forbids = spreads > 0;
+    for (i32 node = 0; node < w->node_count && forbids; node++)
+        forbids = w->state[node] != OPEN || !mask[w->profile[node]] || !passes_all(w, spreads, node);
+    clear_tallies(w);
+    return forbids;
+}
+
 /* Whether some node might take the pod once its lower-priority pods were removed. */
 bool preemption_would_help(World *w, i32 pod) {
     const Class *class = class_of(w, pod);

@@ -41,6 +41,7 @@ i32 count_domains(World *w, Scope *scope);
 /* filter.c */
 i32 find_feasible(World *w, i32 pod, const i32 *nodes, i32 count, i32 start, i32 enough);
 bool rules_allow(World *w, i32 pod, i32 node);
+bool spread_forbids(World *w, i32 pod);
 bool preemption_would_help(World *w, i32 pod);
 i32 joins_only_terminating(World *w, i32 pod, i32 node);
 

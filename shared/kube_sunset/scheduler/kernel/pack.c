@@ -131,10 +131,10 @@ static bool stays_even(const World *w, const Rule *spread) {
     return true;
 }
 
-static bool depends_on_peers(const World *w, i32 pod, i32 hostname_key) {
+static bool depends_on_peers(const World *w, i32 pod) {
     const Class *class = class_of(w, pod);
     for (const Rule *rule = w->rules + class->filters; rule < w->rules + class->scores; rule++)
-        if (rule->kind == JOIN || (rule->kind == SPREAD && rule->key != hostname_key && !stays_even(w, rule)))
+        if (rule->kind == JOIN || (rule->kind == SPREAD && rule->key != w->hostname_key && !stays_even(w, rule)))
             return true;
     return false;
 }
@@ -142,11 +142,11 @@ static bool depends_on_peers(const World *w, i32 pod, i32 hostname_key) {
 /* Flag them among `pods`. Of an uneven spread, only the surplus is flagged: it is moved to one of
  * `examples`, a few nodes from each zone, before the next pod is judged. The world is left as it was. */
 void find_uncertain_zones(World *w, const i32 *pods, i32 count, const i32 *examples,
-                          i32 example_count, i32 hostname_key, bool *uncertain) {
+                          i32 example_count, bool *uncertain) {
     Saved start = save_state(w);
     for (i32 i = 0; i < count; i++) {
         i32 pod = pods[i], node = w->where[pod];
-        if ((uncertain[i] = depends_on_peers(w, pod, hostname_key))) continue;
+        if ((uncertain[i] = depends_on_peers(w, pod))) continue;
         lift_pod(w, pod);
         uncertain[i] = !rules_allow(w, pod, node);
         for (i32 e = 0; uncertain[i] && e < example_count; e++)

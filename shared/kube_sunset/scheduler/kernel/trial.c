@@ -140,6 +140,7 @@ i32 run_script(World *w, const Op *ops, i32 count, Luck luck, i32 *landed, i32 t
         if (kind == OP_REMOVE) lift_pod(w, subject);
         if (kind == OP_SURGE) landed[i] = surge(w, subject, luck);
         if (kind == OP_RESIZE) landed[i] = resize(w, subject);
+        if (kind == OP_RECOVER) landed[i] = spread_forbids(w, subject) ? LEFT_OUT : evict(w, subject, luck);
         stranded += landed[i] == NOWHERE;
         bool ends_run = i + 1 == count || ops[i + 1].kind != kind;
         if (kind == OP_EVICT ? class_of(w, subject)->flags & WAKES_WAITING : ends_run)
