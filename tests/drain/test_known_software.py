@@ -18,6 +18,8 @@ CNPG = resource("postgresql.cnpg.io/v1", "Cluster", "pg", "default")
 KAFKA = resource("kafka.strimzi.io/v1beta2", "Kafka", "bus", "default")
 PROMETHEUS = resource("monitoring.coreos.com/v1", "Prometheus", "main", "default")
 UNKNOWN = resource("acme.io/v1", "Cluster", "acme-thing", "default")
+RAY = resource("ray.io/v1", "RayCluster", "ml", "default")
+LONGHORN = resource("longhorn.io/v1beta2", "InstanceManager", "im", "default")
 KARPENTER = {"karpenter.sh/nodepool": "main"}
 STORAGE, CONTROLLER = [Code.LOCAL_STORAGE], [Code.NOT_REPLICATED]
 
@@ -47,6 +49,8 @@ EXEMPT = {
     ),
     "socket": (running("csi-attacher", "socket-dir", source="hostPath"), {}, STORAGE, "CSI"),
     "operator": ([pod("pg-1", "a", owner=CNPG)], {}, CONTROLLER, "CloudNativePG"),
+    "chart's name": (running("kong", "acme-kong-prefix-dir", "acme-kong-tmp"), {}, STORAGE, "Kong"),
+    "worker": ([pod("w", "a", owner=RAY)], {}, CONTROLLER, "KubeRay"),
     "pool's disk": (running("app", "data"), KARPENTER, STORAGE, "Karpenter"),
     "pool's operator": ([pod("p", "a", owner=UNKNOWN)], KARPENTER, CONTROLLER, "Karpenter"),
 }
@@ -56,6 +60,19 @@ BLOCKED = {
     "host path": (running("coredns", "tmp", source="hostPath"), {}, STORAGE),
     "namesake kind": ([pod("p", "a", owner=UNKNOWN)], {}, CONTROLLER),
     "bare in a pool": ([pod("p", "a")], KARPENTER, CONTROLLER),
+    "head": ([pod("h", "a", owner=RAY, labels={"ray.io/node-type": "head"})], {}, [Code.FATAL]),
+    "dashboards": (running("grafana", "sc-dashboard-volume", "storage"), {}, STORAGE),
+    "no controller in a pool": (
+        [pod("p", "a", owner=resource("v1", "ConfigMap", "run", "default"))],
+        KARPENTER,
+        CONTROLLER,
+    ),
+    "replicas in a pool": ([pod("im", "a", owner=LONGHORN)], KARPENTER, [Code.LOCAL_VOLUME]),
+    "replicas": (
+        [pod("im", "a", owner=LONGHORN, volumes=[{"name": "host", "hostPath": {"path": "/"}}])],
+        {},
+        [Code.LOCAL_VOLUME],
+    ),
     "driver": (workload("etl", ["a"], labels={"spark-role": "driver"}), {}, [Code.FATAL]),
 }
 
@@ -118,6 +135,7 @@ def db(**fields):
 
 
 SPILO = {"application": "spilo", "cluster-name": "orders"}
+MANAGER = {"longhorn.io/component": "instance-manager", "longhorn.io/node": "a"}
 DISK = [{"name": "data", "emptyDir": {}}]
 OWNED = {
     "primary": (db() + spent(CNPG), "Cluster default/pg (CloudNativePG)", "cordon"),
@@ -127,6 +145,11 @@ OWNED = {
         db(labels=SPILO) + spent(selector={"matchLabels": SPILO}),
         "postgresql default/orders",
         "switchover",
+    ),
+    "storage": (
+        db(labels=MANAGER) + spent(selector={"matchLabels": MANAGER}),
+        "Longhorn",
+        "evictionRequested",
     ),
     "pods": (owned(db(volumes=DISK), PROMETHEUS), "Prometheus default/main", "spec.podMetadata"),
     "workload": (

@@ -62,6 +62,7 @@ def assess_drain(situation: Situation) -> DrainReport:
         ),
         assumptions=(
             *absence_warnings(cohorts, facts),
+            *storage.retained_local_volumes(facts),
             *_exemptions(free, facts),
             *admission.delays(free, facts),
         ),

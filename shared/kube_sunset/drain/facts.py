@@ -31,7 +31,7 @@ class Facts:
         exempt = self.settings.builtin_exemptions
         self._scratch = self.settings.scratch_volumes + (SCRATCH if exempt else ())
         self._operators = self.settings.operators + tuple(
-            each for each in OPERATORS if exempt or each.evicted == "fatal"
+            each for each in OPERATORS if exempt or each.evicted in ("fatal", "holds-data")
         )
         self._scratch_by_spec: dict[PodSpec, dict[str, str]] = {}
         self._operator_by_traits: dict[object, Operator | None] = {}

@@ -58,6 +58,11 @@ def conditional_savings(
     return tuple(found)
 
 
+def _sustained_cpu(entry: InstanceType) -> int:
+    """A burstable type's price holds only up to its baseline."""
+    return entry.baseline_cpu_m or (entry.vcpu or 0) * 1000
+
+
 def _arm_twins(situation: Situation, name: str) -> list[InstanceType]:
     entry = situation.catalog.types[name]
     if entry.arch != "amd64" or entry.gpus or parse_instance_name(name).is_accelerated:
@@ -71,5 +76,6 @@ def _arm_twins(situation: Situation, name: str) -> list[InstanceType]:
         )
         if twin.arch == "arm64"
         and (twin.vcpu or 0) >= entry.vcpu
+        and _sustained_cpu(twin) >= _sustained_cpu(entry)
         and (twin.memory_mib or 0) >= entry.memory_mib
     ]

@@ -249,7 +249,8 @@ def _idle_fleet(cluster: Cluster, scope: Scope) -> Iterator[Sign]:
     narrow = _is_narrow(cluster, scope)
     cluster_info = narrow and _is_cluster_info(cluster, scope)
     large = len(workers) >= LARGE_FLEET and idle >= len(workers) * (0.5 if cluster_info else 0.9)
-    if cluster_info or (narrow and large) or len(system) == len(namespaces):
+    unproven = large and not _covers_all_namespaces(cluster, scope)
+    if cluster_info or unproven or len(system) == len(namespaces):
         yield Sign(
             f"every pod is in the namespace{'s' * (len(namespaces) > 1)} {listed(namespaces, 3)}, "
             "as in a dump taken without -A "

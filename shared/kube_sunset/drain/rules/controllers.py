@@ -38,6 +38,9 @@ def not_replicated(cohort: Cohort, facts: Facts) -> Iterator[Finding]:
     operator = facts.operator(cohort)
     if operator and operator.evicted == "fatal":
         yield Finding(Code.FATAL, f"runs work for {operator.name} that its eviction would end")
+    elif operator and operator.evicted == "holds-data":
+        text = f"serves {operator.name}'s volumes, whose data may be on this node's disks"
+        yield Finding(Code.LOCAL_VOLUME, f"{text}. {operator.budget_fix}".rstrip(". "))
     elif (pod.namespace, pod.name) in facts.pod_owners:
         yield Finding(Code.FATAL, "owns other pods, which would be deleted with it")
     elif owner is None:
@@ -57,6 +60,9 @@ def controller_exemption(cohort: Cohort, facts: Facts) -> str | None:
     operator = facts.operator(cohort)
     if operator and operator.evicted == "recreated":
         return operator.name
+    # A ConfigMap or the like owns a pod only to have it collected. A Spark driver makes new ones.
+    if (owner := cohort.pod.owner) and owner.api_version == "v1" and owner.kind != "Pod":
+        return None
     return KARPENTER if facts.follows_karpenter(cohort.pod) else None
 
 

@@ -14,7 +14,7 @@ from kube_sunset.model.reasons import Code, ObjectRef, Reason
 from kube_sunset.model.requests import requested
 from kube_sunset.model.selectors import CORDON_TAINT, NodeSelector, selects_node, tolerated
 from kube_sunset.model.storage import MIGRATED
-from kube_sunset.model.units import counted
+from kube_sunset.model.units import counted, listed
 
 SAFE_VOLUMES = "cluster-autoscaler.kubernetes.io/safe-to-evict-local-volumes"
 CLAIM_KIND = "PersistentVolumeClaim"
@@ -25,7 +25,8 @@ _MANY_NODES = frozenset({"ReadWriteMany", "ReadOnlyMany"})
 
 def local_storage(cohort: Cohort, facts: Facts) -> Iterator[Finding]:
     names = [name for name, exemption in disk_volumes(cohort.pod, facts).items() if not exemption]
-    if names:
+    # A storage system's pod has a reason of its own, which does not call its disks scratch.
+    if names and not ((operator := facts.operator(cohort)) and operator.evicted == "holds-data"):
         yield Finding(
             Code.LOCAL_STORAGE,
             f"keeps data on its node's disk, in {counted(len(names), 'volume')} "
@@ -125,6 +126,21 @@ def idle_local_volumes(leaving: Iterable[Cohort], facts: Facts) -> Iterator[tupl
                 "be lost, and its pod could never start again. Move the data or delete the claim."
             )
             yield node, Reason(code=Code.LOCAL_VOLUME, message=message, object=ref)
+
+
+def retained_local_volumes(facts: Facts) -> Iterator[str]:
+    """No pod can ask for a Released volume, but its data was kept on purpose."""
+    cluster = facts.cluster
+    found = [
+        f"{each.name} on {node}"
+        for each in cluster.volumes
+        if each.phase == "Released" and (node := _only_node(each.required_nodes, cluster))
+    ]
+    if found:
+        yield (
+            "The data of Released local volumes is taken to be unwanted, and is lost if their "
+            f"node goes: {listed(found, 3)}."
+        )
 
 
 def _only_node(selector: NodeSelector, cluster: Cluster) -> str | None:

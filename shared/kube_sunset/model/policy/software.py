@@ -46,9 +46,10 @@ class Operator(Section):
         default_factory=dict,
         description="Patterns for labels that mark its pods, whoever owns them.",
     )
-    evicted: Literal["recreated", "fatal", "unknown"] = Field(
+    evicted: Literal["recreated", "fatal", "holds-data", "unknown"] = Field(
         default="recreated",
-        description="What follows an eviction: a new pod, or the end of the application.",
+        description="What follows an eviction: a new pod, or the end of the application. "
+        "`holds-data` is for a pod that serves storage on its node's own disks.",
     )
     owner_label: str = Field(default="", description="The pod label that has the owner's name.")
     budget_fix: str = Field(default="", description="What to do in place of a patch to its budget.")
@@ -99,7 +100,11 @@ SCRATCH = (
         "istio-proxy proxyv2",
         "workload-socket credential-socket workload-certs istio-data istio-envoy",
     ),
-    _scratch("Linkerd", "linkerd-proxy", "linkerd-proxy-init-xtables-lock"),
+    _scratch(
+        "Linkerd", "linkerd-proxy", "linkerd-proxy-init-xtables-lock linkerd-identity-end-entity"
+    ),
+    _scratch("Consul", "consul-dataplane consul-connect-inject-init", "consul-connect-inject-data"),
+    _scratch("Dapr", "daprd", "dapr-unix-domain-socket"),
     _scratch("Kuma", "kuma-sidecar", "kuma-sidecar-tmp kuma-init-tmp"),
     _scratch(
         "CSI sidecars",
@@ -107,6 +112,14 @@ SCRATCH = (
         "socket-dir",
         host_paths=True,
     ),
+    _scratch("Contour", "shutdown-manager", "envoy-config envoy-admin"),
+    _scratch("Kong", "kong clear-stale-pid", "*kong-prefix-dir *kong-tmp"),
+    # Without persistence its chart keeps certificates in `data`, and asks for new ones.
+    _scratch("Traefik", "traefik", "data tmp"),
+    _scratch("KEDA", "keda-metrics-apiserver keda-operator-metrics-apiserver", "temp-vol"),
+    # Not `storage`, which has the dashboards that people made by hand.
+    _scratch("Grafana", "grafana", "sc-*-volume search"),
+    _scratch("prometheus-operator", "config-reloader prometheus-config-reloader", "config-out"),
     _scratch("CoreDNS", "coredns", "tmp"),
     _scratch("metrics-server", "metrics-server", "tmp tmp-dir"),
     _scratch("prometheus-adapter", "prometheus-adapter", "tmp tmpfs volume-serving-cert"),
@@ -129,6 +142,7 @@ SCRATCH = (
         "opentelemetry-auto-instrumentation*",
     ),
     _scratch("Datadog", "datadog-lib-* datadog-init-*", "datadog-auto-instrumentation*"),
+    _scratch("Datadog", "cluster-agent", "datadogrun varlog tmpdir config"),
     _scratch("CloudNativePG", "bootstrap-controller", "scratch-data"),
     _scratch(
         "ECK",
@@ -212,13 +226,26 @@ OPERATORS = (
         pod_fields={"*": "spec.template"},
     ),
     Operator(
+        name="Longhorn",
+        group="longhorn.io",
+        kinds=("Node", "InstanceManager"),
+        # Its budgets have no owner references.
+        labels={"longhorn.io/component": "instance-manager"},
+        evicted="holds-data",
+        owner_label="longhorn.io/node",
+        budget_fix="Set spec.allowScheduling to false and spec.evictionRequested to true in the "
+        "node's nodes.longhorn.io object, wait until it has no replica, and drain it by hand.",
+    ),
+    Operator(
         name="Spark", group="sparkoperator.k8s.io", labels={"spark-role": "driver"}, evicted="fatal"
     ),
     Operator(name="Spark", group="spark.apache.org", evicted="fatal"),
     Operator(name="Ray", labels={"ray.io/node-type": "head"}, evicted="fatal"),
+    Operator(name="KubeRay", group="ray.io", kinds=("RayCluster",)),
     Operator(name="Dask", labels={"dask.org/component": "scheduler"}, evicted="fatal"),
     Operator(name="Flink", labels={"component": "jobmanager"}, evicted="fatal"),
     Operator(name="Argo Workflows", group="argoproj.io", kinds=("Workflow",), evicted="fatal"),
+    Operator(name="Flyte", group="flyte.lyft.com", evicted="fatal"),
     Operator(name="Tekton", group="tekton.dev", kinds=("TaskRun",), evicted="fatal"),
     Operator(
         name="Kubeflow",
@@ -232,6 +259,9 @@ OPERATORS = (
         group="actions.github.com",
         kinds=("EphemeralRunner",),
         evicted="fatal",
+    ),
+    Operator(
+        name="GitHub Actions", group="actions.summerwind.dev", kinds=("Runner",), evicted="fatal"
     ),
     Operator(name="Agones", group="agones.dev", kinds=("GameServer",), evicted="fatal"),
     Operator(

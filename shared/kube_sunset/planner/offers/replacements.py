@@ -5,6 +5,8 @@ from functools import cache, cached_property
 from itertools import chain, islice
 from operator import attrgetter
 
+from msgspec.structs import replace
+
 from kube_sunset.model.autoscaling import CAPACITY_TYPE, nodes_within
 from kube_sunset.model.catalog import InstanceType
 from kube_sunset.model.cluster import Cluster
@@ -15,12 +17,12 @@ from kube_sunset.model.pod import Pod
 from kube_sunset.model.requests import CPU, MEMORY, PODS, requested
 from kube_sunset.model.selectors import NodeSelector, Requirement
 from kube_sunset.model.situation import Situation
-from kube_sunset.model.units import counted, listed
+from kube_sunset.model.units import amount_text, counted, listed
 from kube_sunset.planner.offers.permitted import permitted_types, unmatched_settings
 from kube_sunset.pricing.bill import Bill
 from kube_sunset.pricing.prices import Prices
 from kube_sunset.scheduler.new_node.daemons import Daemons
-from kube_sunset.scheduler.new_node.labels import depends_on_type
+from kube_sunset.scheduler.new_node.labels import depends_on_type, pool_allows_type
 from kube_sunset.scheduler.new_node.resources import catalog_shape
 from kube_sunset.scheduler.new_node.template import GroupTemplate
 
@@ -53,8 +55,7 @@ def replacement_offers(situation: Situation, drain: DrainReport) -> Offers:
         elif found := list(market.offers(template)):
             offers += found
         else:
-            cause = "the catalogue, the settings and the group's limits leave no type to add"
-            refused.setdefault(cause, []).append(group.name)
+            refused.setdefault(market.why_none(template), []).append(group.name)
     warnings = [
         *unmatched_settings(situation.catalog, situation.policy.replacements),
         *(f"No node is added to {_named(groups)}: {cause}." for cause, groups in refused.items()),
@@ -121,8 +122,7 @@ class _Market:
 
     def offers(self, template: GroupTemplate) -> Iterator[Offer]:
         group = template.group
-        types = self._permitted(template.own_types, frozenset(n.arch for n in template.nodes))
-        types = list(filter(template.pool_allows, types))
+        types = list(filter(template.pool_allows, self._types(template)))
         kinds = {entry.name: self._kind(template, entry) for entry in types}
         pod_cpu = _typical_cpu(self._drain.leaving[node.name] for node in group.nodes)
         for zone in filter(None, group.zones):
@@ -150,6 +150,43 @@ class _Market:
                 yield offer
             if lacks_addresses:
                 self.short_of_addresses.append(f"{free} for {group.name} in {zone}")
+
+    def why_none(self, template: GroupTemplate) -> str:
+        """Name the first limit that leaves a group no type."""
+        if not (types := self._types(template)):
+            return "the catalogue and the replacements settings leave no type to add"
+        if pool := template.pool:
+            for each in pool.requirements:
+                alone = replace(pool, requirements=(each,))
+                types = [t for t in types if pool_allows_type(alone, t, template.labels.of_type(t))]
+                if not types:
+                    return f"no permitted type is known to meet the NodePool's {each.key}"
+        zones = list(filter(None, template.group.zones))
+        priced = [(each, zone) for zone in zones for each in self._by_price(template, types, zone)]
+        if not priced:
+            return "no permitted type has a price and is offered in its zones"
+        allowed = [(each, zone) for each, zone in priced if template.pool_allows(each, zone)]
+        if not allowed:
+            return "the NodePool's requirements no longer allow the zones or labels of its nodes"
+        made = [offer for each, zone in allowed if (offer := template.offer(each.name, zone))]
+        if not made:
+            return "no permitted type can run its DaemonSets and a pod beside them"
+        for name, left in template.room.items():
+            made = [each for each in made if nodes_within({name: left}, each.node.capacity, 1)]
+            if not made:
+                return (
+                    f"the NodePool's limits.{name} leaves {amount_text(name, max(left, 0))}, too "
+                    "little for a new node, which must run before an old one goes"
+                )
+        if all(each.unknown_labels & self._repelling for each in made):
+            keys = listed(sorted(made[0].unknown_labels & self._repelling), 3)
+            return f"pods avoid nodes by {keys}, which cannot be foretold for a new node"
+        if any(f" for {template.group.name} in " in each for each in self.short_of_addresses):
+            return "its subnets have too few addresses left"
+        return "pods could pass the cpu baseline of each type left (replacements.allow_burstable)"
+
+    def _types(self, template: GroupTemplate) -> list[InstanceType]:
+        return self._permitted(template.own_types, frozenset(n.arch for n in template.nodes))
 
     def _may_pass_baseline(self, entry: InstanceType, offer: Offer) -> bool:
         """A burstable type's price holds only if no pods that fit it ask for more cpu than that."""

@@ -26,6 +26,11 @@ class Daemon:
     # It is on a live node of the group, so it may start whatever its selector says.
     runs_in_group: bool
 
+    @property
+    def is_csi_driver(self) -> bool:
+        containers = self.pod.spec.containers
+        return any("driver-registrar" in each.name + each.image for each in containers)
+
     def selects(self, labels: Mapping[str, str]) -> bool:
         spec = self.pod.spec
         return self.pod.is_mirror or (

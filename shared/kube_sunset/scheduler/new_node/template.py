@@ -95,7 +95,7 @@ class GroupTemplate:
         return self._prices.on_demand(entry.name)
 
     def offer(self, instance_type: str, zone: str) -> Offer | None:
-        """Return None if the type has no price or no shape, or the DaemonSets do not fit."""
+        """Return None if the type has no price or no shape, or does not suit the DaemonSets."""
         entry = self._situation.catalog.types.get(instance_type)
         if entry is None or zone not in self._zones:
             return None
@@ -108,6 +108,7 @@ class GroupTemplate:
         labels = in_old_group | self.labels.renamed(new_group) if new_group else in_old_group
         # A daemon that hangs on the group's name or on an unknown label is counted too.
         at_most = self.labels.seen | in_old_group
+        is_new_type = instance_type not in self._live_types
         daemons, doubtful = [], []
         for daemon in self._daemons:
             if daemon.selects(labels):
@@ -115,7 +116,9 @@ class GroupTemplate:
             elif daemon.runs_in_group and daemon.selects(at_most):
                 daemons.append(daemon.pod)
                 doubtful.append(daemon.pod)
-        spare = 0 if instance_type in self._live_types else _SPARE_MEMORY
+            elif daemon.runs_in_group and daemon.is_csi_driver and is_new_type:
+                return None  # pods would be bound to it, and their volumes never mounted
+        spare = _SPARE_MEMORY if is_new_type else 0
         if not _fit(daemons, allocatable, spare):
             return None
         node = Node(
