@@ -16,10 +16,13 @@ def doctor(environment, *arguments):
 
 
 def test_a_healthy_stack_passes_and_nobody_gets_a_message(stack):
+    stack.cluster.script["resourcequotas"] = [403]  # as under the first release's role
+
     code, output = doctor(stack.environment("admin"), "--stack", "sunset")
 
     assert (code, "FAILED" in output) == (0, False), output
     assert "Cluster 123456789012/us-east-1/shop" in output
+    assert "Optional, and not allowed: list resourcequotas" in output
     assert stack.settle() == ([], [], [])
 
 

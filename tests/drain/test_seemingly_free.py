@@ -42,6 +42,13 @@ def test_a_bound_volume_that_one_node_alone_has_keeps_it(storage, blocked):
     assert (verdict.verdict == "blocked") == blocked
 
 
+def test_a_released_local_volume_is_named_and_holds_nothing():
+    released = volume_on(make.HOSTNAME, "a")[1] | {"status": {"phase": "Released"}}
+    report = assess_drain(situation([node("a"), node("b"), released]))
+    assert report.blocks["a"] == ()
+    assert "pv-default-ledger on a" in report.assumptions[0]
+
+
 def terminating(kind, seconds, ready=True):
     items = workload("web", ["a", "b"], kind=kind, terminationGracePeriodSeconds=3600)
     items[1]["metadata"]["deletionTimestamp"] = (NOW + timedelta(seconds=seconds)).isoformat()

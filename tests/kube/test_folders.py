@@ -143,7 +143,10 @@ def test_an_error_report_makes_its_kind_unreadable(read_files, report):
     others = {
         "cluster-resources/pod-disruption-budgets/a.json": {"kind": "PodDisruptionBudgetList"}
     }
-    assert read_files(PLAIN | others | report).forbidden_kinds == {"PodDisruptionBudget"}
+    cluster = read_files(PLAIN | others | report)
+    assert cluster.forbidden_kinds == {"PodDisruptionBudget"}
+    assert "could not be collected" in cluster.warnings[-1]
+    assert "403" not in str(cluster.warnings)
 
 
 def test_an_error_report_about_pods_makes_the_dump_partial(read_files):

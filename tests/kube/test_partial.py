@@ -108,6 +108,12 @@ def test_a_small_fleet_of_system_pods_gets_a_warning(read):
     assert "namespace kube-system" in cluster.warnings[0]
 
 
+def test_a_large_fleet_with_only_daemons_is_doubted_unless_all_namespaces_show(read):
+    items = fleet(10) + make.workload("logs", ["n0"], kind="DaemonSet", namespace="shop")
+    assert "without -A" in read(as_dump(items), allow_partial=False).warnings[0]
+    assert read(as_dump(items + NAMESPACES), allow_partial=False).warnings == ()
+
+
 def test_the_first_release_s_live_snapshot_of_an_idle_cluster_is_whole(read):
     provenance = {"version": 1, "listed": [kind.name for kind in KINDS]}
     assert read(make.as_list(fleet(12)) | {"kubeSunset": provenance}).warnings == ()

@@ -16,6 +16,12 @@ def test_arm64_is_priced_by_the_cheapest_type_that_is_as_large():
     assert savings(found) == {"arm64": pytest.approx(2 * (0.192 - 0.154) * 730)}
 
 
+def test_a_burstable_twin_must_sustain_as_much_cpu():
+    found = bundled([node("a"), *WEB], replacements={"allow_burstable": True})
+    assert savings(found) == {"arm64": pytest.approx((0.192 - 0.154) * 730)}
+    assert "arm64" in savings(bundled([node("a", instance_type="t3.xlarge"), *WEB]))
+
+
 def test_arm64_respects_the_denied_families():
     found = bundled([node("a"), *WEB], replacements={"deny_families": ["m6g"]})
     assert savings(found) == {"arm64": pytest.approx((0.192 - 0.1632) * 730, abs=0.01)}

@@ -178,6 +178,15 @@ def test_a_daemon_set_that_selects_the_old_name_is_counted_with_a_note():
     assert any("default/agent" in note for note in found.notes)
 
 
+@pytest.mark.parametrize(("name", "offered"), [("node-driver-registrar", False), ("logs", True)])
+def test_a_type_that_the_csi_driver_shuns_is_not_offered(name, offered):
+    only = {"node.kubernetes.io/instance-type": "m5.xlarge"}
+    containers = [{"name": name, "image": "example.com/agent:1"}]
+    items = [node("a"), *daemon_set("agent", ["a"], containers=containers, nodeSelector=only)]
+    assert (offer(items) is not None) == offered
+    assert offer(items, "m5.xlarge")
+
+
 def test_there_is_no_offer_without_a_price_or_room_for_the_daemons():
     items = [node("a"), *daemon_set("agent", ["a"], cpu="2")]
     assert offer(items, "m6a.xlarge") is not None

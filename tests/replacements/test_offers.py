@@ -215,6 +215,8 @@ def test_a_pool_may_ask_for_a_local_disk_or_for_none(operator, has_disk):
     ("pool", "cause"),
     [
         (node_pool(replicas=1), "static"),
+        (node_pool(limits={"memory": "385Gi"}), "limits.memory leaves"),
+        (node_pool((AWS + "cpu", "Gt", "2"), (AWS + "family", "In", "zz9")), "instance-family"),
         (node_pool((CAPACITY, "In", "reserved")), "only reserved"),
         (node_pool({"key": AWS + "family", "operator": "Exists", "minValues": 2}), "minValues"),
         (node_pool(limits={"nodes": "1"}), "at its limits"),

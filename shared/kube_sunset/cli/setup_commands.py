@@ -107,6 +107,8 @@ def doctor(
         for finding in findings:
             if finding.problem:
                 by_fix[finding.fix].append(f"  FAILED {finding.check}: {finding.problem}")
+            elif finding.fix:
+                lines.append(f"  Optional, and not allowed: {finding.check}. {finding.fix}")
         for fix, failures in by_fix.items():
             lines += [*failures, f"    Fix: {fix}"]
         write("".join(f"{printable(line)}\n" for line in lines))

@@ -47,16 +47,20 @@ def read_cluster(
         # One namespace's list does not make up for another's that failed.
         unreadable = folders.unreadable.keys() - {"Node", "Pod"}
         assembly.listed -= unreadable
-        assembly.forbidden |= unreadable
         with blaming(", ".join(names.values())):
             cluster = assembly.cluster()
+            cluster = replace(
+                cluster,
+                absent_kinds=cluster.absent_kinds - unreadable,
+                forbidden_kinds=cluster.forbidden_kinds | unreadable,
+            )
             _check_whole(cluster, reader)
             scope = _scope(cluster, assembly, reader, folders, alone=len(names) == 1)
             cluster = judged(cluster, scope, allow_partial=allow_partial)
     if copy:
         copy.finish(
             assembly.listed,
-            assembly.forbidden,
+            assembly.forbidden | unreadable,
             all_namespaces=scope.all_namespaces,
             partial=cluster.partial,
         )

@@ -36,9 +36,13 @@ _NETWORK_FIX = (
 Report = Iterator[tuple[str, Sequence["Finding"]]]
 
 _CREDENTIALS_FIX = "Run `aws configure` or `aws sso login`, or pass --profile and --region."
+# The first release's ClusterRole lacks these, and a plan is made without them.
+_OPTIONAL_KINDS = ("ResourceQuota", "HorizontalPodAutoscaler", "ScaledObject")
 
 
 class Finding(Document):
+    """A fix with no problem is advice: the check does not fail."""
+
     check: str
     problem: str | None = None
     fix: str | None = None
@@ -137,6 +141,8 @@ class Examination:
             check = f"list {kind.resource}"
             if status == HTTPStatus.OK or (kind.custom and status == HTTPStatus.NOT_FOUND):
                 self.findings.append(Finding(check=check))
+            elif status == HTTPStatus.FORBIDDEN and kind.name in _OPTIONAL_KINDS:
+                self.findings.append(Finding(check=check, fix=_ROLE_FIX))
             else:
                 fix = _ROLE_FIX if status == HTTPStatus.FORBIDDEN else "Try again later."
                 self.fail(check, f"The API server answered {status}.", fix)

@@ -28,7 +28,7 @@ def forbidden_kind(cohort: Cohort, facts: Facts) -> Iterator[Finding]:
     for kind in sorted(_needed(cohort, facts, facts.cluster.forbidden_kinds)):
         yield Finding(
             Code.UNREADABLE,
-            f"cannot be judged, because the API server refused to list {kind} objects",
+            f"cannot be judged, because {kind} objects could not be listed",
             ObjectRef(kind="Kind", name=kind),
         )
 
