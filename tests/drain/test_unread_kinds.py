@@ -49,18 +49,12 @@ def test_a_forbidden_kind_holds_what_depends_on_it(kind, held):
 def test_absent_controllers_and_budgets_only_warn():
     report = assess_drain(situation([node("a"), *workload("web", ["a"])[1:]]))
     assert report.blocks["a"] == ()
-    warned = [text.split()[4] for text in report.assumptions]
-    assert warned == ["PodDisruptionBudget", "ReplicaSet", "ResourceQuota"]
+    (warning,) = report.assumptions
+    assert "no PodDisruptionBudget, ReplicaSet or ResourceQuota objects" in warning
 
 
 def test_an_absent_kind_warns_only_if_a_pod_depends_on_it():
-    warned = [text.split()[4] for text in assess_drain(situation(ITEMS)).assumptions]
-    assert warned == [
-        "CSINode",
-        "Namespace",
-        "PodDisruptionBudget",
-        "StorageClass",
-        "ResourceQuota",
-    ]
+    (warning,) = assess_drain(situation(ITEMS)).assumptions
+    assert "no CSINode, Namespace, PodDisruptionBudget, StorageClass or ResourceQuota" in warning
     daemons = [node("a"), *workload("agent", ["a"], kind="DaemonSet")]
     assert assess_drain(situation(daemons)).assumptions == ()

@@ -39,7 +39,7 @@ _CONTROLLER_KINDS = (
     "StatefulSet",
 )
 # The first release's ClusterRole lacks these kinds, and must go on working.
-_ASSUMED_IF_REFUSED = {
+ASSUMED_IF_REFUSED = {
     "ResourceQuota": "no quota refuses an evicted pod's successor",
     "HorizontalPodAutoscaler": "no HPA adds replicas",
     "ScaledObject": "KEDA starts no idle workload",
@@ -227,14 +227,14 @@ def _name_in(text: bytes | msgspec.Raw) -> str:
 
 
 def _refusals(forbidden: frozenset[str]) -> Iterator[str]:
-    for kind in sorted(forbidden - _ASSUMED_IF_REFUSED.keys()):
+    for kind in sorted(forbidden - ASSUMED_IF_REFUSED.keys()):
         yield (
             f"The API server refused to list {KIND_BY_NAME[kind].resource} (403), so whatever "
             "depends on them is held. Grant `list` on them to plan in full."
         )
-    if newer := [kind for kind in _ASSUMED_IF_REFUSED if kind in forbidden]:
+    if newer := [kind for kind in ASSUMED_IF_REFUSED if kind in forbidden]:
         plurals = listed([KIND_BY_NAME[kind].plural for kind in newer], len(newer))
-        assumed = ", and that ".join(_ASSUMED_IF_REFUSED[kind] for kind in newer)
+        assumed = ", and that ".join(ASSUMED_IF_REFUSED[kind] for kind in newer)
         yield (
             f"The API server refused to list {plurals} (403), so the plan assumes that {assumed}. "
             "Apply deploy/cluster-role.yaml again."

@@ -15,6 +15,7 @@ from typing import TypeVar
 from kube_sunset.aws import probes
 from kube_sunset.aws.account import Account, AwsError
 from kube_sunset.aws.table import Lease, TableItem
+from kube_sunset.kube.assembly import ASSUMED_IF_REFUSED
 from kube_sunset.kube.client import Connection, connect
 from kube_sunset.kube.kinds import KINDS
 from kube_sunset.model.errors import SunsetError, UnreachableError
@@ -36,8 +37,6 @@ _NETWORK_FIX = (
 Report = Iterator[tuple[str, Sequence["Finding"]]]
 
 _CREDENTIALS_FIX = "Run `aws configure` or `aws sso login`, or pass --profile and --region."
-# The first release's ClusterRole lacks these, and a plan is made without them.
-_OPTIONAL_KINDS = ("ResourceQuota", "HorizontalPodAutoscaler", "ScaledObject")
 
 
 class Finding(Document):
@@ -141,7 +140,7 @@ class Examination:
             check = f"list {kind.resource}"
             if status == HTTPStatus.OK or (kind.custom and status == HTTPStatus.NOT_FOUND):
                 self.findings.append(Finding(check=check))
-            elif status == HTTPStatus.FORBIDDEN and kind.name in _OPTIONAL_KINDS:
+            elif status == HTTPStatus.FORBIDDEN and kind.name in ASSUMED_IF_REFUSED:
                 self.findings.append(Finding(check=check, fix=_ROLE_FIX))
             else:
                 fix = _ROLE_FIX if status == HTTPStatus.FORBIDDEN else "Try again later."

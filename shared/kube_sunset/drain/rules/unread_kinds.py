@@ -15,9 +15,9 @@ _ASSUMED = {
     BUDGET_KIND: "no budget limits an eviction",
     **dict.fromkeys(
         ("ReplicaSet", "ReplicationController", "StatefulSet", "Job"),
-        "those that own pods exist, and would recreate them unchanged",
+        "pods' controllers exist, and would recreate them unchanged",
     ),
-    "DaemonSet": "those that own pods exist",
+    "DaemonSet": "the DaemonSets that own pods exist",
     "CSINode": "nodes can attach any number of volumes",
     "StorageClass": "a claim that is not bound yet has no class",
     "Namespace": "a namespaceSelector can match a namespace only by its name",
@@ -39,31 +39,28 @@ def absence_warnings(cohorts: list[Cohort], facts: Facts) -> list[str]:
     for cohort in cohorts:
         if cohort.fate in LEAVING or cohort.fate is Fate.DAEMON:
             missed |= _needed(cohort, facts, absent)
-    return [
-        f"The snapshot has no {kind} objects, so the plan assumes that {_ASSUMED[kind]}."
-        for kind in sorted(missed)
-    ] + _newer_kinds_absent([each for each in cohorts if each.fate in LEAVING], facts)
+    assumed = {kind: _ASSUMED[kind] for kind in sorted(missed)}
+    if leaving := [each for each in cohorts if each.fate in LEAVING]:
+        assumed |= _of_newer_kinds(leaving, facts)
+    if not assumed:
+        return []
+    *others, last = assumed
+    kinds = f"{', '.join(others)} or {last}" if others else last
+    clauses = "; that ".join(dict.fromkeys(assumed.values()))
+    return [f"The snapshot has no {kinds} objects, so the plan assumes that {clauses}."]
 
 
-def _newer_kinds_absent(leaving: list[Cohort], facts: Facts) -> list[str]:
-    """One warning for all that a snapshot of the first release lacks."""
+def _of_newer_kinds(leaving: list[Cohort], facts: Facts) -> Iterator[tuple[str, str]]:
+    """Yield what is assumed of the kinds that a snapshot of the first release lacks."""
     absent = facts.cluster.absent_kinds
-    kinds, assumed = [], []
     if "ResourceQuota" in absent:
-        kinds.append("ResourceQuota")
-        assumed.append("no quota refuses an evicted pod's successor")
+        text = "no quota refuses an evicted pod's successor"
         jobs = (each.controller.retries for each in leaving if each.controller)
         if any(each and each.backoff_limit is None for each in jobs):
-            assumed.append(f"a Job with no backoffLimit in it has {DEFAULT_BACKOFF_LIMIT} retries")
+            text += f"; that a Job with no backoffLimit in it has {DEFAULT_BACKOFF_LIMIT} retries"
+        yield "ResourceQuota", text
     if facts.estimates_peak and "HorizontalPodAutoscaler" in absent:
-        kinds.append("HorizontalPodAutoscaler")
-        assumed.append("no HPA adds replicas")
-    if not (kinds and leaving):
-        return []
-    return [
-        f"The snapshot has no {' or '.join(kinds)} objects, so the plan assumes that "
-        f"{', and that '.join(assumed)}."
-    ]
+        yield "HorizontalPodAutoscaler", "no HPA adds replicas"
 
 
 def _needed(cohort: Cohort, facts: Facts, kinds: frozenset[str]) -> frozenset[str]:
