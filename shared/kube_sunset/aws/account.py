@@ -5,8 +5,11 @@ from contextlib import contextmanager
 from typing import Any
 
 import boto3
+from botocore.auth import SigV4Auth
+from botocore.awsrequest import AWSRequest
 from botocore.config import Config
-from botocore.exceptions import BotoCoreError, ClientError
+from botocore.credentials import Credentials
+from botocore.exceptions import BotoCoreError, ClientError, NoCredentialsError
 
 from kube_sunset.model.errors import BadInputError, UnreachableError
 
@@ -105,6 +108,19 @@ class Account:
             "aws_session_token": granted["SessionToken"],
         }
         return Account(self._session, self.region, credentials)
+
+    @aws_errors()
+    def signed_headers(
+        self, service: str, url: str, body: bytes, headers: dict[str, str]
+    ) -> dict[str, str]:
+        """Sign a POST, locally, for an API that boto3 has no client of."""
+        assumed = self._credentials
+        credentials = Credentials(*assumed.values()) if assumed else self._session.get_credentials()
+        if credentials is None:
+            raise NoCredentialsError
+        request = AWSRequest("POST", url, headers, body)
+        SigV4Auth(credentials.get_frozen_credentials(), service, self.region).add_auth(request)
+        return dict(request.headers.items())
 
     @aws_errors()
     def caller(self) -> str:

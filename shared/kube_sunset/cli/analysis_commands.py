@@ -160,7 +160,7 @@ def _analysing(
     gc.disable()
     try:
         progress.show("Reading the cluster")
-        situation = _load(inputs, settings)
+        situation = _load(inputs, settings, progress)
         # Python's own handler would wait for HiGHS or the scheduler kernel to return.
         # Nothing is written from here on, so there is nothing to tidy up.
         signal.signal(signal.SIGINT, signal.SIG_DFL)
@@ -183,11 +183,12 @@ def _analysing(
     nodes, pods = len(situation.cluster.nodes), len(situation.cluster.pods)
     seconds = monotonic() - started
     note(f"Analysed {counted(nodes, 'node')} and {counted(pods, 'pod')} in {seconds:.1f} s.")
-    if inputs.snapshot and (inputs.kubeconfig or inputs.context):
+    proxied = situation.policy.history.prometheus.startswith("service:")
+    if inputs.snapshot and (inputs.kubeconfig or inputs.context) and not proxied:
         warn(["--kubeconfig and --context are not used with --snapshot."])
 
 
-def _load(inputs: Inputs, settings: Settings) -> "Situation":
+def _load(inputs: Inputs, settings: Settings, progress: Progress) -> "Situation":
     from kube_sunset.service.loading import load_situation
 
     return load_situation(
@@ -196,7 +197,8 @@ def _load(inputs: Inputs, settings: Settings) -> "Situation":
         context=inputs.context,
         catalog=inputs.catalog,
         config=settings.config,
-        settings=settings.overrides(),
+        settings=settings.overrides() | inputs.overrides(),
+        progress=progress.report,
         cloud_facts=inputs.cloud_facts,
         state=inputs.state,
         now=inputs.now,

@@ -23,6 +23,7 @@ _COMMANDS = (
     analysis_commands.expand,
     setup_commands.config,
     setup_commands.snapshot,
+    setup_commands.history,
     apply_command.apply,
     setup_commands.catalog,
     setup_commands.doctor,

@@ -64,6 +64,9 @@ ConfigFile = Annotated[
     Path | None,
     Option("--config", metavar="FILE", help="Settings in TOML. `kube-sunset config` prints them."),
 ]
+Now = Annotated[
+    datetime | None, Option(parser=parse_time, metavar="TIME", help="RFC 3339. Default: the clock.")
+]
 PlanOutput = Annotated[
     PlanFormat,
     Option("--output", "-o", help="`wide` is the table with every eviction and every node."),
@@ -73,8 +76,53 @@ ReportOutput = Annotated[
 ]
 
 
+def _text(metavar: str, help: str) -> Any:
+    return Option(metavar=metavar, help=help)
+
+
+@dataclass(frozen=True, kw_only=True)
+class HistoryFlags:
+    """They override the config's `[history]`."""
+
+    prometheus: Annotated[
+        str | None,
+        _text("URL", "Read the history from it, up to --now. Also service://NAMESPACE/NAME:PORT."),
+    ] = None
+    history: Annotated[str | None, _text("FILE", "What `kube-sunset history` saved.")] = None
+    history_days: Annotated[
+        int | None, _text("N", "How far back to read Prometheus. Default: 14.")
+    ] = None
+    prometheus_selector: Annotated[
+        str | None, _text("MATCHERS", 'One cluster of a shared store: cluster="prod".')
+    ] = None
+    prometheus_tenant: Annotated[str | None, _text("ID", "Sent as X-Scope-OrgID.")] = None
+    prometheus_token_file: Annotated[
+        str | None, _text("FILE", "A bearer token. Default: $KUBE_SUNSET_PROMETHEUS_TOKEN.")
+    ] = None
+    prometheus_username: Annotated[str | None, _text("NAME", "For basic authentication.")] = None
+    prometheus_password_file: Annotated[
+        str | None, _text("FILE", "Default: $KUBE_SUNSET_PROMETHEUS_PASSWORD.")
+    ] = None
+    prometheus_sigv4_region: Annotated[
+        str | None,
+        _text("NAME", "Sign with AWS credentials. Default: as in an aps-workspaces URL."),
+    ] = None
+    prometheus_ca_file: Annotated[str | None, _text("FILE", "The authorities to trust.")] = None
+
+    def overrides(self) -> dict[str, Any]:
+        given = {
+            each.name.removeprefix("prometheus_").removeprefix("history_"): getattr(self, each.name)
+            for each in dataclasses.fields(HistoryFlags)
+        }
+        if not any(value is not None for value in given.values()):
+            return {}
+        from kube_sunset.model.policy.history import history_overrides
+
+        return history_overrides(given.pop("history"), **given)
+
+
 @dataclass(frozen=True)
-class Inputs:
+class Inputs(HistoryFlags):
     snapshot: Snapshots = None
     kubeconfig: Kubeconfig = None
     context: ContextName = None
@@ -93,10 +141,7 @@ class Inputs:
             help="Timers and cool-downs from earlier runs. `plan` creates and updates it.",
         ),
     ] = None
-    now: Annotated[
-        datetime | None,
-        Option(parser=parse_time, metavar="TIME", help="RFC 3339. Default: the clock."),
-    ] = None
+    now: Now = None
     seed: Annotated[
         int, Option(metavar="N", help="The same input and seed give the same plan.")
     ] = 0

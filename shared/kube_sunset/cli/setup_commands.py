@@ -1,5 +1,6 @@
 """`config`, `snapshot`, `catalog` and `doctor`, which prepare for the other commands."""
 
+import sys
 from collections import defaultdict
 from datetime import UTC, datetime
 from io import BytesIO
@@ -7,8 +8,16 @@ from typing import Annotated, Literal
 
 import typer
 
-from kube_sunset.cli.flags import ConfigFile, ContextName, Kubeconfig, Settings, Snapshots
-from kube_sunset.cli.streams import note, warn, write
+from kube_sunset.cli.flags import (
+    ConfigFile,
+    ContextName,
+    HistoryFlags,
+    Kubeconfig,
+    Now,
+    Settings,
+    Snapshots,
+)
+from kube_sunset.cli.streams import Progress, note, warn, write
 from kube_sunset.model.errors import BadInputError
 from kube_sunset.model.units import counted
 from kube_sunset.report.text import printable
@@ -55,6 +64,42 @@ def snapshot(
     warn(cluster.warnings)
     write(dump.getvalue())
     note(f"Wrote {counted(len(cluster.nodes), 'node')} and {counted(len(cluster.pods), 'pod')}.")
+
+
+def history(
+    source: HistoryFlags,
+    kubeconfig: Kubeconfig = None,
+    context: ContextName = None,
+    config: ConfigFile = None,
+    now: Now = None,
+    usage: Annotated[
+        bool, typer.Option("--usage/--no-usage", help="A plan needs no usage, which is most of it.")
+    ] = True,
+) -> None:
+    """Print the cluster's past from Prometheus, as a file for --history."""
+    from kube_sunset.service.config_file import read_policy
+    from kube_sunset.service.histories import load_history
+    from kube_sunset.service.history_file import history_bytes
+    from kube_sunset.service.loading import checked_time
+
+    settings = read_policy(config, source.overrides()).history
+    if not (settings.prometheus or settings.file):
+        raise BadInputError("give --prometheus URL")
+    if sys.stdout.isatty():
+        raise BadInputError("a history is not text: add `> cluster.history` to the command")
+    progress = Progress()
+    try:
+        found = load_history(
+            settings, checked_time(now), kubeconfig, context, usage=usage, progress=progress.report
+        )
+    finally:
+        progress.show("")
+    warn(found.warnings)
+    write(history_bytes(found))
+    note(
+        f"Wrote {found.days:.1f} days of {counted(len(found.workloads), 'workload')}, "
+        f"{counted(len(found.containers), 'container')} and {counted(len(found.nodes), 'node')}."
+    )
 
 
 Region = Annotated[

@@ -36,7 +36,13 @@ class Connection:
         self.endpoint = self._access.endpoint
 
     def request(
-        self, method: str, path: str, query: Mapping[str, Any] | None = None, body: Any = None
+        self,
+        method: str,
+        path: str,
+        query: Mapping[str, Any] | None = None,
+        body: Any = None,
+        *,
+        headers: Mapping[str, str] | None = None,
     ) -> tuple[int, bytes]:
         """Send a request with a JSON body, and return the final status and content.
 
@@ -48,7 +54,7 @@ class Connection:
         while True:
             may_repeat = method == "GET" and failed + 1 < _FAILED_TRIES
             try:
-                response = self._send(method, target, body)
+                response = self._send(method, target, body, headers or {})
             except (urllib3.exceptions.HTTPError, OSError) as error:
                 if not (may_repeat and isinstance(error, urllib3.exceptions.ProtocolError)):
                     cause = _cause(error)
@@ -73,8 +79,11 @@ class Connection:
             else:
                 return status, response.data
 
-    def _send(self, method: str, target: str, body: Any) -> urllib3.BaseHTTPResponse:
+    def _send(
+        self, method: str, target: str, body: Any, more: Mapping[str, str]
+    ) -> urllib3.BaseHTTPResponse:
         headers = {
+            **more,
             "Accept": "application/json",
             "Accept-Encoding": "gzip",
             "User-Agent": "kube-sunset",

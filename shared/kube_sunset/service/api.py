@@ -7,6 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from kube_sunset.model.advice import Advice
+from kube_sunset.model.policy.history import history_overrides
+from kube_sunset.model.policy.presets import overlay
 from kube_sunset.model.situation import Situation
 from kube_sunset.service.analysis import analyse
 from kube_sunset.service.loading import load_situation
@@ -23,10 +25,14 @@ def load(
     settings: Mapping[str, Any] | None = None,
     now: datetime | None = None,
     seed: int = 0,
+    prometheus: str | None = None,
+    history: AnyPath | None = None,
+    usage: bool = False,
 ) -> Situation:
     """Read the snapshots or, with none, the kubeconfig's cluster.
 
-    `settings` has the shape of the config file and overrides it.
+    `settings` has the shape of the config file and overrides it. Its `history` says how to sign in
+    to `prometheus`. With `usage`, the containers' usage is read as well.
     Raises `BadInputError` or `UnreachableError`.
     """
     return load_situation(
@@ -35,7 +41,10 @@ def load(
         context=context,
         catalog=Path(catalog) if catalog else None,
         config=Path(config) if config else None,
-        settings=settings,
+        settings=overlay(
+            dict(settings or {}), history_overrides(history and fspath(history), prometheus)
+        ),
+        usage=usage,
         now=now,
         seed=seed,
     )

@@ -80,6 +80,7 @@ def _tables(text: str, source: str) -> dict[str, Any]:
         line = lines[int(at[1]) - 1 if at else -1].strip()
         unquoted = re.fullmatch(r"[\w.]+\s*=\s*[\w -]*[A-Za-z][\w -]*(#.*)?", line)
         hint = ' Put text and durations in quotes, as in "10m".' if unquoted else ""
+        line = re.sub("://.*", "://...", line)  # a URL may hold a password
         shown = f": {line[:80]!r}" if line else ""
         raise BadInputError(f"{source}: not valid TOML: {error}{shown}.{hint}") from error
 

@@ -1,6 +1,7 @@
 """Gathering everything that a decision depends on, from files or from a live cluster."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -32,11 +33,13 @@ def load_situation(
     state: Path | None = None,
     now: datetime | None = None,
     seed: int = 0,
+    usage: bool = False,
+    progress: Callable[[str], None] = lambda _: None,
 ) -> Situation:
     policy = read_policy(config, settings)
     # The cluster comes last, so that a mistake in a small file is reported at once.
-    return Situation(
-        now=_checked_time(now) if now else datetime.now(UTC).replace(microsecond=0),
+    situation = Situation(
+        now=checked_time(now),
         seed=_checked_seed(seed),
         policy=policy,
         catalog=read_catalog(catalog),
@@ -50,6 +53,13 @@ def load_situation(
             allow_partial=policy.plan.allow_partial,
         ),
     )
+    if not (policy.history.file or policy.history.prometheus):
+        return situation
+    from kube_sunset.service.histories import load_history, matched
+
+    now = situation.now
+    history = load_history(policy.history, now, kubeconfig, context, usage=usage, progress=progress)
+    return replace(situation, history=matched(history, situation.cluster, now))
 
 
 def load_cluster(
@@ -77,7 +87,9 @@ def annotations_read(policy: Policy) -> set[str]:
     return {key for pairs in policy.eviction.qos_annotations.values() for key in pairs}
 
 
-def _checked_time(now: datetime) -> datetime:
+def checked_time(now: datetime | None) -> datetime:
+    if now is None:
+        return datetime.now(UTC).replace(microsecond=0)
     if now.tzinfo is None:
         raise BadInputError(f"the time {now.isoformat()} has no time zone: add Z for UTC")
     if now.year not in _YEARS:

@@ -8,6 +8,7 @@ from kube_sunset.model.policy.drain import DrainSettings
 from kube_sunset.model.policy.eviction import EvictionSettings
 from kube_sunset.model.policy.expander import ExpanderSettings
 from kube_sunset.model.policy.groups import GroupSettings
+from kube_sunset.model.policy.history import HistorySettings
 from kube_sunset.model.policy.planning import PlanSettings
 from kube_sunset.model.policy.presets import PRESETS, overlay
 from kube_sunset.model.policy.prices import PriceSettings
@@ -23,6 +24,7 @@ class Policy(Section):
         default="default", description="The defaults that the other settings start from."
     )
     plan: PlanSettings = PlanSettings()
+    history: HistorySettings = HistorySettings()
     replacements: ReplacementSettings = ReplacementSettings()
     scale_down: ScaleDownSettings = ScaleDownSettings()
     drain: DrainSettings = DrainSettings()
