@@ -16,6 +16,9 @@ JOB_OWNER = "kube_job_owner"
 REQUESTS = "kube_pod_container_resource_requests"
 CPU_USED = "container_cpu_usage_seconds_total"
 MEMORY_USED = "container_memory_working_set_bytes"
+PERIODS = "container_cpu_cfs_periods_total"
+RESTARTS = "kube_pod_container_status_restarts_total"
+START_TIME = "kube_pod_start_time"
 CLUSTER_LABELS = (
     "cluster,cluster_id,cluster_name,k8s_cluster,k8s_cluster_name,kubernetes_cluster,eks_cluster"
 )
@@ -40,9 +43,16 @@ class Queries:
     seconds: int
     missing: frozenset[str] = frozenset()
 
-    def window(self, metric: str, matchers: str = "", times: int = 1) -> str:
-        stated = ",".join(filter(None, (matchers, self.selector)))
-        return f"{metric}{{{stated}}}[{self.seconds * times}s]"
+    def _select(self, metric: str, matchers: str) -> str:
+        return f"{metric}{{{','.join(filter(None, (matchers, self.selector)))}}}"
+
+    @property
+    def _span(self) -> str:
+        """Prometheus 2 includes both ends of a range, and would count a sample in two steps."""
+        return f"{self.seconds * 1000 - 1}ms"
+
+    def window(self, metric: str, matchers: str = "") -> str:
+        return f"{self._select(metric, matchers)}[{self._span}]"
 
     def highest(self, metric: str, by: str, matchers: str = "") -> str:
         return f"max by({by})(max_over_time({self.window(metric, matchers)}))"
@@ -99,7 +109,7 @@ class Queries:
             choices.append(f"max by({_ROW})({spec})")
         pods = Queries(self.selector, 60, self.missing).pods()
         return " or ".join(
-            [*choices, f"max_over_time(count by({_ROW})({pods})[{self.seconds}s:60s])"]
+            [*choices, f"max_over_time(count by({_ROW})({pods})[{self._span}:60s])"]
         )
 
     def sizes(self, which: str) -> str:
@@ -136,19 +146,19 @@ class Queries:
 
     def _rate(self, metric: str) -> str:
         """A rate needs two samples, so a slow scrape needs the wider window."""
-        rates = (f"max by({_CONTAINER})(rate({self.window(metric, _REAL, n)}))" for n in (1, 3))
+        counter = self._select(metric, _REAL)
+        rates = (f"max by({_CONTAINER})(rate({counter}[{n * self.seconds}s]))" for n in (1, 3))
         return f"({' or '.join(rates)})"
 
     def usage(self) -> dict[str, str]:
         """By the names of `Usage`."""
         cpu = f"1000*{self._rate(CPU_USED)}"
         throttled = self._rate("container_cpu_cfs_throttled_periods_total")
-        periods = self._rate("container_cpu_cfs_periods_total")
-        total = "kube_pod_container_status_restarts_total"
-        count = self.highest(total, _CONTAINER)
-        before = f"max by({_CONTAINER})(max_over_time({self.window(total)} offset {self.seconds}s))"
+        periods = self._rate(PERIODS)
+        count = self.highest(RESTARTS, _CONTAINER)
+        before = f"max by({_CONTAINER})(max_over_time({self.window(RESTARTS)} offset {self.seconds}s))"
         # A pod that is new in this step has no count before it.
-        started = self.highest("kube_pod_start_time", _POD)
+        started = self.highest(START_TIME, _POD)
         new = f"({started}>time()-{self.seconds})"
         restarts = f"(clamp_min({count}-{before},0) or ({count} and on({_POD}){new}) or 0*{count})"
         killed = self.highest(
@@ -157,13 +167,17 @@ class Queries:
         memory = self.highest(MEMORY_USED, _CONTAINER, _REAL)
         starts = f"({memory}>=bool 0)*on({_POD})group_left()({started}>bool time()-{self.seconds})"
         series = {
-            "cpu_total": ("sum", cpu),
-            "cpu_max": ("max", cpu),
-            "memory_max": ("max", memory),
-            "throttled_percent": ("max", f"100*{throttled}/({periods}>0)"),
-            "measured": ("count", cpu),
-            "restarts": ("sum", restarts),
-            "memory_kills": ("sum", f"{restarts}*{killed} or 0*{count}"),
-            "pod_starts": ("sum", starts),
+            "cpu_total": (CPU_USED, "sum", cpu),
+            "cpu_max": (CPU_USED, "max", cpu),
+            "memory_max": (MEMORY_USED, "max", memory),
+            "throttled_percent": (PERIODS, "max", f"100*{throttled}/({periods}>0)"),
+            "measured": (CPU_USED, "count", cpu),
+            "restarts": (RESTARTS, "sum", restarts),
+            "memory_kills": (RESTARTS, "sum", f"{restarts}*{killed} or 0*{count}"),
+            "pod_starts": (START_TIME, "sum", starts),
         }
-        return {name: self.by_row(*how, "container") for name, how in series.items()}
+        return {
+            name: self.by_row(operation, vector, "container")
+            for name, (metric, operation, vector) in series.items()
+            if metric not in self.missing
+        }

@@ -51,9 +51,9 @@ _NEEDED = {
 _NEEDED_FOR_USAGE = {
     queries.CPU_USED: "cpu usage is unknown",
     queries.MEMORY_USED: "memory usage is unknown",
-    "container_cpu_cfs_periods_total": "throttling is unknown",
-    "kube_pod_container_status_restarts_total": "restarts and kills for memory are unknown",
-    "kube_pod_start_time": "start-ups are unknown",
+    queries.PERIODS: "throttling is unknown",
+    queries.RESTARTS: "restarts and kills for memory are unknown",
+    queries.START_TIME: "start-ups are unknown",
 }
 
 
@@ -209,7 +209,7 @@ class _Reader:
         missing = [
             metric
             for metric in needed
-            if not any(self._read(metric, self.hourly.count(metric), _PER_HOUR))
+            if not any(self._read("series", self.hourly.count(metric), _PER_HOUR))
         ]
         self.queries = replace(self.queries, missing=frozenset(missing))
         jobs = self.hourly.highest(queries.OWNER, "", 'owner_kind="Job"')
