@@ -3,7 +3,7 @@
 PYTHON ?= python3
 UV_VERSION := 0.13.15
 SAM_VERSION := 1.170.0
-CONDA_PACKAGES := 'kubernetes-server 1.34.*' 'kubernetes-client 1.34.*' etcd shellcheck
+CONDA_PACKAGES := 'kubernetes-server 1.34.*' 'kubernetes-client 1.34.*' etcd prometheus shellcheck
 
 export UV_SYSTEM_CERTS ?= true
 export UV_PYTHON_PREFERENCE ?= system

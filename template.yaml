@@ -34,6 +34,40 @@ Parameters:
     Default: ""
     MaxLength: 1200
     Description: "Settings in TOML, with ; between them, such as plan.replace=false;plan.headroom=10"
+  Demand:
+    Type: String
+    Default: peak
+    AllowedValues: [peak, now]
+    Description: Keep room for the peak and for rollouts, or plan for the moment of each run alone.
+  Prometheus:
+    Type: String
+    Default: ""
+    MaxLength: 250
+    AllowedPattern: "((https?|service)://[^@?# ]+)?"
+    Description: >-
+      Where the history is read: a URL, or service://NAMESPACE/NAME:PORT in each cluster. Without
+      it, the history is built from the stack's own runs.
+  PrometheusSelector:
+    Type: String
+    Default: ""
+    MaxLength: 150
+    Description: Picks a cluster in a shared store, such as cluster="$CLUSTER", which stands for its name.
+  PrometheusTenant:
+    Type: String
+    Default: ""
+    MaxLength: 150
+    Description: Sent as X-Scope-OrgID.
+  PrometheusSecretName:
+    Type: String
+    Default: ""
+    MaxLength: 150
+    AllowedPattern: "[A-Za-z0-9/_+=.@-]*"
+    Description: A secret in Secrets Manager with JSON that has a token, or a username and a password.
+  PrometheusWorkspaceArn:
+    Type: String
+    Default: ""
+    AllowedPattern: "(arn:[a-z-]+:aps:.+)?"
+    Description: A workspace of Amazon Managed Prometheus that the stack may query.
   MinimumSaving:
     Type: Number
     Default: 25
@@ -87,6 +121,8 @@ Conditions:
   HasCluster: !Not [!Equals [!Ref ClusterName, ""]]
   HasEmail: !Not [!Equals [!Ref Email, ""]]
   HasSlack: !Not [!Equals [!Ref SlackSecretName, ""]]
+  HasPrometheusSecret: !Not [!Equals [!Ref PrometheusSecretName, ""]]
+  HasWorkspace: !Not [!Equals [!Ref PrometheusWorkspaceArn, ""]]
   HasVpc: !Not [!Equals [!Join ["", !Ref SubnetIds], ""]]
   HasOrganization: !Not [!Equals [!Ref OrganizationId, ""]]
 
@@ -159,6 +195,11 @@ Resources:
           ADVICE_TOPIC_ARN: !Ref AdviceTopic
           PEOPLE_TOPIC_ARN: !Ref PeopleTopic
           POLICY: !Ref Policy
+          DEMAND: !Ref Demand
+          PROMETHEUS: !Ref Prometheus
+          PROMETHEUS_SELECTOR: !Ref PrometheusSelector
+          PROMETHEUS_TENANT: !Ref PrometheusTenant
+          PROMETHEUS_SECRET_NAME: !Ref PrometheusSecretName
           MINIMUM_SAVING: !Ref MinimumSaving
       Events:
         Requests:
@@ -225,6 +266,16 @@ Resources:
               - Effect: Allow
                 Action: secretsmanager:GetSecretValue
                 Resource: !Sub arn:${AWS::Partition}:secretsmanager:${AWS::Region}:${AWS::AccountId}:secret:kube-sunset/kubeconfig/*
+              - !If
+                - HasPrometheusSecret
+                - Effect: Allow
+                  Action: secretsmanager:GetSecretValue
+                  Resource: !Sub arn:${AWS::Partition}:secretsmanager:${AWS::Region}:${AWS::AccountId}:secret:${PrometheusSecretName}-??????
+                - !Ref AWS::NoValue
+              - !If
+                - HasWorkspace
+                - {Effect: Allow, Action: "aps:QueryMetrics", Resource: !Ref PrometheusWorkspaceArn}
+                - !Ref AWS::NoValue
               - Effect: Allow
                 Action:
                   - dynamodb:GetItem
@@ -237,6 +288,7 @@ Resources:
               - {Effect: Allow, Action: "s3:ListBucket", Resource: !GetAtt Bucket.Arn}
               - {Effect: Allow, Action: "s3:GetObject", Resource: !Sub "${Bucket.Arn}/*"}
               - {Effect: Allow, Action: "s3:PutObject", Resource: !Sub "${Bucket.Arn}/runs/*"}
+              - {Effect: Allow, Action: "s3:PutObject", Resource: !Sub "${Bucket.Arn}/history/*"}
               - {Effect: Allow, Action: "sns:Publish", Resource: [!Ref AdviceTopic, !Ref PeopleTopic]}
 
   AccessEntry:
@@ -485,6 +537,8 @@ Resources:
       LifecycleConfiguration:
         Rules:
           - {Id: runs, Status: Enabled, Prefix: runs/, ExpirationInDays: !Ref RetentionDays}
+          # Each run writes its cluster's history again, so only an unused one expires.
+          - {Id: history, Status: Enabled, Prefix: history/, ExpirationInDays: 90}
 
   BucketPolicy:
     Type: AWS::S3::BucketPolicy

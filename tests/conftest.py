@@ -7,8 +7,10 @@ import sys
 import pytest
 from hypothesis import HealthCheck, settings
 
+from tests.history.past import all_series
 from tests.support.control_plane import ControlPlane
 from tests.support.data import DATA
+from tests.support.prometheus import running_prometheus, write_series
 
 NOWHERE = str(DATA / "no-such-file")
 
@@ -40,7 +42,7 @@ settings.load_profile("repeatable")
 
 
 # Tests that use these start servers, a browser or a build. `make test-quick` leaves them out.
-SLOW_FIXTURES = {"worker_plane", "shared_stack", "built", "browser"}
+SLOW_FIXTURES = {"worker_plane", "shared_stack", "built", "prometheus", "browser"}
 # It leaves out these too, which are long searches and comparisons.
 SLOW_FILES = {"test_search.py", "test_large_pools.py", "test_against_reference.py"}
 
@@ -50,6 +52,14 @@ def worker_plane():
     """Each worker starts one control plane, so two workers run at most two."""
     with ControlPlane() as plane:
         yield plane
+
+
+@pytest.fixture(scope="session")
+def prometheus(tmp_path_factory):
+    """The URL of this worker's Prometheus, which holds tests/history/past.py."""
+    with running_prometheus(tmp_path_factory.mktemp("prometheus")) as url:
+        write_series(url, all_series())
+        yield url
 
 
 @pytest.fixture(scope="module")

@@ -10,7 +10,7 @@ _CHROMIUM_NAMES = ("chromium", "chromium-browser")
 
 
 def tool(name):
-    """Return the path of etcd, a kube-* server, kubectl, shellcheck, sam, uv or Lambda's Python."""
+    """Return the path of a server such as etcd or Prometheus, or of a tool such as kubectl."""
     for folder in _FOLDERS:
         if (folder / name).exists():
             return folder / name

@@ -9,6 +9,8 @@ from kube_sunset.aws.account import Account, AwsError, aws_errors
 _CONTENT_TYPES = {
     "json": "application/json",
     "html": "text/html; charset=utf-8",
+    "zip": "application/zip",
+    "history": "application/zip",
     "gz": "application/gzip",
 }
 # The isolated partitions publish no address for theirs.

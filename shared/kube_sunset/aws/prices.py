@@ -11,8 +11,17 @@ from kube_sunset.aws.commitments import commitment_warnings
 from kube_sunset.model.catalog import Catalog, InstanceType
 from kube_sunset.model.errors import UnreachableError
 
-# The Price List API answers in a few regions only, for all of them.
-_PRICING_REGION = {"eu": "eu-central-1", "ap": "ap-south-1", "cn": "cn-northwest-1"}
+# The Price List API answers in a few regions only, for all of their partition. Credentials hold
+# in one partition, and GovCloud has no such region. These are the endpoints that botocore lists.
+_PRICING_REGIONS = {
+    "aws": ("us-east-1", "eu-central-1", "ap-south-1"),
+    "aws-cn": ("cn-northwest-1",),
+    "aws-eusc": ("eusc-de-east-1",),
+    "aws-iso": ("us-iso-east-1",),
+    "aws-iso-b": ("us-isob-east-1",),
+    "aws-iso-e": ("eu-isoe-west-1",),
+    "aws-iso-f": ("us-isof-south-1",),
+}
 _ARCHITECTURES = {"x86_64": "amd64", "arm64": "arm64"}
 _LINUX_ON_DEMAND = {
     "operatingSystem": "Linux",
@@ -51,8 +60,18 @@ def describe_shapes(account: Account) -> Iterator[Mapping[str, Any]]:
     return account.pages("ec2", "describe_instance_types", "InstanceTypes")
 
 
+def pricing_region(account: Account) -> str:
+    regions = _PRICING_REGIONS.get(account.partition())
+    if not regions:
+        raise UnreachableError(
+            f"The partition {account.partition()} has no Price List API, so the prices of "
+            f"{account.region} cannot be fetched. Give them with --catalog, or in the config."
+        )
+    return next((each for each in regions if each[:3] == account.region[:3]), regions[0])
+
+
 def list_products(account: Account) -> Iterator[Mapping[str, Any]]:
-    pricing = account.in_region(_PRICING_REGION.get(account.region[:2], "us-east-1"))
+    pricing = account.in_region(pricing_region(account))
     for product in _PRODUCTS:
         terms = {"regionCode": account.region, **_LINUX_ON_DEMAND, **product}
         filters = [{"Type": "TERM_MATCH", "Field": k, "Value": v} for k, v in terms.items()]

@@ -27,6 +27,7 @@ if TYPE_CHECKING:
 
 _OVER_LIMIT = 3
 _SAMPLE = Path(__file__).parent.parent / "data" / "sample.json.gz"
+_SAMPLE_HISTORY = _SAMPLE.with_name("sample.history")
 _SAMPLE_TIME = datetime(2026, 12, 2, tzinfo=UTC)
 
 
@@ -74,7 +75,8 @@ def plan(
 
 def demo(settings: Settings, output: PlanOutput = "table") -> None:
     """Plan a generated sample cluster, with no cluster and no AWS."""
-    plan(Inputs(snapshot=[str(_SAMPLE)], now=_SAMPLE_TIME), settings, Stops(), output)
+    inputs = Inputs(snapshot=[str(_SAMPLE)], history=str(_SAMPLE_HISTORY), now=_SAMPLE_TIME)
+    plan(inputs, settings, Stops(), output)
 
 
 def explain(

@@ -4,6 +4,8 @@ import sys
 from collections import defaultdict
 from datetime import UTC, datetime
 from io import BytesIO
+from itertools import chain
+from pathlib import Path
 from typing import Annotated, Literal
 
 import typer
@@ -46,12 +48,20 @@ def snapshot(
     anonymize: Annotated[
         bool, typer.Option("--anonymize", help="Replace names consistently, for a bug report.")
     ] = False,
+    history: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="A saved history, to anonymise with it.")
+    ] = None,
+    history_output: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Where to write that history.")
+    ] = None,
 ) -> None:
     """Print a dump of the cluster for --snapshot, with only what a plan needs."""
     from kube_sunset.service.config_file import read_policy
     from kube_sunset.service.loading import annotations_read
     from kube_sunset.service.snapshots import write_snapshot
 
+    if (history or history_output) and not (history and history_output and anonymize):
+        raise BadInputError("--history, --history-output and --anonymize go together")
     dump = BytesIO()
     cluster = write_snapshot(
         dump,
@@ -59,6 +69,7 @@ def snapshot(
         kubeconfig,
         context,
         anonymize=anonymize,
+        history=(history, history_output) if history and history_output else None,
         keep_annotations=annotations_read(read_policy(config)),
     )
     warn(cluster.warnings)
@@ -122,6 +133,7 @@ def catalog(region: Region = None, profile: Profile = None) -> None:
 
 
 def doctor(
+    source: HistoryFlags,
     stack: Annotated[
         str | None,
         typer.Option(metavar="NAME", help="Check a deployed stack and its clusters, from inside."),
@@ -134,16 +146,23 @@ def doctor(
     context: ContextName = None,
     region: Region = None,
     profile: Profile = None,
+    config: ConfigFile = None,
+    now: Now = None,
 ) -> None:
     """Check credentials, reachability and permissions, and say how to fix what is missing."""
     if sum(map(bool, (stack, cluster, kubeconfig or context))) > 1:
         raise BadInputError("give one of --stack, --cluster, and --kubeconfig or --context")
-    from kube_sunset.serverless.doctor import check_own_access, check_stack
+    from kube_sunset.serverless.doctor import check_history, check_own_access, check_stack
+    from kube_sunset.service.config_file import read_policy
+    from kube_sunset.service.loading import checked_time
 
+    past = read_policy(config, source.overrides()).history
     if stack:
         report = check_stack(stack, region, profile)
     else:
         report = check_own_access(cluster, kubeconfig, context, region, profile)
+    if past.prometheus or past.file:
+        report = chain(report, check_history(past, checked_time(now), kubeconfig, context))
     failed = False
     for subject, findings in report:
         passed = sum(finding.problem is None for finding in findings)

@@ -6,14 +6,18 @@ the seeded search depends on that order.
 
 import re
 from collections.abc import Collection, Iterator
+from dataclasses import replace
 from typing import Any, BinaryIO
 
 import msgspec
+from msgspec import structs
 
 from kube_sunset.kube.objects.autoscaling import STATUS_NAME
 from kube_sunset.kube.stripped import SnapshotWriter, read_provenance, written_objects
 from kube_sunset.model import node
 from kube_sunset.model.admission import OF_STORAGE_CLASS
+from kube_sunset.model.frozen import FrozenMap, Resources
+from kube_sunset.model.history import History, PastWorkload, RequestPeriod
 from kube_sunset.model.policy.software import OPERATORS, SCRATCH, image_name, matching
 from kube_sunset.model.scalers import NAME_LABEL, is_cluster_autoscaler
 
@@ -87,11 +91,21 @@ _PUBLIC_API = re.compile(
 _INSTANCE = re.compile(r"(aws:///[a-z0-9-]*/)?(i-[0-9a-z]+)")
 
 
-def anonymize(stripped: BinaryIO, output: BinaryIO, keep_annotations: Collection[str] = ()) -> None:
-    """Copy a snapshot that a SnapshotWriter wrote, and which can be read more than once."""
+def anonymize(
+    stripped: BinaryIO,
+    output: BinaryIO,
+    keep_annotations: Collection[str] = (),
+    history: History | None = None,
+) -> History | None:
+    """Copy a snapshot that a SnapshotWriter wrote, and which can be read more than once.
+
+    Return `history` with the same aliases.
+    """
     masker = _Masker(frozenset(keep_annotations))
     for item in _objects(stripped):
         masker.study(item)
+    if history:
+        masker.masked_history(history)
     masker.choose_aliases()
     writer = SnapshotWriter(output)
     for item in _objects(stripped):
@@ -103,6 +117,7 @@ def anonymize(stripped: BinaryIO, output: BinaryIO, keep_annotations: Collection
         all_namespaces=provenance.all_namespaces,
         partial=provenance.partial,
     )
+    return masker.masked_history(history) if history else None
 
 
 def _objects(stripped: BinaryIO) -> Iterator[dict[str, Any]]:
@@ -162,6 +177,48 @@ class _Masker:
                 if is_cluster_autoscaler(labels, given.get("name", ""), given.get("image", "")):
                     masked["image"] = "cluster-autoscaler:1"
         return result
+
+    def masked_history(self, history: History) -> History:
+        def amounts(stated: Resources) -> Resources:
+            return FrozenMap({self._key(name): amount for name, amount in stated.items()})
+
+        def periods(stated: tuple[RequestPeriod, ...]) -> tuple[RequestPeriod, ...]:
+            return tuple(RequestPeriod(each.first_step, amounts(each.requests)) for each in stated)
+
+        name = self._name
+        workloads = (
+            PastWorkload(
+                name(w.namespace),
+                w.kind,
+                name(w.name),
+                periods(w.periods),
+                tuple(map(name, w.nodes)),
+            )
+            for w in history.workloads
+        )
+        nodes = (
+            structs.replace(
+                n, name=name(n.name), group=name(n.group), allocatable=amounts(n.allocatable)
+            )
+            for n in history.nodes
+        )
+        containers = (
+            structs.replace(
+                each,
+                name=name(each.name),
+                requests=periods(each.requests),
+                limits=periods(each.limits),
+                images=tuple((step, self._text("image", image)) for step, image in each.images),
+            )
+            for each in history.containers
+        )
+        return replace(
+            history,
+            workloads=tuple(workloads),
+            nodes=tuple(nodes),
+            containers=tuple(containers),
+            cluster_uid=name(history.cluster_uid),
+        )
 
     def _fields(self, fields: dict[str, Any]) -> dict[str, Any]:
         result = {name: self._value(name, value) for name, value in fields.items()}

@@ -108,9 +108,7 @@ class Queries:
             spec = _set(_set(spec, "owner_name", "$1", kind.lower(), "(.*)"), "owner_kind", kind)
             choices.append(f"max by({_ROW})({spec})")
         pods = Queries(self.selector, 60, self.missing).pods()
-        return " or ".join(
-            [*choices, f"max_over_time(count by({_ROW})({pods})[{self._span}:60s])"]
-        )
+        return " or ".join([*choices, f"max_over_time(count by({_ROW})({pods})[{self._span}:60s])"])
 
     def sizes(self, which: str) -> str:
         """The `requests` or `limits` of the containers that run, native sidecars included."""
@@ -156,7 +154,9 @@ class Queries:
         throttled = self._rate("container_cpu_cfs_throttled_periods_total")
         periods = self._rate(PERIODS)
         count = self.highest(RESTARTS, _CONTAINER)
-        before = f"max by({_CONTAINER})(max_over_time({self.window(RESTARTS)} offset {self.seconds}s))"
+        before = (
+            f"max by({_CONTAINER})(max_over_time({self.window(RESTARTS)} offset {self.seconds}s))"
+        )
         # A pod that is new in this step has no count before it.
         started = self.highest(START_TIME, _POD)
         new = f"({started}>time()-{self.seconds})"

@@ -20,9 +20,14 @@ from kube_sunset.kube.client import Connection, connect
 from kube_sunset.kube.kinds import KINDS
 from kube_sunset.model.errors import SunsetError, UnreachableError
 from kube_sunset.model.frozen import Document
+from kube_sunset.model.policy.history import HistorySettings
+from kube_sunset.prometheus.client import Client
+from kube_sunset.prometheus.reading import read_history
 from kube_sunset.serverless.fleet import FLEET_KEY, Target, parse_target, read_fleet
 from kube_sunset.serverless.gathering import connect_to, stored_policy
+from kube_sunset.serverless.histories import prometheus_of
 from kube_sunset.serverless.settings import READER_ROLE, AnalyzeSettings
+from kube_sunset.service.histories import Credentials, load_history, open_prometheus
 
 T = TypeVar("T")
 
@@ -113,11 +118,23 @@ class Examination:
         for action, call in calls.items():
             self.attempt(action, call)
 
-    def cluster(self, target: Target, account: Account, home: Account) -> None:
+    def cluster(self, target: Target, account: Account, home: Account) -> Connection | None:
         self.permissions(probes.node_probes(account, None if target.kubeconfig else target.name))
         check = "secretsmanager:GetSecretValue" if target.kubeconfig else "eks:DescribeCluster"
         if connection := self.attempt(check, lambda: connect_to(target, account, home)):
             self.kinds(connection, partial(self._login_fix, target))
+        return connection
+
+    def prometheus(self, client: Callable[[], Client], selector: str, now: datetime) -> None:
+        """Make the queries of a plan, over the last hour."""
+        found = self.attempt(
+            "Prometheus",
+            lambda: read_history(client(), selector, now, timedelta(hours=1)),
+            "Check its URL, the route to it, the credentials and the selector.",
+        )
+        for warning in found.warnings if found else ():
+            fix = "Scrape kube-state-metrics 2 or later, and do not drop these series."
+            self.fail("Prometheus's series", warning, fix)
 
     def _login_fix(self, target: Target) -> str:
         if target.kubeconfig:
@@ -172,7 +189,7 @@ def examine_stack(settings: AnalyzeSettings, request: CheckupRequest) -> Checkup
 
 def _examine_target(examination: Examination, settings: AnalyzeSettings, target: Target) -> None:
     fix = "Mend the Policy parameter, or the file in the bucket."
-    examination.attempt("the settings", lambda: stored_policy(settings, target), fix)
+    policy = examination.attempt("the settings", lambda: stored_policy(settings, target), fix)
     account: Account | None
     if target.account == settings.account_id:
         account = settings.account_of(target)
@@ -180,8 +197,10 @@ def _examine_target(examination: Examination, settings: AnalyzeSettings, target:
         fix = f"Deploy deploy/reader-role.yaml in the account {target.account}."
         account = examination.attempt("sts:AssumeRole", lambda: settings.account_of(target), fix)
         examination.principal = Principal(settings.home.role_arn(target.account, READER_ROLE))
-    if account:
-        examination.cluster(target, account, settings.home)
+    connection = examination.cluster(target, account, settings.home) if account else None
+    if connection and policy and policy.history.prometheus:
+        client = partial(prometheus_of, settings, policy.history, connection)
+        examination.prometheus(client, policy.history.selector, datetime.now(UTC))
 
 
 def _own_probes(settings: AnalyzeSettings) -> probes.Probes:
@@ -256,6 +275,21 @@ def check_own_access(
         ):
             examination.kinds(connection, lambda: "Sign in to the cluster again.")
         yield "The kubeconfig's cluster", examination.findings
+
+
+def check_history(
+    source: HistorySettings, now: datetime, kubeconfig: Path | None, context: str | None
+) -> Report:
+    examination = Examination(Principal("you"))
+    if source.file:
+        fix = "Save it again with `kube-sunset history`."
+        examination.attempt("the file", lambda: load_history(source, now, usage=True), fix)
+    else:
+        cluster = partial(connect, kubeconfig, context)
+        examination.prometheus(
+            lambda: open_prometheus(source, Credentials.of(source), cluster), source.selector, now
+        )
+    yield "The history", examination.findings
 
 
 def _signed_in(region: str | None, profile: str | None) -> tuple[Examination, Account | None]:

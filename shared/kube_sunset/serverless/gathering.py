@@ -2,6 +2,7 @@
 
 import gzip
 import tomllib
+from dataclasses import replace
 from datetime import datetime
 from pathlib import Path
 from typing import BinaryIO, cast
@@ -21,6 +22,7 @@ from kube_sunset.model.policy import Policy
 from kube_sunset.model.situation import Situation
 from kube_sunset.serverless.catalogs import catalog_key
 from kube_sunset.serverless.fleet import SECRET_PREFIX, Target
+from kube_sunset.serverless.histories import updated_history
 from kube_sunset.serverless.scaling_events import read_scaling_events
 from kube_sunset.serverless.settings import AnalyzeSettings
 from kube_sunset.service.catalog_file import read_catalog
@@ -44,14 +46,14 @@ def gather(
         )
     facts = read_facts(account, target.name, cluster.nodes, on_eks=not target.kubeconfig)
     events = read_scaling_events(settings.table, target, now)
-    # A cluster that was made again under the same name has no history.
-    history = memory if memory.cluster_uid == cluster.uid else Memory(cluster_uid=cluster.uid)
-    return Situation(
+    # A cluster that was made again under the same name has no timers.
+    timers = memory if memory.cluster_uid == cluster.uid else Memory(cluster_uid=cluster.uid)
+    situation = Situation(
         cluster=cluster,
         catalog=catalog,
         now=now,
         policy=policy,
-        memory=events.added_to(history),
+        memory=events.added_to(timers),
         cloud=facts.model_copy(
             update={
                 "interrupted": events.interrupted,
@@ -59,9 +61,30 @@ def gather(
             }
         ),
     )
+    if policy.plan.demand == "now":
+        return situation
+    return replace(situation, history=updated_history(settings, target, situation, connection))
 
 
 def stored_policy(settings: AnalyzeSettings, target: Target) -> Policy:
+    """The Prometheus parameters are defaults, so that a cluster's file can name its own."""
+    policy = _stated_policy(settings, target)
+    if files := [name for name, value in policy.history if name.endswith("file") and value]:
+        raise BadInputError(
+            f"The stack has no files, so history.{files[0]} cannot be set: "
+            "use the Prometheus and PrometheusSecretName parameters."
+        )
+    source = {
+        "prometheus": settings.prometheus,
+        "selector": settings.prometheus_selector.replace("$CLUSTER", target.name),
+        "tenant": settings.prometheus_tenant,
+    } | policy.history.model_dump(exclude_unset=True)
+    history = parse_policy("", "the Prometheus parameters", {"history": source}).history
+    plan = policy.plan.model_copy(update={"demand": "now"} if settings.demand == "now" else {})
+    return policy.model_copy(update={"history": history, "plan": plan})
+
+
+def _stated_policy(settings: AnalyzeSettings, target: Target) -> Policy:
     """The cluster's own file, else the shared one, with the template's parameter on top."""
     parameter = settings.policy.replace(";", "\n")
     policy = parse_policy(parameter, "the Policy parameter")

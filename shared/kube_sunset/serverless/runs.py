@@ -10,16 +10,19 @@ from kube_sunset.model.advice import Advice
 from kube_sunset.model.memory import Memory
 from kube_sunset.model.messages import StoredObject, WatchedCluster
 from kube_sunset.model.plan import Plan
+from kube_sunset.model.policy.history import HistorySettings
 from kube_sunset.model.situation import Situation
 from kube_sunset.planner.groups import upgraded
 from kube_sunset.report.html import render_html
 from kube_sunset.report.messages.compose import Origin, Pointers
 from kube_sunset.service.config_file import policy_toml
+from kube_sunset.service.history_file import history_bytes
 
 SNAPSHOT = "snapshot.json.gz"
 PLAN = "plan.json"
 RIGHTSIZING = "rightsizing.json"
 EXPANSION = "expansion.json"
+_HISTORY = "history.zip"
 _REPORT = "report.html"
 _INPUT_FLAGS = {
     "--snapshot": SNAPSHOT,
@@ -61,8 +64,12 @@ class Run:
         """Comes before the search, so that a search that fails can be repeated too."""
         with snapshot.open("rb") as file:
             self.bucket.put(self.key(SNAPSHOT), file)
+        if situation.history:
+            self.bucket.put(self.key(_HISTORY), history_bytes(situation.history))
+        # The run is repeated from its files, with no network.
+        offline = situation.policy.model_copy(update={"history": HistorySettings()})
         texts = {
-            "--config": policy_toml(situation.policy),
+            "--config": policy_toml(offline),
             "--catalog": situation.catalog.model_dump_json(),
             "--cloud-facts": situation.cloud.model_dump_json(),
             "--state": (situation.memory or Memory()).model_dump_json(),
@@ -92,6 +99,8 @@ class Run:
 
 def _command(situation: Situation, plan: Plan) -> str:
     flags = _INPUT_FLAGS | {"--now": f"{situation.now:%Y-%m-%dT%H:%M:%SZ}"}
+    if situation.history:
+        flags["--history"] = _HISTORY
     flags["--seed"] = str(situation.seed)
     if plan.search.cut_short:
         flags["--work-limit"] = str(plan.search.work_done)

@@ -63,6 +63,11 @@ class AnalyzeSettings(_WithClusters):
     advice_topic_arn: str
     people_topic_arn: str
     policy: str = ""
+    demand: str = "peak"
+    prometheus: str = ""
+    prometheus_selector: str = ""
+    prometheus_tenant: str = ""
+    prometheus_secret_name: str = ""
     minimum_saving: float = Field(ge=0)
 
     @property

@@ -45,4 +45,9 @@ def expand(situation: Situation) -> Expansion:
 
 def input_warnings(situation: Situation, *, priced: bool) -> list[str]:
     """Return what to say of the inputs beside advice that is not a plan."""
-    return [*situation.cluster.warnings, *(price_warnings(Prices(situation)) if priced else ())]
+    past = situation.history.warnings if situation.history else ()
+    return [
+        *situation.cluster.warnings,
+        *past,
+        *(price_warnings(Prices(situation)) if priced else ()),
+    ]

@@ -155,7 +155,7 @@ def with_coverage(history: History, days: int) -> History:
             f"The history has no data for {lacking * history.step / timedelta(hours=1):.1f} hours "
             "after its start. A peak in those gaps is unknown."
         )
-    return replace(history, warnings=(*history.warnings, *warnings))
+    return _warning(history, warnings)
 
 
 def matched(history: History, cluster: Cluster, now: datetime) -> History:
@@ -183,4 +183,8 @@ def matched(history: History, cluster: Cluster, now: datetime) -> History:
     last = history.time_of(int(history.observed.nonzero()[0][-1]))
     if now - last > timedelta(days=1):
         warnings.append(f"The history ends at {time_text(last)}, and knows of no peak since then.")
-    return replace(history, warnings=(*history.warnings, *warnings))
+    return _warning(history, warnings)
+
+
+def _warning(history: History, more: list[str]) -> History:
+    return replace(history, warnings=tuple(dict.fromkeys((*history.warnings, *more))))

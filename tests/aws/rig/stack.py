@@ -173,10 +173,13 @@ class Stack(ExitStack):
         return sorted((i for i in plain if i["sk"].startswith(prefix)), key=lambda i: i["sk"])
 
     def forget(self):
-        """Empty the table, and drop what waits to be retried."""
+        """Empty the table and the histories, and drop what waits to be retried."""
         for item in self.items():
             key = {"pk": {"S": item["pk"]}, "sk": {"S": item["sk"]}}
             self.client("dynamodb").delete_item(TableName=self.table, Key=key)
+        s3 = self.client("s3")
+        for stored in s3.list_objects_v2(Bucket=self.bucket, Prefix="history/").get("Contents", ()):
+            s3.delete_object(Bucket=self.bucket, Key=stored["Key"])
         self.requests()
         self.failed.clear()
         self.gateway.reset()

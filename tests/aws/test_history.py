@@ -1,0 +1,58 @@
+import io
+import shlex
+import time
+
+from kube_sunset.service.history_file import parse_history
+from tests.aws.rig.loopback import Reply, Server
+from tests.support.prometheus import write_series
+
+
+def latest_run(stack):
+    listed = stack.client("s3").list_objects_v2(Bucket=stack.bucket, Prefix="runs/1")["Contents"]
+    folder = max(each["Key"] for each in listed).rpartition("/")[0]
+
+    def read(name):
+        return (
+            stack.client("s3")
+            .get_object(Bucket=stack.bucket, Key=f"{folder}/{name}")["Body"]
+            .read()
+        )
+
+    assert "history.zip" in shlex.split(read("reproduce.txt").decode())
+    return parse_history(io.BytesIO(read("history.zip")), "stored"), read("config.toml").decode()
+
+
+def test_with_no_prometheus_the_runs_are_the_history(stack):
+    stack.run()
+    history, _ = latest_run(stack)
+    assert (history.source, history.observed.sum(), history.replicas.any()) == ("runs", 1, True)
+    assert "0.0 days of this stack's own runs" in history.warnings[0]
+
+
+def test_a_run_reads_prometheus_and_is_stored_without_it(stack, prometheus, items):
+    values = {int(time.time()) - 600: 1}
+    owner = {"namespace": "x", "pod": "p", "owner_kind": "DaemonSet", "owner_name": "agent"}
+    node = next(each["metadata"]["name"] for each in items if each["kind"] == "Node")
+    series = (("kube_pod_owner", owner), ("kube_node_info", {"node": node}))
+    write_series(
+        prometheus, [(name, labels | {"cluster": "shop"}, values) for name, labels in series]
+    )
+    source = f"prometheus = '{prometheus}'\nselector = 'cluster=\"shop\"'\ndays = 1"
+    stack.write("config/policy.toml", f"[history]\n{source}")
+    stack.run()
+    history, config = latest_run(stack)
+    assert (history.source, history.workloads[0].name) == ("prometheus", "agent")
+    assert prometheus not in config
+
+
+def test_a_refusing_prometheus_fails_the_run_and_no_advice_goes_out(stack):
+    class Refusing(Server):
+        def reply(self, _):
+            return Reply(403)
+
+    with Refusing() as server:
+        stack.write("config/policy.toml", f"[history]\nprometheus = '{server.url}'")
+        stack.fire_schedule()
+        assert stack.settle().messages == []
+    assert stack.failed
+    assert "answered 403" in stack.log.read_text()
