@@ -2,6 +2,12 @@ import io
 import shlex
 import time
 
+from kube_sunset.aws.account import Account
+from kube_sunset.aws.bucket import Bucket
+from kube_sunset.serverless.fleet import parse_target
+from kube_sunset.serverless.gathering import stored_policy
+from kube_sunset.serverless.histories import prometheus_of
+from kube_sunset.serverless.settings import AnalyzeSettings
 from kube_sunset.service.history_file import parse_history
 from tests.aws.rig.loopback import Reply, Server
 from tests.support.prometheus import write_series
@@ -56,3 +62,24 @@ def test_a_refusing_prometheus_fails_the_run_and_no_advice_goes_out(stack):
         assert stack.settle().messages == []
     assert stack.failed
     assert "answered 403" in stack.log.read_text()
+
+
+def test_the_parameters_are_defaults_and_the_secret_goes_to_their_url_only(prometheus, monkeypatch):
+    asked = []
+    monkeypatch.setattr(Bucket, "get", lambda *_: None)
+    monkeypatch.setattr(Account, "secret", lambda _, name: asked.append(name) or '{"token": "t"}')
+    settings = AnalyzeSettings.model_construct(
+        aws_region="us-east-1",
+        bucket_name="bucket",
+        demand="now",
+        policy="history.days = 3",
+        prometheus=prometheus,
+        prometheus_selector='cluster="$CLUSTER"',
+        prometheus_secret_name="login",
+    )
+    policy = stored_policy(settings, parse_target("prod", "123456789012", "us-east-1"))
+    source = policy.history
+    assert (policy.plan.demand, source.selector, source.days) == ("now", 'cluster="prod"', 3)
+    assert "t" in prometheus_of(settings, source, None).secrets
+    prometheus_of(settings, source.model_copy(update={"prometheus": f"{prometheus}/other"}), None)
+    assert asked == ["login"]

@@ -50,7 +50,10 @@ def test_what_is_stored_is_encrypted_private_and_expires():
 
     assert bucket["BucketEncryption"] and table["SSESpecification"]["SSEEnabled"]
     assert list(bucket["PublicAccessBlockConfiguration"].values()) == [True] * 4
-    assert [rule["Prefix"] for rule in bucket["LifecycleConfiguration"]["Rules"]] == ["runs/"]
+    assert [rule["Prefix"] for rule in bucket["LifecycleConfiguration"]["Rules"]] == [
+        "runs/",
+        "history/",
+    ]
     assert table["TimeToLiveSpecification"] == {"AttributeName": "expires", "Enabled": True}
     assert all(q["SqsManagedSseEnabled"] for q in TEMPLATE.resources("AWS::SQS::Queue").values())
     assert all(t["KmsMasterKeyId"] for t in TEMPLATE.resources("AWS::SNS::Topic").values())
