@@ -28,11 +28,10 @@ from kube_sunset.planner.groups import final_groups
 from kube_sunset.planner.steps import write_steps
 from kube_sunset.planner.timers import with_old_clocks
 from kube_sunset.pricing.bill import cost_of, monthly
-from kube_sunset.rightsizing import notices
-from kube_sunset.rightsizing.applied import with_specs
-from kube_sunset.rightsizing.fit import unfit_pods
+from kube_sunset.rightsizing import ranking
+from kube_sunset.rightsizing.applied import unfit_pods, with_specs
 from kube_sunset.rightsizing.ranking import rank_pods
-from kube_sunset.rightsizing.successors import recommended_specs
+from kube_sunset.rightsizing.targets import recommended_specs
 from kube_sunset.scheduler.arrays import positions
 from kube_sunset.sunsetting.cost_table import cost_table
 
@@ -130,10 +129,10 @@ def node_table(situation: Situation, plan: Plan) -> NodeTable:
 def rightsize(situation: Situation, work: Work | None = None) -> Rightsizing:
     cluster = situation.cluster
     if not cluster.autoscalers:
-        return Rightsizing(message=notices.no_autoscalers(cluster))
+        return Rightsizing(message=ranking.no_autoscalers(cluster))
     pods = rank_pods(situation)
     specs = recommended_specs(cluster)
-    warnings = list(notices.warnings(cluster))
+    warnings = list(ranking.warnings(cluster))
     saving = None
     if specs:
         resized, stranded = with_specs(cluster, specs)
@@ -146,7 +145,7 @@ def rightsize(situation: Situation, work: Work | None = None) -> Rightsizing:
                 "Pending. The saving leaves out the nodes that they need."
             )
     return Rightsizing(
-        message=notices.summary(cluster, pods),
+        message=ranking.summary(cluster, pods),
         autoscalers=len(cluster.autoscalers),
         pods=pods,
         unfit=unfit_pods(cluster, specs),

@@ -1,7 +1,7 @@
 import pytest
 
 from kube_sunset.rightsizing.ranking import rank_pods
-from kube_sunset.rightsizing.successors import recommended_specs, resized_successors
+from kube_sunset.rightsizing.targets import recommended_specs, resized_successors
 from tests.rightsizing.builders import advice, amounts, app, deployment, situation, vpa
 from tests.support import objects
 

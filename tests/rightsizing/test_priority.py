@@ -2,8 +2,7 @@ from datetime import timedelta
 
 import pytest
 
-from kube_sunset.rightsizing.admissions import Admission, SequentialAdmission
-from kube_sunset.rightsizing.priority import PodPriority
+from kube_sunset.rightsizing.priority import Admission, PodPriority, SequentialAdmission
 from kube_sunset.rightsizing.ranking import due_pods, rank_pods
 from tests.rightsizing.builders import (
     advice,

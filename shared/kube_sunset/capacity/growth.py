@@ -8,8 +8,7 @@ import numpy as np
 from kube_sunset.capacity.scenario import Demand, Event, Scenario
 from kube_sunset.model.reasons import Code
 from kube_sunset.model.situation import Situation
-from kube_sunset.rightsizing.modes import UPDATING_MODES
-from kube_sunset.rightsizing.ranking import due_pods
+from kube_sunset.rightsizing.ranking import UPDATING_MODES, due_pods
 from kube_sunset.scheduler.arrays import NOWHERE, Ints, Mask, ints
 from kube_sunset.scheduler.simulation import Simulation
 from kube_sunset.scheduler.trials import Op, operations, script_of

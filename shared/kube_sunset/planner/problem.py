@@ -19,7 +19,7 @@ from kube_sunset.planner import tuning
 from kube_sunset.planner.offers import replacement_offers
 from kube_sunset.planner.pending import PendingPods
 from kube_sunset.pricing.prices import Prices
-from kube_sunset.rightsizing.successors import resized_successors
+from kube_sunset.rightsizing.targets import resized_successors
 from kube_sunset.scheduler.arrays import Floats, Ints, Mask, ints, positions
 from kube_sunset.scheduler.simulation import Simulation
 
