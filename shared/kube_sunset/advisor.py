@@ -3,12 +3,15 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+from kube_sunset.candidates.eligibility import about_to_go
+from kube_sunset.capacity.future import undone_groups
 from kube_sunset.expander.expansion import expand
 from kube_sunset.explain import summary
 from kube_sunset.explain.blockers import fixes
 from kube_sunset.explain.blockers.pricing import price_blockers
 from kube_sunset.explain.conditional import conditional_savings
 from kube_sunset.explain.curve import saving_curve
+from kube_sunset.explain.demand import demand_summary
 from kube_sunset.explain.replanning import Replanner
 from kube_sunset.explain.spare_room import spare_room
 from kube_sunset.explain.target import explain_target, find_target
@@ -28,6 +31,7 @@ from kube_sunset.planner.groups import final_groups
 from kube_sunset.planner.steps import write_steps
 from kube_sunset.planner.timers import with_old_clocks
 from kube_sunset.pricing.bill import cost_of, monthly
+from kube_sunset.pricing.lasting import split_saving
 from kube_sunset.rightsizing import ranking
 from kube_sunset.rightsizing.applied import unfit_pods, with_specs
 from kube_sunset.rightsizing.ranking import rank_pods
@@ -87,8 +91,12 @@ def _described(outcome: pipeline.Outcome, work: Work, assumed_fixed: Sequence[st
         set(now.retired),
         situation.cluster.pod_by_key if problem.drain.expendable else {},
     )
+    undone = undone_groups(situation, simulation)
+    moot = about_to_go(situation, problem.drain, gone) if undone else ()
+    cost = cost_of(problem.prices, steps, lower_bound(problem))
     return Plan(
-        cost=cost_of(problem.prices, steps, lower_bound(problem)),
+        cost=split_saving(cost, problem.prices, steps, undone, moot),
+        demand=demand_summary(now, eventual),
         steps=steps,
         nodes=nodes,
         warnings=summary.warnings_of(now, steps, pending),
@@ -104,7 +112,7 @@ def _described(outcome: pipeline.Outcome, work: Work, assumed_fixed: Sequence[st
         ),
         assumed_fixed=tuple(assumed_fixed),
         hypothetical=bool(assumed_fixed),
-        groups=summary.group_summaries(situation),
+        groups=summary.group_summaries(situation, undone),
         final_groups=final_groups(nodes, steps),
         cluster=summary.cluster_ref(situation),
         generated_at=situation.now,

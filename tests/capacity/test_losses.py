@@ -135,7 +135,7 @@ def test_replicas_that_are_exempt_from_one_loss_leave_the_others_their_room():
     rule = [spread("web", ZONE, maxSkew=2)]
     homes = ["a1", "a2", "a3", "b1", "c1"]
     items += workload("web", homes, cpu="3", topologySpreadConstraints=rule)
-    assert len(excused(items, "zone")) == 3
+    assert len(excused(items, "zone")) == 1
     assert not holds_without(items, ["b2", "c2"], "zone")
 
 

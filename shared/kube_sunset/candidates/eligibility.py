@@ -1,11 +1,13 @@
 """What a node's own annotations, health, load and taints have against retiring it."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import datetime
 
 from kube_sunset.candidates.processors import Filter
 from kube_sunset.candidates.reasons import node_reason
 from kube_sunset.candidates.utilization import Meter
+from kube_sunset.model.drain import DrainReport
+from kube_sunset.model.groups import NodeGroup
 from kube_sunset.model.node import Node
 from kube_sunset.model.policy.scale_down import ScaleDownSettings
 from kube_sunset.model.protection import protection
@@ -58,6 +60,9 @@ def _load_reason(node: Node, settings: ScaleDownSettings, meter: Meter) -> Reaso
     )
 
 
+# Its default, since its flags are not read.
+_AUTOSCALER_THRESHOLD = 0.5
+_CANDIDATE_TAINT = "DeletionCandidateOfClusterAutoscaler"
 _AUTOSCALER_TAINT = "ToBeDeletedByClusterAutoscaler"
 _AUTOSCALER_TAINT_SECONDS = 300
 _KARPENTER_TAINTS = ("karpenter.sh/disrupted", "karpenter.sh/disruption")
@@ -95,3 +100,19 @@ def _removal_taint(node: Node, now: float) -> str | None:
         if taint.key in _KARPENTER_TAINTS or (taint.key == _AUTOSCALER_TAINT and recent):
             return taint.key
     return None
+
+
+def about_to_go(situation: Situation, drain: DrainReport, names: Iterable[str]) -> list[str]:
+    """Of nodes whose pods fit elsewhere, those that their own autoscaler would remove soon."""
+    meter, cluster = Meter(situation, drain.expendable), situation.cluster
+
+    def goes(node: Node, group: NodeGroup) -> bool:
+        if group.scaled_by == "cluster-autoscaler":
+            usages = meter.usages(node, situation.policy.scale_down)
+            is_idle = all(u.requested < _AUTOSCALER_THRESHOLD * u.available for u in usages)
+            return is_idle or any(taint.key == _CANDIDATE_TAINT for taint in node.taints)
+        pool = group.node_pool(cluster.node_pools)
+        removes_empty = group.scaled_by != "nobody" and not (pool and pool.consolidation == "none")
+        return removes_empty and not drain.leaving[node.name]
+
+    return [n for n in names if goes(cluster.node_by_name[n], situation.group_by_node[n])]

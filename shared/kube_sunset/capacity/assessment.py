@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from kube_sunset.capacity.needs import Need, needs_of, usable_hosts
-from kube_sunset.capacity.scenario import Demand, Event, Scenario
+from kube_sunset.capacity.scenario import MOST_PODS_FOR_EVERY_ORDER, Demand, Event, Scenario
 from kube_sunset.model.reasons import Code, Reason
 from kube_sunset.model.situation import Situation
 from kube_sunset.model.units import counted, listed
@@ -16,8 +16,6 @@ from kube_sunset.scheduler.rejections import plugin_refusals
 from kube_sunset.scheduler.simulation import Simulation
 from kube_sunset.scheduler.trials import LEFT_OUT, Op, Script, follow, run_trials, script_of
 
-# Above this many pods there is time only for each event's most hostile order.
-_MOST_PODS_FOR_EVERY_ORDER = 5000
 _NAMED = 10
 
 
@@ -37,7 +35,7 @@ class _Duty:
     def __init__(self, scenario: Scenario) -> None:
         self.scenario = scenario
         # [whether it is a surge, pod]
-        self.required = np.ones((2, len(scenario.simulation.pods)), np.bool_)
+        self.required = ~scenario.optional
         # By the events that today's fleet lacks the room for, the pods that are stranded.
         self.short: dict[str, Ints] = {}
         self.left_out = np.zeros(len(scenario.simulation.pods), np.bool_)
@@ -69,7 +67,7 @@ class Capacity:
     ) -> None:
         self._simulation, self._seed = simulation, situation.seed
         self.scenarios = tuple(scenarios)
-        self._thorough = len(simulation.pods) <= _MOST_PODS_FOR_EVERY_ORDER
+        self._thorough = len(simulation.pods) <= MOST_PODS_FOR_EVERY_ORDER
         self._duties = {scenario: self._measured(scenario) for scenario in scenarios}
         # By node name.
         self.frozen: dict[str, tuple[Reason, ...]] = {}
@@ -96,7 +94,12 @@ class Capacity:
 
     def excused(self, scenario: Scenario) -> Ints:
         duty = self._duties[scenario]
-        return ints(np.union1d(positions(~duty.required[0] | duty.left_out), scenario.unprotected))
+        return ints(
+            np.union1d(
+                positions((~duty.required & ~scenario.optional).any(axis=0) | duty.left_out),
+                scenario.unprotected,
+            )
+        )
 
     def needs(self, pods: Mask, hosts: Mask, *, exact: bool = False) -> list[Need]:
         """The demand of these pods, with only the greatest need of each set of hosts."""
@@ -156,18 +159,20 @@ class Capacity:
             if allowed.any() and constraints.tied_to_zone[pod]:
                 hosts &= np.isin(constraints.zone, constraints.zone[simulation.hosts[allowed]])
         weights, missing = hosts.astype(np.float64), 1.0
-        if allowed.any():
-            total = simulation.requests[:, lacking.argmax()].sum()
-            weights *= simulation.host_room[:, lacking.argmax()].clip(0, total)
-            missing = float(simulation.requests[pods, lacking.argmax()].sum())
-        had = Need(weights, float(weights[fleet].sum()), scenario, event.name, not allowed.any())
+        resource = int(lacking.argmax()) if allowed.any() else None
+        if resource is not None:
+            total = simulation.requests[:, resource].sum()
+            weights *= simulation.host_room[:, resource].clip(0, total)
+            missing = float(simulation.requests[pods, resource].sum())
+        had = Need(weights, float(weights[fleet].sum()), scenario, event.name, resource)
         return Shortfall(pods, had, missing)
 
     def _measured(self, scenario: Scenario) -> _Duty:
         """Try a scenario on today's fleet, and again with endless room where it fails."""
         simulation, duty = self._simulation, _Duty(scenario)
         for event in list(scenario.events(np.ones(len(simulation.pods), np.bool_))):
-            if not len(failed := self._failed(duty, event)):
+            failed = self._failed(duty, event)
+            if not len(failed := failed[duty.owed(failed)]):
                 continue
             with simulation.tentatively():
                 simulation.lift_limits()
@@ -178,7 +183,7 @@ class Capacity:
             )
             if len(failed := failed[duty.owed(failed)]):
                 duty.short[event.name] = ints(np.unique(failed[:, 1]))
-        duty.demands = [*scenario.demands(~duty.required[0])]
+        duty.demands = [*scenario.demands(~duty.required)]
         return duty
 
     def _failed(self, duty: _Duty, event: Event) -> Script:
@@ -221,19 +226,28 @@ class Capacity:
             np.unique(simulation.constraints.reach[stranded], return_index=True)[1]
         ]:
             wanted |= simulation.static_mask(pod)
-        groups = (situation.group_by_node.get(nodes[node].name) for node in positions(wanted))
-        for group in {group.name: group for group in groups if group}.values():
+        owners = (situation.group_by_node.get(nodes[node].name) for node in positions(wanted))
+        groups = {group.name: group for group in owners if group}
+        for group in groups.values():
             wanted[simulation.nodes_named(node.name for node in group.nodes)] = True
         purpose, names = duty.scenario.purpose, sorted(duty.short)
+        lacks = (
+            f"The cluster already lacks the room for {listed(names, _NAMED)}: a pod such as "
+            f"{simulation.pods[duty.short[names[0]][0]].key} could find no place."
+        )
+        if duty.scenario.may_add_room and groups.keys() <= {
+            each.group for each in simulation.offers
+        }:
+            self.warnings.append(f"{lacks} The plan changes those groups only if that ends it.")
+            duty.short = {}
+            return wanted & False
         reason = Reason(
             code=duty.scenario.code, message=f"Its group already lacks the room {purpose}."
         )
         frozen = [nodes[node].name for node in positions(wanted & simulation.open)]
         self.frozen |= {name: (*self.frozen.get(name, ()), reason) for name in frozen}
         self.warnings.append(
-            f"The cluster already lacks the room for {listed(names, _NAMED)}: a pod such as "
-            f"{simulation.pods[duty.short[names[0]][0]].key} could find no place. So the plan "
-            f"leaves {counted(len(frozen), 'node')} of the groups concerned alone."
+            f"{lacks} So the plan leaves {counted(len(frozen), 'node')} of those groups alone."
         )
         return wanted
 

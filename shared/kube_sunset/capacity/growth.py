@@ -54,4 +54,4 @@ class Growth(Scenario):
         yield Event(_NAME, np.concatenate([in_place, evicted]), lambda *_: [script, script])
 
     def demands(self, excused: Mask) -> Iterator[Demand]:
-        yield Demand(_NAME, self.running_now() & ~excused)
+        yield Demand(_NAME, self.running_now() & ~excused[0])

@@ -116,7 +116,7 @@ class NodeLoss(_Survival):
             yield self.event(name, ints([node]), by_node[starts[node] : starts[node + 1]], doubtful)
 
     def demands(self, excused: Mask) -> Iterator[Demand]:
-        yield Demand("the loss of a node", self.running_now() & ~excused, loses_node=True)
+        yield Demand("the loss of a node", self.running_now() & ~excused[0], loses_node=True)
 
 
 class ZoneLoss(_Survival):
@@ -150,7 +150,7 @@ class ZoneLoss(_Survival):
 
     def demands(self, excused: Mask) -> Iterator[Demand]:
         simulation = self.simulation
-        zones, gone = simulation.constraints.zone, excused | ~self.dependants | self._limited
+        zones, gone = simulation.constraints.zone, excused[0] | ~self.dependants | self._limited
         for zone, node in zip(
             *np.unique(zones[: simulation.node_count], return_index=True), strict=True
         ):
@@ -194,5 +194,5 @@ class DeadNodes(_Loss):
             )
 
     def demands(self, excused: Mask) -> Iterator[Demand]:
-        running = (self.running_now() | self.dependants) & ~excused
+        running = (self.running_now() | self.dependants) & ~excused[0]
         yield Demand("the return of a dead node's pods", running)

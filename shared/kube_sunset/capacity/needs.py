@@ -33,11 +33,13 @@ class Need:
     scenario: Scenario
     # The demand or the event that it comes from.
     name: str
-    # It is for so many nodes, and not for room.
-    counts_nodes: bool = False
+    # What it counts, as the simulation numbers resources. None if it counts nodes.
+    resource: int | None = None
+    # A scenario has shown it, so it holds even if today's fleet has less.
+    proven: bool = False
 
     def raised(self, share: float) -> "Need":
-        return self if self.counts_nodes else replace(self, at_least=self.at_least * (1 + share))
+        return replace(self, at_least=self.at_least * (1 + share))
 
 
 def needs_of(
@@ -59,6 +61,12 @@ def needs_of(
         total = asked.sum(axis=0)
         if not exact:
             room = room - _GAP_SHARE * _large(asked)
+        surging = (
+            np.zeros(len(asked), np.bool_)
+            if demand.surging is None
+            else demand.surging[running[confined]]
+        )
+        total = total + asked[surging].max(axis=0, initial=0)
         if demand.loses_node:
             total = total + total / max(admitting[: len(simulation.cluster.nodes)].sum(), 1)
         even = np.unique(
@@ -68,16 +76,19 @@ def needs_of(
         )
         if exact or len(even) < 2 or not constraints.spreads_over_zones[running[confined]].any():
             even = even[:0]
-        for resource in np.flatnonzero(total):
+        for resource in np.flatnonzero(total).tolist():
             weights = room[:, resource].clip(0, total[resource])
-            yield Need(weights, float(total[resource]), scenario, demand.name)
+            yield Need(weights, float(total[resource]), scenario, demand.name, resource)
             for zone in even if resource in (CPU, MEMORY) else ():
                 share = _EVEN_ENOUGH * float(total[resource]) / len(even)
-                yield Need(weights * (constraints.zone == zone), share, scenario, demand.name)
+                yield Need(
+                    weights * (constraints.zone == zone), share, scenario, demand.name, resource
+                )
         rivalries = constraints.rivalry[running[confined]]
-        if len(rivals := rivalries[rivalries != NO_RIVALS]):
-            count = np.bincount(rivals).max() + demand.loses_node
-            yield Need(admitting.astype(np.float64), float(count), scenario, demand.name, True)
+        if (rivalries != NO_RIVALS).any():
+            counts = np.bincount(rivalries + 1) + (np.bincount(rivalries + 1, surging) > 0)
+            count = counts[1:].max() + demand.loses_node
+            yield Need(admitting.astype(np.float64), float(count), scenario, demand.name)
 
 
 def usable_hosts(simulation: Simulation) -> Mask:

@@ -5,10 +5,15 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import ClassVar
 
+import numpy as np
+
 from kube_sunset.model.reasons import Code
 from kube_sunset.scheduler.arrays import Ints, Mask, ints
 from kube_sunset.scheduler.simulation import Simulation
 from kube_sunset.scheduler.trials import Script
+
+# Above this many pods there is time only for each event's most hostile order.
+MOST_PODS_FOR_EVERY_ORDER = 5000
 
 
 @dataclass(frozen=True)
@@ -20,6 +25,8 @@ class Demand:
     # The zone whose nodes are all lost, as `Constraints.zone` numbers it.
     lost_zone: int | None = None
     loses_node: bool = False
+    # Any one of these pods needs a second place for a while.
+    surging: Mask | None = None
     # No fleet can do with less, so the lower bound counts it too.
     exact: bool = False
 
@@ -40,12 +47,14 @@ class Event:
 class Scenario(ABC):
     """Is made while the simulation shows the cluster before the plan."""
 
-    code: ClassVar[Code]
+    code: Code
     # Completes "Its room is kept ...".
     purpose: str
     # Where today's fleet lacks the room, its groups stay as they are. Otherwise those pods are
     # given up on.
     freezes: ClassVar[bool] = True
+    # Or, if every one of those groups has offers, any plan that changes them must add that room.
+    may_add_room: ClassVar[bool] = False
     # Which replica is left over depends on the order, so all are given up on if one is.
     replicas_are_alike: ClassVar[bool] = True
 
@@ -53,6 +62,8 @@ class Scenario(ABC):
         self.simulation = simulation
         # The pods that the room is for.
         self.dependants = dependants
+        # [whether it is a surge, pod]: the placements that may fail.
+        self.optional = np.zeros((2, len(dependants)), np.bool_)
         # Pods that it affects and that nothing would create again.
         self.unprotected = ints()
 
@@ -62,7 +73,7 @@ class Scenario(ABC):
 
     @abstractmethod
     def demands(self, excused: Mask) -> Iterator[Demand]:
-        """`excused` has the pods that no amount of room would give a place."""
+        """`excused` is `optional`, with the placements that no amount of room would allow."""
 
     def running_now(self) -> Mask:
         simulation = self.simulation

@@ -1,6 +1,6 @@
 """The parts of a plan that describe it: its warnings, its Pending pods, and its cluster."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 
 from kube_sunset.model.plan import ClusterRef, GroupSummary, PendingPod, Step
 from kube_sunset.model.scalers import cluster_autoscaler_sign
@@ -35,6 +35,7 @@ def warnings_of(
         *situation.cluster.warnings,
         *situation.catalog.warnings,
         *situation.cloud.warnings,
+        *(situation.history.warnings if situation.history else ()),
         *price_warnings(solution.problem.prices),
         *_unknown_instances(situation),
         *solution.problem.drain.warnings,
@@ -90,7 +91,7 @@ def _unknown_instances(situation: Situation) -> Iterator[str]:
         )
 
 
-def group_summaries(situation: Situation) -> tuple[GroupSummary, ...]:
+def group_summaries(situation: Situation, undone: Collection[str]) -> tuple[GroupSummary, ...]:
     pools = situation.cluster.node_pools
     return tuple(
         GroupSummary(
@@ -101,6 +102,7 @@ def group_summaries(situation: Situation) -> tuple[GroupSummary, ...]:
             min_size=group.min_size,
             max_size=group.max_size,
             scaled_by=group.scaled_by,
+            saving_lasts=group.name not in undone,
             scaled_by_evidence=group.scaled_by_evidence,
             auto_scaling_groups=group.cloud.auto_scaling_groups if group.cloud else (),
             rebalances_zones="AZRebalance" not in group.cloud.suspended_processes

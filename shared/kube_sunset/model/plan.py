@@ -86,6 +86,9 @@ class GroupSummary(Document):
     rebalances_zones: bool | None = Field(default=None, description="Null if AWS was not asked.")
     scaled_by: Scaler | None = None
     scaled_by_evidence: str = Field(default="", description="How that is known, as a phrase.")
+    saving_lasts: bool = Field(
+        default=True, description="False if `cost.monthly_saving` leaves its changes out."
+    )
     consolidation: Consolidation | None = Field(
         default=None,
         description="Which nodes Karpenter removes by itself. Null if no NodePool was read.",

@@ -7,6 +7,7 @@ import numpy as np
 
 from kube_sunset.candidates.selection import Selection, select_candidates
 from kube_sunset.capacity.assessment import Capacity
+from kube_sunset.capacity.future import Future
 from kube_sunset.capacity.scenarios import list_scenarios
 from kube_sunset.drain.assess import assess_drain
 from kube_sunset.eviction.order import is_protected
@@ -36,6 +37,8 @@ class Problem:
     simulation: Simulation
     pending: PendingPods
     capacity: Capacity
+    # None unless the plan is sized for the peak.
+    future: Future | None
     # The reasons of every node that the search may not choose.
     blocked: Mapping[str, tuple[Reason, ...]]
     # The nodes that may be retired, the preferred ones first.
@@ -66,17 +69,21 @@ def prepare(situation: Situation, offers: Offers | None = None, adding: int = 0)
     if offers is None:
         searches = situation.policy.plan.strategy == "best"
         offers = replacement_offers(situation, drain) if searches else Offers()
+    future = Future.of(situation)
     simulation = Simulation(
         cluster,
         offers=offers.offers,
         spare_nodes=max(adding, len(cluster.nodes) + tuning.SPARE_NODES) if offers.offers else 0,
         successors=resized_successors(cluster),
+        future=future.pods if future else (),
         avoid=cluster.node_by_name.keys() - {node.name for node in selection.destinations},
     )
     pending = PendingPods(situation, simulation)
     with simulation.tentatively():
         pending.place()
-        capacity = Capacity(situation, simulation, list_scenarios(situation, drain, simulation))
+        capacity = Capacity(
+            situation, simulation, list_scenarios(situation, drain, simulation, future)
+        )
     leaving = {id(pod) for pods in drain.leaving.values() for pod in pods}
     movable = positions([id(pod) in leaving for pod in cluster.pods])
     blocked: dict[str, tuple[Reason, ...]] = {}
@@ -100,6 +107,7 @@ def prepare(situation: Situation, offers: Offers | None = None, adding: int = 0)
         simulation,
         pending,
         capacity,
+        future,
         blocked,
         simulation.nodes_named(n.name for n in selection.ordered if n.name not in blocked),
         movable,

@@ -101,6 +101,8 @@ HARDENINGS = 4
 # How often the search goes again after a scenario has shown what a fleet lacks. It then asks for
 # that much more, or for this share of what the fleet had, and by this factor more each time.
 SHORTFALL_ROUNDS, LEAST_SHORTFALL, SHORTFALL_GROWTH = 8, 0.015, 1.6
+# With this share of a fleet free, its pods need no steering.
+LOOSE = 0.1
 # The share by which one shortfall raises a scenario's whole demand, at most.
 MOST_SHORTFALL = 0.1
 # A large partition has time for few rounds, so it starts with the steps of this one.

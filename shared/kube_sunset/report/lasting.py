@@ -38,7 +38,7 @@ def hourly_after(plan: Plan) -> float:
 def undone_groups(plan: Plan) -> set[str]:
     """Return the groups whose changes the monthly saving leaves out."""
     undone = is_partly_undone(plan.cost, plan.demand)
-    return {group.name for group in _autoscaled(plan) if undone}
+    return {group.name for group in plan.groups if undone and not group.saving_lasts}
 
 
 def headline(plan: Plan) -> str:

@@ -10,7 +10,7 @@ from kube_sunset.model.groups import NodeGroup
 from kube_sunset.model.plan import Plan, Step
 from kube_sunset.model.situation import Situation
 from kube_sunset.planner.recheck import check_steps
-from kube_sunset.pricing.bill import Bill
+from kube_sunset.pricing.lasting import lasting_saving
 from kube_sunset.pricing.prices import Prices
 
 
@@ -20,12 +20,12 @@ def recheck(plan: Plan, situation: Situation) -> tuple[Sequence[str], float]:
     What only makes a step wait, as carrying out the one before does, is no fault.
     """
     steps = find_remaining(plan, situation.cluster, situation.now).steps
-    bill = Bill.today(Prices(situation))
     resized = _allow_for_resizing(situation, plan, steps)
     # Timers say when to advise, and not whether the advice holds.
     settled = replace(resized, cluster=assume_ready(situation.cluster, situation.now), memory=None)
     faults = check_steps(settled, steps).faults
-    return faults, bill.monthly_saving(bill.after_steps(steps))
+    undone = {group.name for group in plan.groups if not group.saving_lasts}
+    return faults, lasting_saving(Prices(situation), steps, undone)
 
 
 def _allow_for_resizing(situation: Situation, plan: Plan, steps: Sequence[Step]) -> Situation:

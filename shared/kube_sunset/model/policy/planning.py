@@ -17,7 +17,7 @@ class PlanSettings(Section):
         description="`peak` keeps room for the peak and for rollouts. `now` is for this moment.",
     )
     peak_margin: float = Field(
-        default=10.0,
+        default=3.0,
         ge=0,
         le=1000,
         description="Percent added to the replicas that vary, at the peak.",

@@ -9,7 +9,7 @@ PRESETS: dict[str, dict[str, Any]] = {
     "default": {},
     # Where the defaults of Cluster Autoscaler 1.34 differ from ours.
     "cluster-autoscaler": {
-        "plan": {"replace": False},
+        "plan": {"replace": False, "demand": "now"},
         "scale_down": {
             "utilization_threshold": 0.5,
             "gpu_utilization_threshold": 0.5,

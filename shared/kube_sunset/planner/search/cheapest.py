@@ -8,7 +8,7 @@ from kube_sunset.capacity.assessment import Shortfall
 from kube_sunset.capacity.needs import Need
 from kube_sunset.model.work import Work
 from kube_sunset.planner import tuning
-from kube_sunset.planner.search.construction import first_proposals, further_proposals
+from kube_sunset.planner.search.construction import first_proposals, further_proposals, is_loose
 from kube_sunset.planner.search.fleet_model import FleetModel
 from kube_sunset.planner.search.limits import Limits
 from kube_sunset.planner.search.local_search import LocalSearch
@@ -80,9 +80,7 @@ class _Search:
         for proposal in first_proposals(model, self._budget):
             self._consider(proposal)
             # More waste only helps proposals that failed.
-            held_whole = self._best is proposal and (
-                model.partition.needs or not len(proposal.added)
-            )
+            held_whole = self._best is proposal and (not len(proposal.added) or is_loose(proposal))
             if held_whole or model.gain(self._best) >= model.good_enough:
                 break
 
@@ -99,13 +97,13 @@ class _Search:
             model = FleetModel(self._model.limits.needing(self._needs_after(shortfall, times)))
             goes_on = (
                 times < tuning.SHORTFALL_ROUNDS
-                and len(shortfall.pods)
+                and len(shortfall.pods) > 0
                 and self._budget.may_continue()
             )
             if goes_on:
                 self._model, self._best = model, Proposal.nothing(model.limits)
                 self._build()
-            goes_on = goes_on and len(self._best.retired)
+            goes_on = goes_on and len(self._best.retired) > 0
             if not (goes_on and self._is_large):
                 mended.append(
                     trimmed(
@@ -128,14 +126,17 @@ class _Search:
             shortfall.had,
             step_up(shortfall, times + tuning.LARGE_HEAD_START * self._is_large),
         )
-        share = 0 if had.counts_nodes else min(more / max(had.at_least, 1), tuning.MOST_SHORTFALL)
+        share = (
+            0 if had.resource is None else min(more / max(had.at_least, 1), tuning.MOST_SHORTFALL)
+        )
         needs = [
             need.raised(share)
-            if need.scenario is had.scenario and need.weights @ had.weights
+            if (need.scenario, need.resource) == (had.scenario, had.resource)
+            and need.weights @ had.weights
             else need
             for need in self._model.limits.needs
         ]
-        return [*needs, replace(had, at_least=had.at_least + more)]
+        return [*needs, replace(had, at_least=had.at_least + more, proven=True)]
 
     @property
     def _is_large(self) -> bool:

@@ -2,12 +2,15 @@
 
 from collections.abc import Iterator
 
+import numpy as np
+
 from kube_sunset.model.work import Work
 from kube_sunset.planner import tuning
 from kube_sunset.planner.search.buying import Buyer
 from kube_sunset.planner.search.filling import Filling
 from kube_sunset.planner.search.fleet_model import FleetModel
 from kube_sunset.planner.search.proposal import Proposal
+from kube_sunset.scheduler.arrays import NOWHERE
 
 
 def first_proposals(model: FleetModel, budget: Work) -> Iterator[Proposal]:
@@ -16,7 +19,7 @@ def first_proposals(model: FleetModel, budget: Work) -> Iterator[Proposal]:
         if not len(fleet.added):
             yield fleet
             continue
-        if model.partition.needs:
+        if is_loose(fleet):
             yield fleet  # with spare room, the pods will hardly need steering
         for cautious in (_is_large(fleet), not _is_large(fleet)):
             yield _bought(fleet, cautious=cautious)
@@ -59,3 +62,19 @@ def _bought(fleet: Proposal, *, cautious: bool) -> Proposal:
         return Buyer(Filling(fleet.limits, fleet.retired)).buy(
             runs, cautious=cautious, by_patterns=by_patterns
         )
+
+
+def is_loose(proposal: Proposal) -> bool:
+    """Whether the scenarios leave it much cpu and memory free."""
+    partition, simulation = proposal.partition, proposal.partition.simulation
+    if not partition.needs:
+        return False
+    hosts = np.r_[
+        np.setdiff1d(partition.destinations, proposal.retired),
+        simulation.node_count + proposal.added,
+    ]
+    running = partition.members & ~simulation.dies_with_node & (simulation.home != NOWHERE)
+    requested = simulation.requests[running, :2].sum(axis=0)
+    return bool(
+        (requested < (1 - tuning.LOOSE) * simulation.host_room[hosts, :2].sum(axis=0)).all()
+    )

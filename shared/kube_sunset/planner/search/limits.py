@@ -1,7 +1,7 @@
 """What a fleet must respect whatever the scheduler does, as linear limits.
 
 The columns are a partition's candidates (1 if retired), then its offers (how many are added).
-Doing nothing is always within the limits.
+Doing nothing is within the limits, unless a scenario has shown today's fleet to be too small.
 """
 
 from collections import defaultdict
@@ -30,6 +30,7 @@ class _Row:
     bound: float
     # What to tell of a node that stays because of this row.
     reason: Reason | None = None
+    may_exceed_today: bool = False
 
 
 class Limits:
@@ -47,7 +48,12 @@ class Limits:
         self.matrix = np.zeros((len(rows), count + len(partition.offers)))
         for line, row in zip(self.matrix, rows, strict=True):
             line[:count], line[count:] = row.retiring, row.adding
-        self.bounds = np.array([max(row.bound, 0) + _TOLERANCE for row in rows])
+        self.bounds = np.array(
+            [
+                (row.bound if row.may_exceed_today else max(row.bound, 0)) + _TOLERANCE
+                for row in rows
+            ]
+        )
         self.reasons = [row.reason for row in rows]
 
     def needing(self, needs: Sequence[Need]) -> "Limits":
@@ -98,7 +104,7 @@ def _spare_room(partition: Partition, need: Need) -> _Row:
     at_least = need.at_least / max(need.weights.max(), 1)
     retiring = weights[partition.candidates] * np.isin(partition.candidates, partition.destinations)
     bound = weights[partition.destinations].sum() - at_least
-    return _Row(retiring, -weights[partition.offer_hosts], float(bound))
+    return _Row(retiring, -weights[partition.offer_hosts], float(bound), None, need.proven)
 
 
 def _room(partition: Partition) -> Iterator[_Row]:
