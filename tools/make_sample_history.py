@@ -76,7 +76,7 @@ def containers(history: History, pods: dict[WorkloadKey, Pod]) -> Iterator[PastC
 def sample_history() -> History:
     situation = kube_sunset.load(DATA / "sample.json.gz", now=NOW)
     pods = {workload_key(situation.cluster, pod): pod for pod in situation.cluster.pods}
-    history = with_waves(situation, DAYS, lambda each: can_vary(each.key, pods[each.key]), 1.5)
+    history = with_waves(situation, DAYS, lambda each: can_vary(each.key, pods[each.key]), 1.25)
     return replace(history, containers=tuple(containers(history, pods)))
 
 
