@@ -134,7 +134,12 @@ def with_demand(plan, *scalers):
     )
     groups = [
         model.GroupSummary(
-            name=f"pool-{n}", owner="unknown", size=4, scaled_by=by, scaled_by_evidence=f"sign {n}"
+            name=f"pool-{n}",
+            owner="unknown",
+            size=4,
+            scaled_by=by,
+            scaled_by_evidence=f"sign {n}",
+            saving_lasts=by == "nobody",
         )
         for n, by in enumerate(scalers or ("nobody", "nobody"))
     ]

@@ -91,7 +91,7 @@ def _unknown_instances(situation: Situation) -> Iterator[str]:
         )
 
 
-def group_summaries(situation: Situation, undone: Collection[str]) -> tuple[GroupSummary, ...]:
+def group_summaries(situation: Situation, undone: Collection[str] = ()) -> tuple[GroupSummary, ...]:
     pools = situation.cluster.node_pools
     return tuple(
         GroupSummary(
