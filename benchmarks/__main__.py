@@ -5,7 +5,17 @@ import sys
 import tempfile
 from pathlib import Path
 
-from benchmarks import effort, function, listing, samples, scale, shapes, startup, strategies
+from benchmarks import (
+    effort,
+    function,
+    listing,
+    samples,
+    scale,
+    shapes,
+    sizing,
+    startup,
+    strategies,
+)
 from benchmarks.report import Report
 
 # Each with the replays of each plan that it makes by default.
@@ -16,6 +26,7 @@ BENCHMARKS = {
     "effort": (effort.run, 0),
     "listing": (listing.run, 0),
     "function": (function.run, 0),
+    "sizing": (sizing.run, 0),
     "shapes": (shapes.run, 1),
     "strategies": (strategies.run, 1),
 }

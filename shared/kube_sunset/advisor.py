@@ -1,12 +1,11 @@
 """The decision core's front door."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 from kube_sunset.candidates.eligibility import about_to_go
 from kube_sunset.capacity.future import undone_groups
 from kube_sunset.expander.expansion import expand
-from kube_sunset.explain import summary
+from kube_sunset.explain import rightsizing, summary
 from kube_sunset.explain.blockers import fixes
 from kube_sunset.explain.blockers.pricing import price_blockers
 from kube_sunset.explain.conditional import conditional_savings
@@ -21,21 +20,16 @@ from kube_sunset.model.explanation import Explanation
 from kube_sunset.model.memory import Memory
 from kube_sunset.model.node_table import NodeTable
 from kube_sunset.model.plan import Plan, Search
-from kube_sunset.model.rightsizing import Rightsizing, RightsizingSaving
+from kube_sunset.model.rightsizing import ALL_REQUESTS, SHORTLIST, Rightsizing
 from kube_sunset.model.situation import Situation
-from kube_sunset.model.units import counted
 from kube_sunset.model.work import Work
 from kube_sunset.planner import pipeline
 from kube_sunset.planner.bound import lower_bound
 from kube_sunset.planner.groups import final_groups
 from kube_sunset.planner.steps import write_steps
 from kube_sunset.planner.timers import with_old_clocks
-from kube_sunset.pricing.bill import cost_of, monthly
+from kube_sunset.pricing.bill import cost_of
 from kube_sunset.pricing.lasting import split_saving
-from kube_sunset.rightsizing import ranking
-from kube_sunset.rightsizing.applied import unfit_pods, with_specs
-from kube_sunset.rightsizing.ranking import rank_pods
-from kube_sunset.rightsizing.targets import recommended_specs
 from kube_sunset.scheduler.arrays import positions
 from kube_sunset.sunsetting.cost_table import cost_table
 
@@ -56,7 +50,9 @@ def make_plan(
 ) -> tuple[Plan, Memory]:
     work = work or Work()
     if assume_fixed:
-        situation = fixes.assume_fixed(situation, assume_fixed)
+        causes = [each for each in assume_fixed if each not in (ALL_REQUESTS, SHORTLIST)]
+        situation = rightsizing.assume_resized(situation, assume_fixed, work)
+        situation = fixes.assume_fixed(situation, causes)
     outcome = pipeline.plan(situation, work)
     plan = _described(outcome, work, assume_fixed)
     return plan, with_old_clocks(situation, outcome.memory, plan.nodes)
@@ -135,51 +131,4 @@ def node_table(situation: Situation, plan: Plan) -> NodeTable:
 
 
 def rightsize(situation: Situation, work: Work | None = None) -> Rightsizing:
-    cluster = situation.cluster
-    if not cluster.autoscalers:
-        return Rightsizing(message=ranking.no_autoscalers(cluster))
-    pods = rank_pods(situation)
-    specs = recommended_specs(cluster)
-    warnings = list(ranking.warnings(cluster))
-    saving = None
-    if specs:
-        resized, stranded = with_specs(cluster, specs)
-        saving = _saving(situation, replace(situation, cluster=resized), work or Work())
-        if saving is None:
-            warnings.append("The deadline came before the recommendations were priced.")
-        elif stranded:
-            warnings.append(
-                f"With every recommendation applied, {counted(stranded, 'pod')} would be "
-                "Pending. The saving leaves out the nodes that they need."
-            )
-    return Rightsizing(
-        message=ranking.summary(cluster, pods),
-        autoscalers=len(cluster.autoscalers),
-        pods=pods,
-        unfit=unfit_pods(cluster, specs),
-        saving=saving,
-        warnings=tuple(warnings),
-    )
-
-
-def _saving(today: Situation, resized: Situation, work: Work) -> RightsizingSaving | None:
-    """A search that was cut short compares with nothing."""
-    plans = [_bare_plan(situation, work) for situation in (today, resized) if not work.cut_short]
-    if work.cut_short:
-        return None
-    before, after = plans
-    return RightsizingSaving(
-        nodes=_nodes_freed(after) - _nodes_freed(before),
-        monthly_saving=monthly(before.cost.hourly_after - after.cost.hourly_after),
-    )
-
-
-def _bare_plan(situation: Situation, work: Work) -> Plan:
-    """Plan with no waiting times, which would hide the nodes that the new sizes free."""
-    settings = situation.policy.plan.model_copy(update={"priced_blockers": 0})
-    policy = situation.policy.model_copy(update={"plan": settings})
-    return make_plan(replace(situation, policy=policy, memory=None), work)[0]
-
-
-def _nodes_freed(plan: Plan) -> int:
-    return sum(len(step.retire) - len(step.add) for step in plan.steps)
+    return rightsizing.rightsize(situation, work or Work())

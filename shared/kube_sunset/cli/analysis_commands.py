@@ -12,10 +12,19 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from kube_sunset.cli.flags import Inputs, PlanOutput, ReportOutput, Settings, Stops, parse_dollars
+from kube_sunset.cli.flags import (
+    Inputs,
+    PlanOutput,
+    ReportOutput,
+    RightsizeOutput,
+    Settings,
+    Sizing,
+    Stops,
+    parse_dollars,
+)
 from kube_sunset.cli.streams import Progress, note, terminal, warn, write
 from kube_sunset.model.units import counted
-from kube_sunset.report.formats import FOR_PEOPLE, render_json, render_plan
+from kube_sunset.report.formats import FOR_PEOPLE, render_json, render_plan, render_rightsizing
 from kube_sunset.report.text import dollars
 
 if TYPE_CHECKING:
@@ -34,12 +43,15 @@ _SAMPLE_TIME = datetime(2026, 12, 2, tzinfo=UTC)
 def plan(
     inputs: Inputs,
     settings: Settings,
+    sizing: Sizing,
     stops: Stops,
     output: PlanOutput = "table",
     assume_fixed: Annotated[
         list[str] | None,
         typer.Option(
-            metavar="ID", help="Show the hypothetical plan without this blocker. Repeatable."
+            metavar="ID",
+            help="Show the hypothetical plan without this blocker, or with the `requests` or the "
+            "`requests-shortlist` that `rightsize` advises. Repeatable.",
         ),
     ] = None,
     fail_over: Annotated[
@@ -52,11 +64,13 @@ def plan(
     ] = None,
 ) -> None:
     """Say which nodes to retire or swap, in which order, and what that saves."""
+    from kube_sunset.model.rightsizing import ALL_REQUESTS, SHORTLIST
     from kube_sunset.service.state_file import check_writable, write_state
 
     # A hypothetical run must not start the clocks of real nodes.
     state = None if assume_fixed else inputs.state
-    with _analysing(inputs, settings, stops) as (situation, work):
+    usage = bool({ALL_REQUESTS, SHORTLIST} & {*(assume_fixed or ())})
+    with _analysing(inputs, settings, stops, sizing, usage=usage) as (situation, work):
         from kube_sunset.service import analysis
 
         if state:
@@ -76,7 +90,7 @@ def plan(
 def demo(settings: Settings, output: PlanOutput = "table") -> None:
     """Plan a generated sample cluster, with no cluster and no AWS."""
     inputs = Inputs(snapshot=[str(_SAMPLE)], history=str(_SAMPLE_HISTORY), now=_SAMPLE_TIME)
-    plan(inputs, settings, Stops(), output)
+    plan(inputs, settings, Sizing(), Stops(), output)
 
 
 def explain(
@@ -110,16 +124,20 @@ def nodes(inputs: Inputs, settings: Settings, stops: Stops, output: ReportOutput
 
 
 def rightsize(
-    inputs: Inputs, settings: Settings, stops: Stops, output: ReportOutput = "table"
+    inputs: Inputs,
+    settings: Settings,
+    sizing: Sizing,
+    stops: Stops,
+    output: RightsizeOutput = "table",
 ) -> None:
-    """Say which pods to resize, from what their VerticalPodAutoscalers recommend."""
-    with _analysing(inputs, settings, stops) as (situation, work):
-        from kube_sunset.report.component_outlines import rightsizing_outline
+    """Say which requests to change, from usage and from VPAs, and how many nodes that frees."""
+    with _analysing(inputs, settings, stops, sizing, usage=True) as (situation, work):
         from kube_sunset.service import analysis
 
         advice = analysis.rightsize(situation, work)
-    warn((*analysis.input_warnings(situation, priced=advice.saving is not None), *advice.warnings))
-    _write_report(advice, partial(rightsizing_outline, advice), output)
+    priced = bool(advice.saving or advice.usage_saving)
+    warn((*analysis.input_warnings(situation, priced=priced), *advice.warnings))
+    write(render_rightsizing(advice, output, terminal()))
 
 
 def expand(inputs: Inputs, settings: Settings, output: ReportOutput = "table") -> None:
@@ -152,7 +170,12 @@ def _write_report(
 
 @contextmanager
 def _analysing(
-    inputs: Inputs, settings: Settings, stops: Stops
+    inputs: Inputs,
+    settings: Settings,
+    stops: Stops,
+    sizing: Sizing | None = None,
+    *,
+    usage: bool = False,
 ) -> Iterator[tuple["Situation", "Work"]]:
     """Read the inputs, show progress, and stop on request."""
     started = monotonic()
@@ -162,7 +185,7 @@ def _analysing(
     gc.disable()
     try:
         progress.show("Reading the cluster")
-        situation = _load(inputs, settings, progress)
+        situation = _load(inputs, settings, sizing or Sizing(), progress, usage=usage)
         # Python's own handler would wait for HiGHS or the scheduler kernel to return.
         # Nothing is written from here on, so there is nothing to tidy up.
         signal.signal(signal.SIGINT, signal.SIG_DFL)
@@ -190,7 +213,9 @@ def _analysing(
         warn(["--kubeconfig and --context are not used with --snapshot."])
 
 
-def _load(inputs: Inputs, settings: Settings, progress: Progress) -> "Situation":
+def _load(
+    inputs: Inputs, settings: Settings, sizing: Sizing, progress: Progress, *, usage: bool
+) -> "Situation":
     from kube_sunset.service.loading import load_situation
 
     return load_situation(
@@ -199,7 +224,8 @@ def _load(inputs: Inputs, settings: Settings, progress: Progress) -> "Situation"
         context=inputs.context,
         catalog=inputs.catalog,
         config=settings.config,
-        settings=settings.overrides() | inputs.overrides(),
+        settings=settings.overrides() | inputs.overrides() | sizing.overrides(),
+        usage=usage,
         progress=progress.report,
         cloud_facts=inputs.cloud_facts,
         state=inputs.state,

@@ -12,7 +12,7 @@ from typing import Annotated, Any, Literal
 
 from typer import BadParameter, Option
 
-from kube_sunset.report.formats import PlanFormat, ReportFormat
+from kube_sunset.report.formats import PlanFormat, ReportFormat, RightsizeFormat
 
 
 def parse_time(text: str) -> datetime:
@@ -73,6 +73,10 @@ PlanOutput = Annotated[
 ]
 ReportOutput = Annotated[
     ReportFormat, Option("--output", "-o", help="`wide` is the table with nothing left out.")
+]
+RightsizeOutput = Annotated[
+    RightsizeFormat,
+    Option("--output", "-o", help="`kubectl` is a script of patches, and `kustomize` components."),
 ]
 
 
@@ -213,6 +217,26 @@ class Settings:
         preset = {"preset": given.pop("preset")} if self.preset else {}
         drain = {"drain": {"allow_outages": given.pop("outages")}} if "outages" in given else {}
         return preset | drain | ({"plan": given} if given else {})
+
+
+@dataclass(frozen=True)
+class Sizing:
+    """They override the config's `[rightsizing]`."""
+
+    sizing: Annotated[
+        Literal["cautious", "default", "lean"] | None,
+        Option(help="How much room the requests advised from usage leave."),
+    ] = None
+    namespaces: Annotated[
+        list[str] | None,
+        Option(
+            "--requests-in", metavar="NAMESPACE", help="Advise requests only there. Repeatable."
+        ),
+    ] = None
+
+    def overrides(self) -> dict[str, Any]:
+        given = {name: value for name, value in asdict(self).items() if value}
+        return {"rightsizing": given} if given else {}
 
 
 @dataclass(frozen=True)

@@ -51,7 +51,7 @@ KINDS = (
     Kind("ReplicaSet", "apps", "replicasets", workloads.Controller),
     Kind("Deployment", "apps", "deployments", workloads.Deployment),
     Kind("StatefulSet", "apps", "statefulsets", workloads.StatefulSet),
-    Kind("DaemonSet", "apps", "daemonsets", workloads.Controller),
+    Kind("DaemonSet", "apps", "daemonsets", workloads.DaemonSet),
     Kind("Job", "batch", "jobs", workloads.Job),
     Kind("CronJob", "batch", "cronjobs", workloads.CronJob),
     Kind("PodDisruptionBudget", "policy", "poddisruptionbudgets", workloads.Budget),

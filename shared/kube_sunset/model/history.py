@@ -4,6 +4,7 @@ import zlib
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, fields, replace
 from datetime import datetime, timedelta
+from functools import cache
 
 import numpy as np
 from msgspec import structs
@@ -118,6 +119,12 @@ def usage_codes(values: NDArray[np.float64]) -> NDArray[np.uint16]:
     return np.asarray(np.nan_to_num(codes), np.uint16)
 
 
+@cache
+def _amounts() -> NDArray[np.float64]:
+    """What each code stands for."""
+    return np.append(np.nan, np.expm1(np.arange(2**16 - 1) / _CODES_PER_E))
+
+
 def pack_usage(codes: Mapping[str, NDArray[np.uint16]], steps: int) -> bytes:
     """High and low bytes go apart, where they compress better."""
     table = np.zeros((steps, len(USAGE_SERIES)), "<u2")
@@ -166,7 +173,8 @@ class History:
     def end(self) -> datetime:
         return self.time_of(len(self.observed) - 1)
 
-    def usage_of(self, container: PastContainer) -> Usage:
+    def codes_of(self, container: PastContainer) -> NDArray[np.uint16]:
+        """[series, step], as `usage_codes` gave them."""
         size = 2 * len(USAGE_SERIES) * (self.packed_steps or len(self.observed))
         try:
             raw = zlib.decompressobj().decompress(container.packed, size)
@@ -175,8 +183,11 @@ class History:
         if len(raw) != size:
             raise BadInputError(f"the history is corrupt at the usage of {container.name!r}")
         planes = np.frombuffer(raw, np.uint8).reshape(len(USAGE_SERIES), 2, -1)
-        codes = (planes[:, 0] + 256.0 * planes[:, 1])[:, : len(self.observed)]
-        values = np.where(codes > 0, np.expm1((codes - 1) / _CODES_PER_E), np.nan)
+        codes = np.asarray(planes[:, 0] | planes[:, 1].astype(np.uint16) << 8, np.uint16)
+        return codes[:, : len(self.observed)]
+
+    def usage_of(self, container: PastContainer) -> Usage:
+        values = _amounts().take(self.codes_of(container))
         counts = values[USAGE_SERIES.index("measured") :]
         np.floor(counts, out=counts)
         return Usage(*values)

@@ -1,22 +1,26 @@
 """Building a history bit by bit: one moment of a cluster, and two stretches joined."""
 
 from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 
 import numpy as np
 from msgspec import structs
 
-from kube_sunset.model.frozen import FrozenMap, Resources
+from kube_sunset.model.frozen import EMPTY, FrozenMap, Resources
 from kube_sunset.model.history import (
     MOST_REPLICAS,
     NODES_KEPT,
+    USAGE_SERIES,
     History,
+    PastContainer,
     PastNode,
     PastWorkload,
     RequestPeriod,
     WorkloadKey,
     distinct_periods,
+    pack_usage,
     workload_key,
 )
 from kube_sunset.model.pod import Pod
@@ -64,7 +68,7 @@ def _one_pod(pods: list[Pod], *, mean: bool) -> Resources:
 
 
 def joined(old: History, new: History, span: timedelta) -> History:
-    """Keep the `span` up to the end of `new`, and no usage. A step in both has the higher count."""
+    """Keep the `span` up to the end of `new`. A step in both has the higher count."""
     old = old.until(new.end)
     start = min(max(old.start, new.end - span + new.step), new.start)
     steps = (new.end - start) // new.step + 1
@@ -95,19 +99,58 @@ def joined(old: History, new: History, span: timedelta) -> History:
                 life.append(structs.replace(node, first_step=first, end_step=last))
     present = {each.key for each in new.workloads}
     stay = [row for key, row in rows.items() if key in present or replicas[row].any()]
-    return replace(
+    whole = replace(
         new,
         start=start,
         observed=observed,
         workloads=tuple(workloads[row] for row in stay),
         replicas=replicas[stay],
         nodes=tuple(node for name in sorted(lives) for node in lives[name]),
-        containers=(),
+        packed_steps=None,
     )
+    return replace(whole, containers=tuple(_joined_usage(whole, (old, new))))
+
+
+def _joined_usage(whole: History, parts: Sequence[History]) -> Iterator[PastContainer]:
+    rows, steps = {each.key: row for row, each in enumerate(whole.workloads)}, len(whole.observed)
+    found: dict[tuple[int, str], list[tuple[History, PastContainer]]] = defaultdict(list)
+    for part in parts:
+        for each in part.containers if part.end >= whole.start else ():
+            if (row := rows.get(part.workloads[each.workload].key)) is not None:
+                found[row, each.name].append((part, each))
+    for key, pieces in sorted(found.items()):
+        codes = np.zeros((len(USAGE_SERIES), steps), np.uint16)
+        joint = PastContainer(*key, b"")
+        images: dict[str, int] = {}
+        for part, each in pieces:
+            shift = (part.start - whole.start) // whole.step
+            place = codes[:, max(shift, 0) : shift + len(part.observed)]
+            np.maximum(place, part.codes_of(each)[:, max(-shift, 0) :], out=place)
+            requests = _later(joint.requests, each.requests, shift)
+            # A container that has requests and no limit has had its limits taken out.
+            limits = each.limits or [RequestPeriod(p.first_step, EMPTY) for p in each.requests[:1]]
+            joint = structs.replace(
+                joint, requests=requests, limits=_later(joint.limits, limits, shift)
+            )
+            images = {image: step + shift for step, image in each.images} | images
+        ordered = sorted((step, image) for image, step in images.items())
+        at_start = [(0, image) for step, image in ordered if step <= 0][-1:]
+        if codes.any():
+            yield structs.replace(
+                joint,
+                packed=pack_usage(dict(zip(USAGE_SERIES, codes, strict=True)), steps),
+                images=(*at_start, *(each for each in ordered if each[0] > 0)),
+            )
+
+
+def _later(
+    old: Sequence[RequestPeriod], new: Sequence[RequestPeriod], shift: int
+) -> tuple[RequestPeriod, ...]:
+    later = [RequestPeriod(max(p.first_step + shift, 0), p.requests) for p in new]
+    earlier = [p for p in old if not later or p.first_step < later[0].first_step]
+    return distinct_periods([*earlier, *later])
 
 
 def _continued(old: PastWorkload, new: PastWorkload, shift: int) -> PastWorkload:
-    later = [RequestPeriod(max(p.first_step + shift, 0), p.requests) for p in new.periods]
-    earlier = [p for p in old.periods if not later or p.first_step < later[0].first_step]
     nodes = tuple(dict.fromkeys((*new.nodes, *old.nodes)))[:NODES_KEPT]
-    return PastWorkload(*new.key, distinct_periods([*earlier, *later]), nodes)
+    return PastWorkload(*new.key, _later(old.periods, new.periods, shift), nodes)

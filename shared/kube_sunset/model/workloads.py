@@ -1,8 +1,13 @@
 """The objects that own, select or protect pods."""
 
+from typing import Literal
+
 from kube_sunset.model.frozen import EMPTY, Labels, Record
 from kube_sunset.model.pod import EphemeralClaim, Owner, PodSpec
 from kube_sunset.model.selectors import Selector
+
+Manager = Literal["Helm", "Argo CD", "Flux", "EKS"]
+Runtime = Literal["JVM", "Node.js", "Go", ".NET", "program"]
 
 
 class JobRetries(Record, frozen=True):
@@ -60,6 +65,10 @@ class Controller(Record, frozen=True):
     parallelism: int | None = None
     claim_templates: tuple[EphemeralClaim, ...] = ()
     first_ordinal: int = 0
+    # What applies its manifest, and so would undo a patch.
+    managed_by: Manager | None = None
+    # The containers whose settings give their heap a size.
+    heaps: tuple[tuple[str, Runtime], ...] = ()
 
     def rollout_steps(self, replicas: int) -> tuple[int, int] | None:
         """Return how many pods a rollout may add, and how many it may lack."""

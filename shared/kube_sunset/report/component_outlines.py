@@ -6,16 +6,30 @@ from kube_sunset.model.expansion import Expansion, ExpansionOption
 from kube_sunset.model.explanation import Explanation, PodExplanation
 from kube_sunset.model.node_table import NodeTable
 from kube_sunset.model.plan import Plan
-from kube_sunset.model.rightsizing import Rightsizing, RightsizingSaving
+from kube_sunset.model.rightsizing import (
+    ContainerAdvice,
+    ResourceAdvice,
+    Rightsizing,
+    ScalingAdvice,
+)
 from kube_sunset.model.units import amount_text, counted
 from kube_sunset.report import summary
 from kube_sunset.report.outline import Block, Entry, Heading, Limit, Line, Table
 from kube_sunset.report.plan_outline import assumption_outline, blocker_outline, node_entry
-from kube_sunset.report.text import dollars
+from kube_sunset.report.rightsizing import (
+    change_text,
+    notes,
+    saving_sentences,
+    sections,
+    target_text,
+    vpa_sentence,
+)
 from kube_sunset.report.wording import monthly_dollars, unpriced_names
 
 _NODES = 200
 _PODS = 50
+_ROWS, _NOTES = 30, 15
+_CHANGE_COLUMNS = ("Workload", "Container", "Cpu", "Memory", "HPA target", "Set by")
 
 
 def nodes_outline(table: NodeTable, plan: Plan, limit: Limit) -> Iterator[Block]:
@@ -47,8 +61,73 @@ def nodes_outline(table: NodeTable, plan: Plan, limit: Limit) -> Iterator[Block]
 
 def rightsizing_outline(advice: Rightsizing, limit: Limit) -> Iterator[Block]:
     yield Line(advice.message, strong=True)
-    if saving := advice.saving:
-        yield Line(_resizing_effect(saving))
+    if advice.usage_saving:
+        yield from map(Line, saving_sentences(advice.usage_saving))
+    if advice.changes:
+        yield Line(
+            "Nothing has been changed. For patches, use -o kubectl or -o kustomize. For the plan "
+            "that follows, run `kube-sunset plan --assume-fixed requests`."
+        )
+    yield from _usage_outline(advice, limit)
+    if advice.saving:
+        yield Line(vpa_sentence(advice.saving))
+    yield from _vpa_outline(advice, limit)
+
+
+def _usage_outline(advice: Rightsizing, limit: Limit) -> Iterator[Block]:
+    columns = (
+        _CHANGE_COLUMNS if any(each.managed_by for each in advice.changes) else _CHANGE_COLUMNS[:-1]
+    )
+    for heading, changes in sections(advice):
+        yield Heading(heading)
+        yield Table(
+            columns, [_change_row(each)[: len(columns)] for each in limit.first(changes, _ROWS)]
+        )
+        yield from map(Line, limit.rest(changes, _ROWS, "container"))
+    if any(each.managed_by for each in advice.changes):
+        yield Line("Make each change in what sets it, which would undo a patch.")
+    if paired := {(c.title, c.scaling): c.scaling for c in advice.changes if c.scaling}:
+        yield Heading("Replicas over the history, by the HPA's formula, before and after")
+        rows = [(title, *_replay_cells(each)) for (title, _), each in paired.items()]
+        figures = ("Mean", "Peak", "Time at min", "Time at max", "Room for a rise")
+        yield Table(("Workload", *figures), limit.first(rows, _NOTES), numeric=figures)
+        yield from map(Line, limit.rest(rows, _NOTES, "workload"))
+    noted = [(each, lines) for each in advice.recommendations if (lines := notes(each, limit.wide))]
+    if noted:
+        yield Heading("Where the advice is held back, and why")
+        # A request that stays too low is a risk.
+        noted.sort(key=lambda pair: not any(map(_stays_too_low, pair[0].resources)))
+        for each, lines in limit.first(noted, _NOTES):
+            yield Entry(f"{each.title}, container {each.container}", lines)
+        yield from map(Line, limit.rest(noted, _NOTES, "container"))
+
+
+def _stays_too_low(each: ResourceAdvice) -> bool:
+    return each.is_withheld and (each.needed or 0) > (each.request or 0)
+
+
+def _change_row(advice: ContainerAdvice) -> tuple[str, ...]:
+    cells = (change_text(each) if each.advised else "-" for each in advice.resources)
+    return (
+        advice.title,
+        advice.container,
+        *cells,
+        target_text(advice) or "-",
+        advice.managed_by or "-",
+    )
+
+
+def _replay_cells(scaling: ScalingAdvice) -> Iterator[str]:
+    for before, after, unit in zip(
+        scaling.before.model_dump().values(),
+        scaling.after.model_dump().values(),
+        ("", "", "%", "%", "%"),
+        strict=True,
+    ):
+        yield f"{before:g}{unit}" + (f" -> {after:g}{unit}" if after != before else "")
+
+
+def _vpa_outline(advice: Rightsizing, limit: Limit) -> Iterator[Block]:
     if advice.pods:
         yield Heading("Pods, the most urgent first")
         for pod in limit.first(advice.pods, _PODS):
@@ -62,16 +141,6 @@ def rightsizing_outline(advice: Rightsizing, limit: Limit) -> Iterator[Block]:
         yield Heading("Pods that would fit on no node at their new size")
         yield from (Entry(pod.key, [pod.message]) for pod in limit.first(advice.unfit, _PODS))
         yield from map(Line, limit.rest(advice.unfit, _PODS, "pod"))
-
-
-def _resizing_effect(saving: RightsizingSaving) -> str:
-    """A saving of 0 may only mean that the nodes have no known price, so it is not stated."""
-    nodes = counted(abs(saving.nodes), "more node" if saving.nodes < 0 else "fewer node")
-    text = "With every recommendation applied, the cheapest plan "
-    text += f"needs {nodes}" if saving.nodes else "needs the same number of nodes"
-    if amount := saving.monthly_saving:
-        text += f" and costs {dollars(abs(amount))} a month {'more' if amount < 0 else 'less'}"
-    return f"{text}."
 
 
 def expansion_outline(advice: Expansion, limit: Limit) -> Iterator[Block]:

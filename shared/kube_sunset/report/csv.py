@@ -2,6 +2,7 @@
 
 import csv
 from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
 from io import StringIO
 
 from kube_sunset.model.plan import Plan
@@ -78,11 +79,15 @@ def render_csv(plan: Plan) -> str:
         for number, step in numbered
         for added in step.add
     ]
+    hypothetical = {"hypothetical": "true" if plan.hypothetical else "false"}
+    return csv_text(_COLUMNS, (row | hypothetical for row in rows))
+
+
+def csv_text(columns: Sequence[str], rows: Iterable[Mapping[str, object]]) -> str:
     text = StringIO()
-    writer = csv.DictWriter(text, _COLUMNS, lineterminator="\n")
+    writer = csv.DictWriter(text, columns, lineterminator="\n")
     writer.writeheader()
     for row in rows:
-        row["hypothetical"] = "true" if plan.hypothetical else "false"
         writer.writerow({column: _cell(value) for column, value in row.items()})
     return text.getvalue()
 

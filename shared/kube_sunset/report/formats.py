@@ -12,10 +12,12 @@ if TYPE_CHECKING:
 
     from kube_sunset.model.cluster import Cluster
     from kube_sunset.model.plan import Plan
+    from kube_sunset.model.rightsizing import Rightsizing
     from kube_sunset.report.outline import Block
 
 PlanFormat = Literal["table", "wide", "json", "html", "markdown", "csv", "runbook"]
 ReportFormat = Literal["table", "wide", "json"]
+RightsizeFormat = Literal["table", "wide", "json", "csv", "html", "kubectl", "kustomize"]
 # These show the summary and the assumptions. With any other, stderr has every warning.
 FOR_PEOPLE = ("table", "wide", "html", "markdown")
 
@@ -61,3 +63,27 @@ def render_plan(plan: "Plan", cluster: "Cluster", output: PlanFormat, terminal: 
             from kube_sunset.report.runbook import render_runbook
 
             return render_runbook(plan)
+
+
+def render_rightsizing(advice: "Rightsizing", output: RightsizeFormat, terminal: Terminal) -> str:
+    match output:
+        case "json":
+            return render_json(advice)
+        case "table" | "wide":
+            from kube_sunset.report.component_outlines import rightsizing_outline
+            from kube_sunset.report.outline import Limit
+
+            return terminal.render(rightsizing_outline(advice, Limit(wide=output == "wide")))
+        case "csv":
+            from kube_sunset.report.rightsizing import render_csv
+
+            return render_csv(advice)
+        case "html":
+            from kube_sunset.report.html import render_rightsizing_html
+
+            return render_rightsizing_html(advice)
+        case "kubectl" | "kustomize":
+            from kube_sunset.report import patches
+
+            render = patches.render_kubectl if output == "kubectl" else patches.render_kustomize
+            return render(advice)

@@ -8,13 +8,14 @@ from hashlib import sha256
 from importlib.resources import files
 from typing import Any
 
-from jinja2 import Environment, StrictUndefined, Template
+from jinja2 import Environment, FunctionLoader, StrictUndefined
 
 from kube_sunset.model.cluster import Cluster
 from kube_sunset.model.plan import Addition, NodeVerdict, Plan
 from kube_sunset.model.requests import CPU, MEMORY, held
+from kube_sunset.model.rightsizing import Rightsizing
 from kube_sunset.model.units import counted
-from kube_sunset.report import demand, summary, wording
+from kube_sunset.report import demand, rightsizing, summary, wording
 from kube_sunset.report.demand_chart import charts
 from kube_sunset.report.text import dollars, printable
 from kube_sunset.report.wording import monthly_dollars, step_rows
@@ -26,25 +27,35 @@ _NOWHERE = -1
 
 def render_html(plan: Plan, cluster: Cluster) -> str:
     script = _asset("tables.js") + _asset("map.js")
-    return _page().render(
-        plan=plan,
-        summary=summary,
-        wording=wording,
-        charts=charts(plan.demand),
-        demand=demand,
-        unpriced=wording.unpriced_names(plan),
-        step_rows=step_rows(plan, _STEPS),
-        step_of={name: n for n, step in enumerate(plan.steps, 1) for name in step.retire},
-        node_map=_node_map(plan, cluster),
-        style=_asset("page.css"),
-        script=script,
-        script_hash=b64encode(sha256(script.encode()).digest()).decode(),
+    return (
+        _templates()
+        .get_template("page.html.j2")
+        .render(
+            plan=plan,
+            summary=summary,
+            wording=wording,
+            charts=charts(plan.demand),
+            demand=demand,
+            unpriced=wording.unpriced_names(plan),
+            step_rows=step_rows(plan, _STEPS),
+            step_of={name: n for n, step in enumerate(plan.steps, 1) for name in step.retire},
+            node_map=_node_map(plan, cluster),
+            style=_asset("page.css"),
+            script=script,
+            script_hash=b64encode(sha256(script.encode()).digest()).decode(),
+        )
     )
 
 
+def render_rightsizing_html(advice: Rightsizing) -> str:
+    page = _templates().get_template("rightsize.html.j2")
+    return page.render(advice=advice, rightsizing=rightsizing, style=_asset("page.css"))
+
+
 @cache
-def _page() -> Template:
+def _templates() -> Environment:
     environment = Environment(
+        loader=FunctionLoader(_asset),
         autoescape=True,
         undefined=StrictUndefined,
         trim_blocks=True,
@@ -56,7 +67,7 @@ def _page() -> Template:
         dollars=dollars, monthly_dollars=monthly_dollars, counted=counted, quoted=shlex.quote
     )
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
-    return environment.from_string(_asset("page.html.j2"))
+    return environment
 
 
 def _asset(name: str) -> str:

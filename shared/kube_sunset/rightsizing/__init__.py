@@ -1,1 +1,1 @@
-"""Which pods to restart or resize to match their VerticalPodAutoscaler."""
+"""The requests that usage calls for, and the pods that a VerticalPodAutoscaler would update."""

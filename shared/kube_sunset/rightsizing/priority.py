@@ -41,6 +41,10 @@ class PodPriority:
 PriorityFunction = Callable[[Pod, Recommendations], PodPriority]
 
 
+def relative_change(request: int, target: int) -> float:
+    return abs(max(request, 1) - target) / max(request, 1)
+
+
 def pod_priority(pod: Pod, recommendations: Recommendations) -> PodPriority:
     scale_up = outside = missing = False
     requests: Counter[str] = Counter()
@@ -62,7 +66,7 @@ def pod_priority(pod: Pod, recommendations: Recommendations) -> PodPriority:
             upper = recommendation.upper.get(resource, request)
             outside |= not lower <= request <= upper
     diffs = {
-        resource: abs(max(requests[resource], 1) - target) / max(requests[resource], 1)
+        resource: relative_change(requests[resource], target)
         for resource, target in sorted(targets.items())
     }
     return PodPriority(scale_up, outside, sum(diffs.values()), diffs, missing)

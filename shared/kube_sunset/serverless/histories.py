@@ -25,6 +25,9 @@ from kube_sunset.service.history_file import history_bytes, parse_history
 _RUN_STEP = timedelta(hours=1)
 # Samples may reach a store late, so the end of what is known is read again.
 _OVERLAP = timedelta(minutes=30)
+# Usage is slow to read, so one run reads about this much, and the later runs add theirs.
+# A cluster that could not afford two hours of it gets none.
+_POD_DAYS_OF_USAGE, _LEAST_USAGE = timedelta(days=2000), timedelta(hours=2)
 
 
 def prometheus_of(
@@ -64,10 +67,18 @@ def updated_history(
     if source.prometheus:
         client = prometheus_of(settings, source, connection)
         unread = min(max(now - old.end, timedelta()) + _OVERLAP, span) if old else span
-        new, whole = read_history(client, source.selector, now, unread), not client.partial
+        affordable = _POD_DAYS_OF_USAGE / max(len(cluster.pods), 1)
+        usage = affordable >= _LEAST_USAGE
+        if usage and unread > affordable:
+            old, unread = (
+                _with(old, read_history(client, source.selector, now, unread), span),
+                affordable,
+            )
+        new = read_history(client, source.selector, now, unread, usage=usage)
+        whole = not client.partial
     else:
         new = of_moment(situation, _RUN_STEP)
-    history = joined(old, new, span) if old else new
+    history = _with(old, new, span)
     if source.prometheus:
         checked = matched(with_coverage(history, source.days), cluster, now)
     else:
@@ -79,6 +90,10 @@ def updated_history(
     if whole:
         settings.bucket.put(key, history_bytes(replace(history, cluster_uid=cluster.uid)))
     return checked
+
+
+def _with(old: History | None, new: History, span: timedelta) -> History:
+    return joined(old, new, span) if old else new
 
 
 def _stored(settings: AnalyzeSettings, key: str, cluster_uid: str) -> History | None:

@@ -152,8 +152,9 @@ def announce_components(outbox: Outbox, run: Run, situation: Situation, advice: 
 
     # Pods come and go and targets drift, so what counts is which autoscalers want which way.
     wanted = {f"{pod.namespace}/{pod.autoscaler}/{pod.scale_up}" for pod in resizing.pods}
+    wanted |= {f"{each.title}/{each.rises}" for each in resizing.changes}
     resizes = _digest(wanted | {f"unfit/{pod.namespace}" for pod in resizing.unfit})
-    saving = resizing.saving.monthly_saving if resizing.saving else 0.0
+    saving = resizing.monthly_saving
     for_people = is_material_gain(saving, last.rightsizing_saving, outbox.settings.minimum_saving)
     if not resizes:
         journal.unqueue(["rightsize"])

@@ -1,7 +1,8 @@
 """The spec of a pod or template, with the defaults that the API server gives a pod."""
 
+import re
 from sys import intern
-from typing import Annotated
+from typing import Annotated, Any
 
 from msgspec import Meta, field
 
@@ -21,12 +22,22 @@ from kube_sunset.kube.objects.resources import Quantities, Requirements, milli_a
 from kube_sunset.kube.objects.selectors import node_selector_of
 from kube_sunset.model import pod
 from kube_sunset.model.frozen import EMPTY, Resources
+from kube_sunset.model.workloads import Runtime
 
 _BUILT_IN_PRIORITIES = {
     "system-cluster-critical": 2_000_000_000,
     "system-node-critical": 2_000_001_000,
 }
 _NO_AFFINITY, _NO_NODE_AFFINITY, _NO_RESOURCES = Affinity(), NodeAffinity(), Requirements()
+
+# What gives a heap its size, in the text of a container's environment, command and arguments.
+_HEAP_SETTINGS: dict[Runtime, re.Pattern[str]] = {
+    "JVM": re.compile(r"-Xm[sx]|RAMPercentage|JAVA_\w*OPT|JVM_|HEAP_OPTS|['/ ]java[' ]"),
+    "Node.js": re.compile(r"max[-_]old[-_]space"),
+    "Go": re.compile(r"GOMEMLIMIT"),
+    ".NET": re.compile(r"GCHeapHardLimit"),
+    "program": re.compile(r"'requests\.memory'"),
+}
 
 PortNumber = Annotated[int, Meta(ge=0, le=65535)]
 
@@ -93,6 +104,35 @@ class PodSpec(Wire):
         for container in (*self.containers, *(self.init_containers or ())):
             ports = [port for port in container.ports or () if port.host_port or self.host_network]
             container.ports = ports or None
+
+
+class AuthoredContainer(Container):
+    """Its environment and command may hold secrets, so only what they say of the heap is kept."""
+
+    env: Any = None
+    command: Any = None
+    args: Any = None
+    heap: Runtime | None = None
+
+    def __post_init__(self) -> None:
+        if self.env or self.command or self.args:
+            text = repr((self.env, self.command, self.args))
+            self.heap = next(
+                (name for name, sign in _HEAP_SETTINGS.items() if sign.search(text)), None
+            )
+        self.env = self.command = self.args = None
+
+
+class AuthoredSpec(PodSpec):
+    """The template that a person edits. Pods and ReplicaSets are too many to read so closely."""
+
+    containers: Annotated[list[AuthoredContainer], Meta(min_length=1)]  # type: ignore[assignment]
+    init_containers: list[AuthoredContainer] | None = None  # type: ignore[assignment]
+
+    @property
+    def heaps(self) -> tuple[tuple[str, Runtime], ...]:
+        every = (*self.containers, *(self.init_containers or ()))
+        return tuple([(each.name, each.heap) for each in every if each.heap])
 
 
 def _pod_spec(spec: PodSpec, pool: Pool) -> pod.PodSpec:

@@ -19,7 +19,7 @@ from kube_sunset.kube.objects.base import (
     owner_of,
 )
 from kube_sunset.kube.objects.placement import Toleration
-from kube_sunset.kube.objects.pod_spec import PodSpec
+from kube_sunset.kube.objects.pod_spec import AuthoredSpec, PodSpec
 from kube_sunset.kube.objects.pool import Pool
 from kube_sunset.kube.objects.resources import Quantities, milli_ceilings
 from kube_sunset.kube.objects.selectors import LabelSelector, selector_of
@@ -49,6 +49,15 @@ _EVICTED_CONDITIONS = (
     ("Ready", "False"),
     ("ContainersReady", "False"),
 )
+# By label or annotation. The first ones also apply Helm's charts.
+_MANAGERS: dict[str, workloads.Manager] = {
+    "argocd.argoproj.io/tracking-id": "Argo CD",
+    "argocd.argoproj.io/instance": "Argo CD",
+    "kustomize.toolkit.fluxcd.io/name": "Flux",
+    "helm.toolkit.fluxcd.io/name": "Flux",
+    "eks.amazonaws.com/component": "EKS",
+    "meta.helm.sh/release-name": "Helm",
+}
 
 
 class TemplateMetadata(Wire):
@@ -58,6 +67,22 @@ class TemplateMetadata(Wire):
 class Template(Wire):
     metadata: TemplateMetadata | None = None
     spec: PodSpec | None = None
+
+
+class AuthoredTemplate(Template):
+    spec: AuthoredSpec | None = None
+
+
+class Authored(KubeObject):
+    """A workload with a manifest. Stripping drops the marks of what applies it, and keeps this."""
+
+    managed_by: workloads.Manager | None = None
+
+    def __post_init__(self) -> None:
+        marks = (self.metadata.labels or {}) | (self.metadata.annotations or {})
+        helm = marks.get("app.kubernetes.io/managed-by") == "Helm"
+        found = (manager for mark, manager in _MANAGERS.items() if mark in marks)
+        self.managed_by = next(found, "Helm" if helm else self.managed_by)
 
 
 class ControllerStatus(Wire):
@@ -80,8 +105,12 @@ class TemplateSpec(Wire):
     pod_management_policy: str = ""
 
 
-class Controller(KubeObject):
-    """A ReplicaSet or DaemonSet, and what the other controllers share with them."""
+class AuthoredTemplateSpec(TemplateSpec):
+    template: AuthoredTemplate | None = None
+
+
+class Controller(Authored):
+    """A ReplicaSet, and what the other controllers share with them."""
 
     spec: TemplateSpec | None = None
     status: ControllerStatus | None = None
@@ -93,6 +122,10 @@ class Controller(KubeObject):
         if self.spec and _is_old_revision(self, self.spec, self.status):
             self.spec.template = None
         _strip(self, self.spec.template if self.spec else None)
+
+
+class DaemonSet(Controller):
+    spec: AuthoredTemplateSpec | None = None
 
 
 class ExitCodes(Wire):
@@ -130,7 +163,7 @@ class FailurePolicy(Wire):
         return max(actions, key=("Ignore", "Count", "FailIndex", "FailJob").index)
 
 
-class JobSpec(TemplateSpec):
+class JobSpec(AuthoredTemplateSpec):
     backoff_limit: Count | None = None
     backoff_limit_per_index: Count | None = None
     pod_failure_policy: FailurePolicy | None = None
@@ -195,7 +228,7 @@ class CronSpec(Wire):
         return (self.job_template and self.job_template.spec) or JobSpec()
 
 
-class CronJob(KubeObject):
+class CronJob(Authored):
     spec: CronSpec | None = None
 
     def record(self, pool: Pool) -> workloads.Controller:
@@ -223,7 +256,7 @@ class Strategy(Wire):
     rolling_update: RollingUpdate | None = None
 
 
-class DeploymentSpec(TemplateSpec):
+class DeploymentSpec(AuthoredTemplateSpec):
     strategy: Strategy | None = None
     paused: bool | None = None
 
@@ -269,7 +302,7 @@ class Ordinals(Wire):
     start: Count = 0
 
 
-class StatefulSpec(TemplateSpec):
+class StatefulSpec(AuthoredTemplateSpec):
     volume_claim_templates: list[NamedClaim] | None = None
     ordinals: Ordinals | None = None
 
@@ -358,6 +391,8 @@ def _controller(
         counted_pods=status.pods if status else 0,
         other_owner=other_owner_of(metadata),
         template_claims=claims,
+        managed_by=owner.managed_by if isinstance(owner, Authored) else None,
+        heaps=template.spec.heaps if isinstance(template.spec, AuthoredSpec) else (),
     )
 
 

@@ -1,6 +1,7 @@
-"""The settings of right-sizing. The defaults are those of the Vertical Pod Autoscaler's updater."""
+"""The settings of right-sizing. The VPA ranking's defaults are those of the VPA's updater."""
 
 from datetime import timedelta
+from typing import Literal
 
 from pydantic import Field
 
@@ -9,6 +10,12 @@ from kube_sunset.model.policy.section import Section
 
 
 class RightsizingSettings(Section):
+    sizing: Literal["cautious", "default", "lean"] = Field(
+        default="default", description="How much room the requests advised from usage leave."
+    )
+    namespaces: tuple[str, ...] = Field(
+        default=(), description="Advise from usage only in these. Default: in all."
+    )
     min_change_priority: float = Field(
         default=0.1,
         ge=0,

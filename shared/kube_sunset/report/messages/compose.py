@@ -24,7 +24,7 @@ from kube_sunset.model.messages import (
     WithdrawnMessage,
 )
 from kube_sunset.model.plan import Blocker, Plan, Step
-from kube_sunset.model.rightsizing import Rightsizing
+from kube_sunset.model.rightsizing import ContainerAdvice, Rightsizing
 from kube_sunset.model.units import counted
 from kube_sunset.report import demand, summary
 from kube_sunset.report.wording import unpriced_in, unpriced_names
@@ -125,19 +125,30 @@ def eviction_message(origin: Origin, plan: Plan) -> EvictionMessage:
 
 
 def rightsize_message(origin: Origin, advice: Rightsizing, *, for_people: bool) -> RightsizeMessage:
+    """What is left alone, and the charts' series, are only in the stored document."""
+    advice = advice.model_copy(update={"recommendations": _without_series(advice.changes)})
     message = RightsizeMessage(
         **origin.fields("rightsize"),
         summary=_clipped(advice.message),
-        monthly_saving=round(advice.saving.monthly_saving, 2) if advice.saving else 0.0,
+        monthly_saving=round(advice.monthly_saving, 2),
         for_people=for_people,
         rightsizing=advice,
     )
     shorter = {
         "pods": advice.pods[:LISTED],
         "unfit": advice.unfit[:LISTED],
+        "recommendations": advice.first_changes(LISTED),
         "warnings": _first_few(advice.warnings),
     }
     return _fitted(message, rightsizing=advice.model_copy(update=shorter))
+
+
+def _without_series(changes: Sequence[ContainerAdvice]) -> tuple[ContainerAdvice, ...]:
+    def bare(each: ContainerAdvice) -> ContainerAdvice:
+        resources = tuple(one.model_copy(update={"series": ()}) for one in each.resources)
+        return each.model_copy(update={"resources": resources})
+
+    return tuple(map(bare, changes))
 
 
 def expand_message(origin: Origin, advice: Expansion) -> ExpandMessage:

@@ -12,7 +12,7 @@ from kube_sunset.model.messages import (
     WithdrawnMessage,
 )
 from kube_sunset.model.units import counted
-from kube_sunset.report import demand, lasting, summary, wording
+from kube_sunset.report import demand, lasting, rightsizing, summary, wording
 from kube_sunset.report.messages.compose import LISTED
 from kube_sunset.report.text import dollars, printable
 
@@ -112,7 +112,17 @@ def _withdrawn(message: WithdrawnMessage, opening: list[str]) -> Iterator[Sectio
 
 def _rightsize(message: RightsizeMessage, opening: list[str]) -> Iterator[Section]:
     advice = message.rightsizing
+    if advice.usage_saving:
+        opening[1:1] = rightsizing.saving_sentences(advice.usage_saving)
     yield Section("", opening)
+    for heading, changes in rightsizing.sections(advice):
+        yield Section(
+            heading, _listed(map(rightsizing.change_line, changes[:LISTED]), len(changes))
+        )
+    if advice.changes:
+        yield Section(
+            "", ["`kube-sunset rightsize -o kubectl` gives the patches, in a safe order."]
+        )
     pods = (f"{pod.key}: {', '.join(map(str, pod.changes))}" for pod in advice.pods[:LISTED])
     yield Section("Most urgent", _listed(pods, 0))
     unfit = (f"{pod.key}: {pod.message}" for pod in advice.unfit[:LISTED])
