@@ -1,8 +1,8 @@
 """Demand rises to a peak, and every workload that can roll out today still does so."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
@@ -19,6 +19,7 @@ from kube_sunset.scheduler.trials import Op, Script, operations, run_trials, scr
 
 _SHUFFLES = 2
 _ROLLOUT_RUNS = 4
+_REMEMBERED_SEEDS = 32
 # On a large cluster, these many of the largest pods stand for those with no rules of their own.
 _LARGEST_ROLLED = 200
 
@@ -43,6 +44,8 @@ class Peaks(Scenario):
     ) -> None:
         super().__init__(rollouts.simulation, rollouts.fixed)
         self.code, self.purpose, self._rollouts, self._moments = code, purpose, rollouts, moments
+        # A search tries many fleets with the same orders.
+        self._events: dict[Hashable, list[Event]] = {}
         self.optional = ~np.array([rollouts.fixed, np.any([m.surging for m in moments], axis=0)])
 
     @classmethod
@@ -61,23 +64,43 @@ class Peaks(Scenario):
         return found
 
     def events(self, pods: Mask) -> Iterator[Event]:
-        for moment in self._moments:
-            if len(running := positions(moment.running & pods)):
-                new = positions(pods & self._rollouts.is_next_revision)
-                yield Event(moment.name, np.r_[running, new], partial(self._scripts, moment, pods))
+        simulation = self.simulation
+        # A Pending pod that has no place cannot roll out.
+        waiting = self._rollouts.now & (simulation.where == NOWHERE)
+        is_swapped = simulation.node_count > len(simulation.cluster.nodes)
+        key = pods.tobytes(), waiting.tobytes(), is_swapped
+        if key not in self._events:
+            new = pods & self._rollouts.is_next_revision
+            self._events[key] = [
+                Event(
+                    each.name,
+                    positions(each.running & pods | new),
+                    _once(partial(self._scripts, each, pods.copy(), waiting, is_swapped)),
+                )
+                for each in self._moments
+                if (each.running & pods).any()
+            ]
+        yield from self._events[key]
 
     def demands(self, excused: Mask) -> Iterator[Demand]:
         for moment in self._moments:
             running, surging = moment.running & ~excused[0], moment.surging & ~excused[1]
             yield Demand(moment.name, running, surging=surging & running, exact=True)
 
-    def _scripts(self, moment: _Moment, pods: Mask, seed: int, thorough: bool) -> Iterator[Script]:
+    def _scripts(
+        self,
+        moment: _Moment,
+        pods: Mask,
+        waiting: Mask,
+        is_swapped: bool,
+        seed: int,
+        thorough: bool,
+    ) -> Iterator[Script]:
         """The large pods come last, and then those with rules about other pods."""
         simulation, rollouts, rng = self.simulation, self._rollouts, np.random.default_rng(seed)
         here = pods & rollouts.now
         surplus, extra = positions(here & ~moment.running), positions(pods & moment.running & ~here)
-        # A Pending pod that has no place cannot roll out.
-        rolling = pods & moment.running & ((simulation.where != NOWHERE) | ~here)
+        rolling = pods & moment.running & ~waiting
 
         def script(leaving: Ints, arriving: Ints) -> Script:
             rolls = rollouts.script(rolling, moment.surging, rng, thorough=thorough)
@@ -89,8 +112,8 @@ class Peaks(Scenario):
             yield script(surplus, extra[np.argsort(has_rules, kind="stable")])
         # Among new types, the search could find a fleet that suits those two orders alone. So
         # demand also falls to its least, and comes back in any order.
-        if thorough and simulation.node_count > len(simulation.cluster.nodes):
-            again = positions(rolling & here & rollouts.above_least) if len(extra) else extra
+        if thorough and is_swapped and len(extra):
+            again = positions(rolling & here & rollouts.above_least)
             for _ in range(_SHUFFLES):
                 yield script(np.r_[surplus, again], ints(rng.permutation(np.r_[again, extra])))
 
@@ -184,6 +207,12 @@ class Rollouts:
     def _of_workload(self, values: Any, otherwise: Any) -> NDArray[Any]:
         by_pod: NDArray[Any] = np.append(values, otherwise).astype(type(otherwise))[self._workload]
         return by_pod
+
+
+def _once(
+    orders: Callable[[int, bool], Iterator[Script]],
+) -> Callable[[int, bool], list[Script]]:
+    return lru_cache(_REMEMBERED_SEEDS)(lambda seed, thorough: [*orders(seed, thorough)])
 
 
 def _name(peak: Peak) -> str:
