@@ -15,14 +15,13 @@ from kube_sunset.explain.replanning import Replanner
 from kube_sunset.explain.spare_room import spare_room
 from kube_sunset.explain.target import explain_target, find_target
 from kube_sunset.explain.verdicts import write_verdicts
-from kube_sunset.model.advice import Advice
+from kube_sunset.model.advice import Advice, NodeTable
 from kube_sunset.model.explanation import Explanation
 from kube_sunset.model.memory import Memory
-from kube_sunset.model.node_table import NodeTable
 from kube_sunset.model.plan import Plan, Search
 from kube_sunset.model.rightsizing import ALL_REQUESTS, SHORTLIST, Rightsizing
+from kube_sunset.model.search_budget import SearchBudget
 from kube_sunset.model.situation import Situation
-from kube_sunset.model.work import Work
 from kube_sunset.planner import pipeline
 from kube_sunset.planner.bound import lower_bound
 from kube_sunset.planner.groups import final_groups
@@ -35,10 +34,10 @@ from kube_sunset.sunsetting.cost_table import cost_table
 
 
 def advise(
-    situation: Situation, work: Work | None = None, assume_fixed: Sequence[str] = ()
+    situation: Situation, work: SearchBudget | None = None, assume_fixed: Sequence[str] = ()
 ) -> Advice:
     """Run all five components. The same situation always gives the same advice."""
-    work = work or Work()
+    work = work or SearchBudget()
     plan, memory = make_plan(situation, work, assume_fixed)
     return Advice(
         plan, memory, node_table(situation, plan), rightsize(situation, work), expand(situation)
@@ -46,9 +45,9 @@ def advise(
 
 
 def make_plan(
-    situation: Situation, work: Work | None = None, assume_fixed: Sequence[str] = ()
+    situation: Situation, work: SearchBudget | None = None, assume_fixed: Sequence[str] = ()
 ) -> tuple[Plan, Memory]:
-    work = work or Work()
+    work = work or SearchBudget()
     if assume_fixed:
         causes = [each for each in assume_fixed if each not in (ALL_REQUESTS, SHORTLIST)]
         situation = rightsizing.assume_resized(situation, assume_fixed, work)
@@ -59,17 +58,19 @@ def make_plan(
 
 
 def explain(
-    situation: Situation, target: str, work: Work | None = None
+    situation: Situation, target: str, work: SearchBudget | None = None
 ) -> tuple[Plan, Explanation]:
     """Return the plan, and why a node or a pod stays or where it goes."""
-    work = work or Work()
+    work = work or SearchBudget()
     find_target(situation.cluster, target)  # a typo should not wait for the search
     outcome = pipeline.plan(situation, work)
     plan = _described(outcome, work)
     return plan, explain_target(outcome.eventual, plan, target)
 
 
-def _described(outcome: pipeline.Outcome, work: Work, assumed_fixed: Sequence[str] = ()) -> Plan:
+def _described(
+    outcome: pipeline.Outcome, work: SearchBudget, assumed_fixed: Sequence[str] = ()
+) -> Plan:
     problem, now, eventual = outcome.problem, outcome.now, outcome.eventual
     situation, simulation = problem.situation, problem.simulation
     replanner = Replanner(eventual, work)
@@ -130,5 +131,5 @@ def node_table(situation: Situation, plan: Plan) -> NodeTable:
     return cost_table(situation, {node.name for node in plan.nodes if node.verdict == "retire"})
 
 
-def rightsize(situation: Situation, work: Work | None = None) -> Rightsizing:
-    return rightsizing.rightsize(situation, work or Work())
+def rightsize(situation: Situation, work: SearchBudget | None = None) -> Rightsizing:
+    return rightsizing.rightsize(situation, work or SearchBudget())

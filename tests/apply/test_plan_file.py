@@ -4,8 +4,8 @@ import pytest
 
 from kube_sunset.apply.runner import cordon_mark
 from kube_sunset.model.errors import BadInputError
-from kube_sunset.service import plan_file
-from kube_sunset.service.plan_file import read_plan
+from kube_sunset.service import stored_files
+from kube_sunset.service.stored_files import read_plan
 from tests.apply.plans import evict, plan_of
 from tests.support.objects import node
 
@@ -56,7 +56,7 @@ def test_what_is_not_a_plan_gets_one_line(text, cause, tmp_path):
 def test_a_missing_or_oversized_file_is_refused(tmp_path, monkeypatch):
     with pytest.raises(BadInputError, match="No such file"):
         read_plan(tmp_path / "plan.json")
-    monkeypatch.setattr(plan_file, "LARGEST_PLAN", 100)
+    monkeypatch.setattr(stored_files, "LARGEST_PLAN", 100)
     (tmp_path / "plan.json").write_text(TEXT)
     with pytest.raises(BadInputError, match="is over"):
         read_plan(tmp_path / "plan.json")

@@ -9,7 +9,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from kube_sunset.model.expansion import Expansion, LeftOverPod
+from kube_sunset.model.advice import Expansion, LeftOverPod
 from kube_sunset.model.messages import MESSAGE, StoredObject, WatchedCluster, message_schema
 from kube_sunset.model.plan import Addition, Blocker, Cause, Cost, Eviction, NodeVerdict, Plan, Step
 from kube_sunset.model.reasons import ObjectRef

@@ -1,7 +1,7 @@
 from collections import defaultdict
 
 from kube_sunset.advisor import make_plan
-from kube_sunset.model.quantity import parse_milli
+from kube_sunset.model.units import parse_milli
 from tests.support.api import is_ready, url, url_of, wait
 from tests.support.data import cluster_path, read_items
 from tests.support.objects import situation, taint

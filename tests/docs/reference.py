@@ -6,8 +6,8 @@ from pydantic import BaseModel
 
 from kube_sunset.model.messages import message_schema
 from kube_sunset.model.policy import Policy
-from kube_sunset.model.policy.groups import GroupSettings
 from kube_sunset.model.policy.presets import PRESETS
+from kube_sunset.model.policy.tables import GroupSettings
 from kube_sunset.model.reasons import Code
 from tests.support.data import ROOT
 

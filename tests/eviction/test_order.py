@@ -5,14 +5,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from kube_sunset.eviction import ranking
-from kube_sunset.eviction.entry import Entry
 from kube_sunset.eviction.order import batch_numbers, eviction_order, release_order
-from kube_sunset.eviction.qos import QOS_ANNOTATION, qos_level
-from kube_sunset.eviction.queue import EvictionQueue
-from kube_sunset.eviction.validation import is_valid
+from kube_sunset.eviction.queue import EvictionQueue, is_valid
+from kube_sunset.eviction.ranking import QOS_ANNOTATION, Entry, qos_level
 from kube_sunset.model.frozen import FrozenMap
 from kube_sunset.model.pod import Pod, PodSpec
-from kube_sunset.model.policy.eviction import EvictionSettings
+from kube_sunset.model.policy.tables import EvictionSettings
 from kube_sunset.model.workloads import Budget
 
 DEFAULTS = EvictionSettings()

@@ -2,8 +2,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from kube_sunset.eviction.entry import Entry
 from kube_sunset.eviction.queue import EvictionQueue
+from kube_sunset.eviction.ranking import Entry
 from kube_sunset.model.pod import Pod, PodSpec
 
 

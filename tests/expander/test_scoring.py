@@ -2,12 +2,18 @@ import random
 
 import pytest
 
-from kube_sunset.expander.pricing import STABILISATION_POD, rate_pricing
-from kube_sunset.expander.scoring import Option, preferred_cpus, rank_options, suppress
+from kube_sunset.expander.scoring import (
+    STABILISATION_POD,
+    Option,
+    preferred_cpus,
+    rank_options,
+    rate_pricing,
+    suppress,
+)
 from kube_sunset.model.frozen import FrozenMap
 from kube_sunset.model.node import GPU_LABEL, Node
 from kube_sunset.model.pod import Container, Pod, PodSpec
-from kube_sunset.model.policy.expander import ExpanderSettings
+from kube_sunset.model.policy.tables import ExpanderSettings
 
 PRICING = rate_pricing(ExpanderSettings())
 SIZED = PodSpec((Container("app", milli_requests=FrozenMap(cpu=1000, memory=2 * 2**30 * 1000)),))

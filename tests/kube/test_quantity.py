@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from kube_sunset.model.errors import BadInputError
-from kube_sunset.model.quantity import parse_milli
+from kube_sunset.model.units import parse_milli
 
 FACTORS = {"": 1, "n": Fraction(1, 10**9), "m": Fraction(1, 1000), "k": 1000, "G": 10**9}
 FACTORS |= {"Ki": 2**10, "Mi": 2**20, "Gi": 2**30, "e3": 1000, "E-2": Fraction(1, 100)}

@@ -7,7 +7,7 @@ import pytest
 
 from kube_sunset.kube.snapshot import cluster_from_objects
 from kube_sunset.model.pod import HostPort, InlineDisk
-from kube_sunset.model.requests import held, requested
+from kube_sunset.model.requests import requested, requested_now
 from kube_sunset.model.selectors import CORDON_TAINT, tolerated
 from tests.kube import every_kind
 from tests.support import objects as make
@@ -160,7 +160,7 @@ def test_a_status_is_kept_only_where_it_says_more_than_the_spec():
         return read_pod(status={"containerStatuses": [{"name": "app", "resources": resources}]})
 
     assert running_with("100m").statuses == ()
-    assert held(running_with("2"))["cpu"] == 2000
+    assert requested_now(running_with("2"))["cpu"] == 2000
 
 
 def test_an_oom_kill_is_kept_with_how_long_the_container_ran():

@@ -6,7 +6,7 @@ import pytest
 
 from kube_sunset.advisor import make_plan
 from kube_sunset.model.memory import Memory
-from kube_sunset.model.work import Work
+from kube_sunset.model.search_budget import SearchBudget
 from kube_sunset.planner.recheck import check_steps
 from tests.planning.plans import added, half_empty, plan, retired
 from tests.support import objects as k8s
@@ -15,28 +15,28 @@ from tests.support.data import NOW, cluster_path, read_items
 
 def test_a_deadline_gives_a_checked_plan_that_its_work_limit_repeats():
     items, calls = read_items(cluster_path("lumpy")), iter(range(100))
-    hurried = plan(items, work=Work(out_of_time=lambda: next(calls) >= 4))
+    hurried = plan(items, work=SearchBudget(out_of_time=lambda: next(calls) >= 4))
     assert hurried.search.cut_short
     assert hurried.cost.monthly_saving > 0
     assert check_steps(k8s.situation(items), hurried.steps).faults == ()
-    assert plan(items, work=Work(limit=hurried.search.work_done)) == hurried
+    assert plan(items, work=SearchBudget(limit=hurried.search.work_done)) == hurried
 
 
 def test_with_no_time_at_all_every_node_says_so():
-    result = plan(half_empty(3), work=Work(out_of_time=lambda: True))
+    result = plan(half_empty(3), work=SearchBudget(out_of_time=lambda: True))
     assert {reason.code for node in result.nodes for reason in node.reasons} == {"SearchCutShort"}
 
 
 @pytest.mark.parametrize("strategy", ["all-at-once", "one-by-one"])
 def test_a_packing_stops_between_two_nodes(strategy):
-    hurried = plan(half_empty(9), work=Work(limit=2), strategy=strategy)
+    hurried = plan(half_empty(9), work=SearchBudget(limit=2), strategy=strategy)
     assert hurried.search.cut_short
     assert 0 < len(retired(hurried)) < len(retired(plan(half_empty(9), strategy=strategy)))
 
 
 @pytest.mark.parametrize("limit", [2, 3, 4, 6])
 def test_a_draft_in_hand_is_still_trimmed_to_survive(limit):
-    hurried = plan(half_empty(30), work=Work(limit=limit), survive="node")
+    hurried = plan(half_empty(30), work=SearchBudget(limit=limit), survive="node")
     assert hurried.search.cut_short
     assert len(retired(hurried)) >= 15
 
@@ -44,7 +44,9 @@ def test_a_draft_in_hand_is_still_trimmed_to_survive(limit):
 def at(minutes, items, memory, limit=None, replace=False):
     settings = {"replace": replace, "priced_blockers": 0, "effort": 0.02}
     now = NOW + timedelta(minutes=minutes)
-    return make_plan(k8s.situation(items, now=now, memory=memory, plan=settings), Work(limit=limit))
+    return make_plan(
+        k8s.situation(items, now=now, memory=memory, plan=settings), SearchBudget(limit=limit)
+    )
 
 
 def test_a_search_that_is_cut_short_resets_no_clock():

@@ -1,6 +1,6 @@
 import pytest
 
-from kube_sunset.model.work import Work
+from kube_sunset.model.search_budget import SearchBudget
 from kube_sunset.planner.steps import STEERED
 from tests.planning.plans import PINNED, codes, evicted, half_empty, plan, retired
 from tests.support import objects as k8s
@@ -113,7 +113,7 @@ def test_the_last_node_is_one_that_takes_pods(state):
 
 def test_a_pool_that_goes_whole_ends_the_search_at_once():
     items = [k8s.node("a", group="idle"), k8s.node("b", annotations=PINNED)]
-    result = plan(items + k8s.workload("web", ["b"]), work=Work(limit=100))
+    result = plan(items + k8s.workload("web", ["b"]), work=SearchBudget(limit=100))
     assert (retired(result), result.search.cut_short) == (["a"], False)
 
 

@@ -21,8 +21,7 @@ from kube_sunset.serverless.journal import Journal
 from kube_sunset.serverless.scaling_events import read_scaling_events
 from kube_sunset.service.catalog_file import read_catalog
 from kube_sunset.service.config_file import read_policy
-from kube_sunset.service.plan_file import read_plan
-from kube_sunset.service.state_file import read_state
+from kube_sunset.service.stored_files import read_plan, read_state
 from tests.releases.record import RELEASES, interface
 
 READERS = {

@@ -6,7 +6,7 @@ from pydantic import ValidationError
 from kube_sunset.drain.assess import assess_drain
 from kube_sunset.model.cloud import CloudFacts, CloudGroup
 from kube_sunset.model.instance_name import parse_instance_name
-from kube_sunset.model.policy.replacements import ReplacementSettings
+from kube_sunset.model.policy.tables import ReplacementSettings
 from kube_sunset.model.selectors import Taint
 from kube_sunset.planner.offers import replacement_offers
 from tests.replacements.builders import (

@@ -4,7 +4,7 @@ from dataclasses import replace
 import pytest
 
 from kube_sunset.advisor import make_plan, rightsize
-from kube_sunset.model.work import Work
+from kube_sunset.model.search_budget import SearchBudget
 from tests.rightsizing.builders import advice, app, deployment, vpa
 from tests.support.objects import node, resource, situation, workload
 
@@ -64,7 +64,7 @@ def test_a_daemonset_pod_must_fit_on_its_own_node():
 
 
 def test_a_search_that_is_cut_short_gives_no_saving():
-    result = rightsize(today(*web(3000, 900)), Work(limit=0))
+    result = rightsize(today(*web(3000, 900)), SearchBudget(limit=0))
     assert result.saving is None
     assert "deadline" in result.warnings[0]
     assert len(result.pods) == 4

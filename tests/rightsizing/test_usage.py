@@ -21,7 +21,7 @@ from kube_sunset.model.errors import BadInputError, SunsetError
 from kube_sunset.model.frozen import FrozenMap
 from kube_sunset.model.history import PastContainer, RequestPeriod, pack_usage, usage_codes
 from kube_sunset.model.recording import joined, of_moment
-from kube_sunset.model.work import Work
+from kube_sunset.model.search_budget import SearchBudget
 from kube_sunset.report.formats import Terminal, render_rightsizing
 from kube_sunset.rightsizing.applied import with_resizes
 from kube_sunset.rightsizing.horizontal import replay
@@ -74,7 +74,7 @@ def situation(items, usage=None, *, days=7, replicas=None, sizing=None, others=N
 
 
 def advised(*items, **given):
-    return rightsize(situation([BIG, *items], **given), Work(limit=0))
+    return rightsize(situation([BIG, *items], **given), SearchBudget(limit=0))
 
 
 def first(*items, **given):

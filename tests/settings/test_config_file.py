@@ -7,7 +7,7 @@ from pydantic import BaseModel
 
 from kube_sunset.model.errors import BadInputError
 from kube_sunset.model.policy import Policy
-from kube_sunset.model.policy.groups import GroupSettings
+from kube_sunset.model.policy.tables import GroupSettings
 from kube_sunset.service.config_file import parse_policy, policy_toml, read_policy
 
 CONFIG = """\

@@ -4,7 +4,7 @@ import pytest
 
 from kube_sunset.model.errors import BadInputError
 from kube_sunset.model.memory import GroupMemory, Memory
-from kube_sunset.service.state_file import read_state, write_state
+from kube_sunset.service.stored_files import read_state, write_state
 from tests.support.data import NOW
 
 MEMORY = Memory(

@@ -11,7 +11,7 @@ from kube_sunset.model.drain import DrainReport
 from kube_sunset.model.duration import after, duration_text, time_text
 from kube_sunset.model.memory import Memory
 from kube_sunset.model.node import Node
-from kube_sunset.model.policy.scale_down import ScaleDownSettings
+from kube_sunset.model.policy.tables import ScaleDownSettings
 from kube_sunset.model.reasons import Code, Reason
 from kube_sunset.model.situation import Situation
 from kube_sunset.model.units import counted

@@ -9,7 +9,7 @@ from kube_sunset.candidates.utilization import Meter
 from kube_sunset.model.drain import DrainReport
 from kube_sunset.model.groups import NodeGroup
 from kube_sunset.model.node import Node
-from kube_sunset.model.policy.scale_down import ScaleDownSettings
+from kube_sunset.model.policy.tables import ScaleDownSettings
 from kube_sunset.model.protection import protection
 from kube_sunset.model.reasons import Code, Reason
 from kube_sunset.model.requests import CPU, MEMORY

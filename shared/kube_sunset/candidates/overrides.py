@@ -8,8 +8,7 @@ from pydantic import ValidationError
 
 from kube_sunset.model.groups import NodeGroup
 from kube_sunset.model.node import Node
-from kube_sunset.model.policy.groups import GroupSettings
-from kube_sunset.model.policy.scale_down import ScaleDownSettings
+from kube_sunset.model.policy.tables import GroupSettings, ScaleDownSettings
 from kube_sunset.model.situation import Situation
 
 TAG_PREFIX = "k8s.io/cluster-autoscaler/node-template/autoscaling-options/"

@@ -7,8 +7,8 @@ from kube_sunset.model.drain import is_long_terminating
 from kube_sunset.model.frozen import Resources
 from kube_sunset.model.node import Node
 from kube_sunset.model.pod import Pod
-from kube_sunset.model.policy.scale_down import ScaleDownSettings
-from kube_sunset.model.requests import CPU, MEMORY, held
+from kube_sunset.model.policy.tables import ScaleDownSettings
+from kube_sunset.model.requests import CPU, MEMORY, requested_now
 from kube_sunset.model.situation import Situation
 
 
@@ -69,8 +69,8 @@ class Meter:
 
     def _requests(self, pod: Pod) -> Resources:
         if pod.statuses:
-            return held(pod)
+            return requested_now(pod)
         requests = self._by_spec.get(id(pod.spec))
         if requests is None:
-            requests = self._by_spec[id(pod.spec)] = held(pod)
+            requests = self._by_spec[id(pod.spec)] = requested_now(pod)
         return requests

@@ -30,8 +30,8 @@ from kube_sunset.report.text import dollars
 if TYPE_CHECKING:
     from kube_sunset.model.frozen import Document
     from kube_sunset.model.plan import Plan
+    from kube_sunset.model.search_budget import SearchBudget
     from kube_sunset.model.situation import Situation
-    from kube_sunset.model.work import Work
     from kube_sunset.report.outline import Block, Limit
 
 _OVER_LIMIT = 3
@@ -65,7 +65,7 @@ def plan(
 ) -> None:
     """Say which nodes to retire or swap, in which order, and what that saves."""
     from kube_sunset.model.rightsizing import ALL_REQUESTS, SHORTLIST
-    from kube_sunset.service.state_file import check_writable, write_state
+    from kube_sunset.service.stored_files import check_writable, write_state
 
     # A hypothetical run must not start the clocks of real nodes.
     state = None if assume_fixed else inputs.state
@@ -176,7 +176,7 @@ def _analysing(
     sizing: Sizing | None = None,
     *,
     usage: bool = False,
-) -> Iterator[tuple["Situation", "Work"]]:
+) -> Iterator[tuple["Situation", "SearchBudget"]]:
     """Read the inputs, show progress, and stop on request."""
     started = monotonic()
     progress = Progress()
@@ -189,12 +189,12 @@ def _analysing(
         # Python's own handler would wait for HiGHS or the scheduler kernel to return.
         # Nothing is written from here on, so there is nothing to tidy up.
         signal.signal(signal.SIGINT, signal.SIG_DFL)
-        from kube_sunset.model.work import Work
+        from kube_sunset.model.search_budget import SearchBudget
 
         deadline = stops.deadline
         yield (
             situation,
-            Work(
+            SearchBudget(
                 out_of_time=lambda: deadline is not None and monotonic() - started >= deadline,
                 progress=progress.report,
                 limit=stops.work_limit,

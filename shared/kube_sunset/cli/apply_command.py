@@ -52,7 +52,7 @@ def apply(
     from kube_sunset.service.catalog_file import read_catalog
     from kube_sunset.service.config_file import read_policy
     from kube_sunset.service.loading import annotations_read
-    from kube_sunset.service.plan_file import read_plan
+    from kube_sunset.service.stored_files import read_plan
 
     longest_wait, document = _duration(timeout), read_plan(plan)
     refuse_hypothetical(document)

@@ -2,13 +2,11 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 
-from kube_sunset.eviction.entry import FORCE, Entry
-from kube_sunset.eviction.queue import EvictionQueue
-from kube_sunset.eviction.ranking import candidate_sort
-from kube_sunset.eviction.validation import is_valid
+from kube_sunset.eviction.queue import EvictionQueue, is_valid
+from kube_sunset.eviction.ranking import FORCE, Entry, candidate_sort
 from kube_sunset.model.drain import spends
 from kube_sunset.model.pod import Pod
-from kube_sunset.model.policy.eviction import EvictionSettings
+from kube_sunset.model.policy.tables import EvictionSettings
 from kube_sunset.model.workloads import Budget
 
 Sort = Callable[[Iterable[Entry], EvictionSettings], list[Entry]]

@@ -1,9 +1,25 @@
-"""Katalyst's eviction queue: first in, first out, with each pod at most once."""
+"""Katalyst's eviction queue: first in, first out, each pod once, and the refused ones last."""
 
 from collections import OrderedDict
 from collections.abc import Iterable
 
-from kube_sunset.eviction.entry import Entry
+from kube_sunset.eviction.ranking import Entry, qos_level
+from kube_sunset.model.pod import MIRROR_ANNOTATION, Pod
+from kube_sunset.model.policy.tables import EvictionSettings
+
+_SOURCE_ANNOTATION = "kubernetes.io/config.source"
+_CRITICAL_PRIORITY = 2_000_000_000
+
+
+def is_valid(pod: Pod | None, settings: EvictionSettings) -> bool:
+    """Refuse a missing, critical or `system_cores` pod. Its namespace does not matter."""
+    if pod is None or (pod.spec.priority or 0) >= _CRITICAL_PRIORITY:
+        return False
+    return not pod.annotations or (
+        pod.annotations.get(_SOURCE_ANNOTATION, "api") == "api"
+        and MIRROR_ANNOTATION not in pod.annotations
+        and qos_level(pod, settings) != "system_cores"
+    )
 
 
 class EvictionQueue:

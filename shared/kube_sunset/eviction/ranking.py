@@ -1,12 +1,39 @@
-"""Katalyst's candidate sort, which puts first the pod most worth keeping."""
+"""Katalyst's QoS levels and its candidate sort, which puts first the pod most worth keeping."""
 
 import math
 from collections.abc import Callable, Iterable
-from typing import Any
+from typing import Any, get_args
 
-from kube_sunset.eviction.entry import FORCE, Entry
-from kube_sunset.eviction.qos import qos_level
-from kube_sunset.model.policy.eviction import EvictionSettings
+from kube_sunset.model.frozen import Record
+from kube_sunset.model.pod import Pod
+from kube_sunset.model.policy.tables import EvictionSettings, QosLevel
+
+QOS_ANNOTATION = "katalyst.kubewharf.io/qos_level"
+_LEVELS: tuple[QosLevel, ...] = get_args(QosLevel)
+
+
+def qos_level(pod: Pod, settings: EvictionSettings) -> QosLevel | None:
+    """Return None if the annotations name no valid level, or contradict each other."""
+    annotations = pod.annotations
+    stated = QOS_ANNOTATION in annotations
+    if stated or settings.qos_annotations:
+        for level in _LEVELS:
+            pairs = {QOS_ANNOTATION: level, **settings.qos_annotations.get(level, {})}
+            matches = [annotations[key] == pairs[key] for key in pairs if key in annotations]
+            if any(matches):
+                return level if all(matches) else None
+    return None if stated else "shared_cores"
+
+
+FORCE = "force"
+
+
+class Entry(Record, frozen=True):
+    pod: Pod
+    reason: str = ""
+    # `force`, `memory`, `cpu`, or anything else, such as `soft`.
+    scope: str = FORCE
+
 
 # The higher its value, the more a pod is worth keeping.
 Key = Callable[[Entry, EvictionSettings], Any]

@@ -2,11 +2,9 @@
 
 from collections.abc import Sequence
 
-from kube_sunset.expander.growth import Growth, find_growths
-from kube_sunset.expander.options import OptionBuilder
-from kube_sunset.expander.pricing import rate_pricing
-from kube_sunset.expander.scoring import preferred_cpus, rank_options
-from kube_sunset.model.expansion import Expansion, ExpansionOption, LeftOverPod
+from kube_sunset.expander.options import Growth, OptionBuilder, find_growths
+from kube_sunset.expander.scoring import preferred_cpus, rank_options, rate_pricing
+from kube_sunset.model.advice import Expansion, ExpansionOption, LeftOverPod
 from kube_sunset.model.pod import DEFAULT_SCHEDULER, Pod
 from kube_sunset.model.requests import requested
 from kube_sunset.model.situation import Situation

@@ -1,15 +1,33 @@
-"""Cluster Autoscaler's price score. The lowest wins."""
+"""Cluster Autoscaler's price score, of which the lowest wins. A pod's price here is no AWS cost."""
 
 import math
 from collections import Counter
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
-from kube_sunset.expander.pricing import STABILISATION_POD, PodPricing
-from kube_sunset.model.expansion import ExpansionOption, SkippedOption
+from kube_sunset.model.advice import ExpansionOption, SkippedOption
+from kube_sunset.model.frozen import FrozenMap, Resources
 from kube_sunset.model.node import Node
 from kube_sunset.model.pod import Pod
-from kube_sunset.model.requests import CPU, requested
+from kube_sunset.model.policy.tables import ExpanderSettings
+from kube_sunset.model.requests import CPU, EPHEMERAL_STORAGE, MEMORY, requested
+
+# Dollars an hour for a pod's requests, or None if it cannot be priced.
+PodPricing = Callable[[Resources], float | None]
+
+# Added to both sides of the ratio, so that tiny pods do not make it explode.
+STABILISATION_POD: Resources = FrozenMap({CPU: 500, MEMORY: 500 * 2**20})
+
+
+def rate_pricing(settings: ExpanderSettings) -> PodPricing:
+    rates = {
+        CPU: settings.cpu_rate / 1000,
+        MEMORY: settings.memory_rate / 2**30,
+        "nvidia.com/gpu": settings.gpu_rate,
+        EPHEMERAL_STORAGE: settings.storage_rate / 2**30,
+    }
+    return lambda requests: sum(rate * requests.get(name, 0) for name, rate in rates.items())
+
 
 _GPU_UNFITNESS = 1000.0
 _NEW_GROUP_PENALTY = 2

@@ -7,8 +7,8 @@ from typing import Any
 
 from kube_sunset.model.policy import Policy
 from kube_sunset.model.policy.presets import overlay
+from kube_sunset.model.search_budget import SearchBudget
 from kube_sunset.model.situation import Situation
-from kube_sunset.model.work import Work
 from kube_sunset.planner import tuning
 from kube_sunset.planner.pipeline import eventual_plan
 from kube_sunset.planner.problem import prepare
@@ -27,7 +27,7 @@ class Change:
 class Replanner:
     """Make it right after the first search, whose work says how many more can be afforded."""
 
-    def __init__(self, base: Solution, budget: Work) -> None:
+    def __init__(self, base: Solution, budget: SearchBudget) -> None:
         self._base, self._budget = base, budget
         settings, simulation = base.problem.situation.policy.plan, base.problem.simulation
         by_size = tuning.PODS_TO_REPLAN / (len(simulation.pods) + 1)
@@ -52,7 +52,7 @@ class Replanner:
         base = self._base
         earlier = None if change.nodes is None else Earlier(base.proposals, change.nodes)
         solution, _, _ = eventual_plan(
-            prepare(change.situation), Work(self._budget.out_of_time), earlier
+            prepare(change.situation), SearchBudget(self._budget.out_of_time), earlier
         )
         saving = round(solution.monthly_saving - base.monthly_saving, 2)
         left = monthly(Bill.today(base.problem.prices).hourly) - base.monthly_saving

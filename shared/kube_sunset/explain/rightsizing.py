@@ -21,9 +21,9 @@ from kube_sunset.model.rightsizing import (
     RightsizingSaving,
     UsageSaving,
 )
+from kube_sunset.model.search_budget import SearchBudget
 from kube_sunset.model.situation import Situation
 from kube_sunset.model.units import counted
-from kube_sunset.model.work import Work
 from kube_sunset.planner.pipeline import eventual_plan
 from kube_sunset.planner.problem import prepare
 from kube_sunset.planner.solution import Solution
@@ -60,7 +60,7 @@ class _Fleet(NamedTuple):
 class _Pricer:
     """Plans again. A search that was cut short compares with nothing, and gives None."""
 
-    def __init__(self, situation: Situation, work: Work) -> None:
+    def __init__(self, situation: Situation, work: SearchBudget) -> None:
         self.situation, self._work = replace(situation, memory=None), work
         self.warnings: list[str] = []
         self._today: _Fleet | None = None
@@ -168,7 +168,7 @@ def _cuts_by_value(
     ]
 
 
-def rightsize(situation: Situation, work: Work) -> Rightsizing:
+def rightsize(situation: Situation, work: SearchBudget) -> Rightsizing:
     cluster, history, pricer = situation.cluster, situation.history, _Pricer(situation, work)
     work.progress("Sizing requests from usage")
     resizes = recommend(situation)
@@ -197,7 +197,7 @@ def rightsize(situation: Situation, work: Work) -> Rightsizing:
     )
 
 
-def assume_resized(situation: Situation, ids: Sequence[str], work: Work) -> Situation:
+def assume_resized(situation: Situation, ids: Sequence[str], work: SearchBudget) -> Situation:
     """Make the changes that one of the IDs names, if any does."""
     if not {ALL_REQUESTS, SHORTLIST} & {*ids}:
         return situation

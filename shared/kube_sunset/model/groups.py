@@ -10,7 +10,7 @@ from kube_sunset.model.autoscaling import NodePool
 from kube_sunset.model.cloud import CloudFacts, CloudGroup
 from kube_sunset.model.node import COMPUTE_TYPE, MANAGED_GROUP, NODE_POOL, Node
 from kube_sunset.model.plan import GroupOwner, Scaler
-from kube_sunset.model.policy.groups import GroupSettings
+from kube_sunset.model.policy.tables import GroupSettings
 
 # Labels that differ between the nodes of one group.
 _OWN_LABEL = re.compile(r"/(hostname|zone|zone-id|instance-id|node)$")

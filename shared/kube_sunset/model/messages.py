@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import ConfigDict, Field, TypeAdapter
 
-from kube_sunset.model.expansion import Expansion
+from kube_sunset.model.advice import Expansion
 from kube_sunset.model.frozen import Document
 from kube_sunset.model.plan import Cost, DemandSummary, Eviction, FinalGroup, GroupSummary, Step
 from kube_sunset.model.rightsizing import Rightsizing

@@ -32,7 +32,7 @@ def scored(spec: PodSpec) -> Resources:
     )
 
 
-def held(pod: Pod, *, scoring: bool = False) -> Resources:
+def requested_now(pod: Pod, *, scoring: bool = False) -> Resources:
     """Return what a pod occupies now, which exceeds its spec while it is being shrunk."""
     spec = pod.spec
     if not pod.statuses:

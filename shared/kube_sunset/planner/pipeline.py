@@ -7,8 +7,8 @@ from kube_sunset.candidates.clock import apply_clock
 from kube_sunset.candidates.simulation import find_unneeded
 from kube_sunset.model.memory import Memory
 from kube_sunset.model.reasons import Reason
+from kube_sunset.model.search_budget import SearchBudget
 from kube_sunset.model.situation import Situation
-from kube_sunset.model.work import Work
 from kube_sunset.planner import timers, tuning
 from kube_sunset.planner.problem import Problem, prepare
 from kube_sunset.planner.search.partition import split
@@ -30,7 +30,7 @@ class Outcome:
     memory: Memory
 
 
-def plan(situation: Situation, budget: Work) -> Outcome:
+def plan(situation: Situation, budget: SearchBudget) -> Outcome:
     budget.progress("Applying the drain rules")
     problem = prepare(situation)
     budget.progress("Searching for the cheapest plan")
@@ -47,7 +47,7 @@ def plan(situation: Situation, budget: Work) -> Outcome:
 
 
 def eventual_plan(
-    problem: Problem, budget: Work, earlier: Earlier | None = None
+    problem: Problem, budget: SearchBudget, earlier: Earlier | None = None
 ) -> tuple[Solution, list[str], Mapping[str, tuple[Reason, ...]]]:
     """Return the plan with no timers, its nodes in the order that they go, and the passed over."""
     situation, selection = problem.situation, problem.selection
@@ -65,7 +65,7 @@ def eventual_plan(
     return solution, solution.retired, {}
 
 
-def solve(problem: Problem, budget: Work, earlier: Earlier | None = None) -> Solution:
+def solve(problem: Problem, budget: SearchBudget, earlier: Earlier | None = None) -> Solution:
     """Search each partition. The two simple strategies are rivals, so `best` is never dearer."""
     partitions, strategy = split(problem), problem.situation.policy.plan.strategy
     best = validated(problem, search(partitions, strategy, budget, earlier))

@@ -11,7 +11,7 @@ from kube_sunset.capacity.future import Future
 from kube_sunset.capacity.scenarios import list_scenarios
 from kube_sunset.drain.assess import assess_drain
 from kube_sunset.eviction.order import is_protected
-from kube_sunset.eviction.qos import qos_level
+from kube_sunset.eviction.ranking import qos_level
 from kube_sunset.model.drain import DrainReport
 from kube_sunset.model.offers import Offers
 from kube_sunset.model.reasons import Code, Reason

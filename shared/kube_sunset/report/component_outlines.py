@@ -2,9 +2,8 @@
 
 from collections.abc import Iterator
 
-from kube_sunset.model.expansion import Expansion, ExpansionOption
+from kube_sunset.model.advice import Expansion, ExpansionOption, NodeTable
 from kube_sunset.model.explanation import Explanation, PodExplanation
-from kube_sunset.model.node_table import NodeTable
 from kube_sunset.model.plan import Plan
 from kube_sunset.model.rightsizing import (
     ContainerAdvice,

@@ -12,7 +12,7 @@ from jinja2 import Environment, FunctionLoader, StrictUndefined
 
 from kube_sunset.model.cluster import Cluster
 from kube_sunset.model.plan import Addition, NodeVerdict, Plan
-from kube_sunset.model.requests import CPU, MEMORY, held
+from kube_sunset.model.requests import CPU, MEMORY, requested_now
 from kube_sunset.model.rightsizing import Rightsizing
 from kube_sunset.model.units import counted
 from kube_sunset.report import demand, rightsizing, summary, wording
@@ -104,7 +104,9 @@ def _node_map(plan: Plan, cluster: Cluster) -> dict[str, Any]:
             key = pod.key
             role = _HOLDS_NODE if key in holding else _DIES_WITH_NODE * pod.dies_with_node
             place = position[pod.node_name]
-            pods.append([printable(key), place, *_amounts(held(pod)), role, *moves.get(key, ())])
+            pods.append(
+                [printable(key), place, *_amounts(requested_now(pod)), role, *moves.get(key, ())]
+            )
     pods += [
         ["DaemonSet pods", position[addition.name], *_amounts(addition.requested), _DIES_WITH_NODE]
         for _, addition in added

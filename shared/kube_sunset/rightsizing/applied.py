@@ -12,7 +12,7 @@ from kube_sunset.model.cluster import Cluster
 from kube_sunset.model.frozen import FrozenMap
 from kube_sunset.model.history import RequestPeriod, WorkloadKey
 from kube_sunset.model.pod import Pod, PodSpec
-from kube_sunset.model.requests import held, requested
+from kube_sunset.model.requests import requested, requested_now
 from kube_sunset.model.rightsizing import UnfitPod
 from kube_sunset.model.situation import Situation
 from kube_sunset.model.units import amount_text
@@ -164,7 +164,7 @@ def _rehouse(cluster: Cluster, grown: list[Pod]) -> dict[str, Pod]:
 
 
 def grows(pod: Pod, spec: PodSpec) -> bool:
-    now = held(pod)
+    now = requested_now(pod)
     return any(amount > now.get(name, 0) for name, amount in requested(spec).items())
 
 
@@ -187,7 +187,7 @@ def unfit_pods(cluster: Cluster, specs: Mapping[str, PodSpec]) -> tuple[UnfitPod
 
 
 def _obstacle(simulation: Simulation, pod: Pod, spec: PodSpec) -> str | None:
-    home, now = simulation.node_index[pod.node_name], held(pod)
+    home, now = simulation.node_index[pod.node_name], requested_now(pod)
     free = simulation.free[:, home]
     room = dict(zip(simulation.resources, free.tolist(), strict=True))
     if all(

@@ -8,7 +8,7 @@ import numpy as np
 from kube_sunset.model.cluster import Cluster
 from kube_sunset.model.offers import Offer
 from kube_sunset.model.pod import Pod, PodSpec
-from kube_sunset.model.requests import held, requested, scored
+from kube_sunset.model.requests import requested, requested_now, scored
 from kube_sunset.scheduler.classes import PodClass, classify
 from kube_sunset.scheduler.kernel.native import lib
 from kube_sunset.scheduler.plugins.base import Plugin
@@ -119,7 +119,9 @@ class Compiled:
         for position, pod in enumerate(self.pods):
             if pod.statuses:
                 own = slots[of_pod[position]]
-                self.occupies[position] = rows.row(held(pod), held(pod, scoring=True), own)
+                self.occupies[position] = rows.row(
+                    requested_now(pod), requested_now(pod, scoring=True), own
+                )
         table = rows.table()
         self.resources = self.tables.resources.values
         self.amounts = np.array(table, dtype=np.int64).reshape(-1, len(self.resources) + 2)

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from datetime import UTC, datetime
 from pathlib import Path
 
-from kube_sunset.model.work import Work
+from kube_sunset.model.search_budget import SearchBudget
 from kube_sunset.serverless.analyze import AnalysisResult
 from kube_sunset.serverless.fleet import Target
 from kube_sunset.serverless.gathering import gather
@@ -38,7 +38,7 @@ def advise_cluster(
         run.store_inputs(situation, snapshot)
 
     reserve = seconds_left() * _RESERVED_SHARE
-    advice = analyse(situation, Work(out_of_time=lambda: seconds_left() <= reserve))
+    advice = analyse(situation, SearchBudget(out_of_time=lambda: seconds_left() <= reserve))
     run.store_results(situation, advice)
     announce_plan(outbox, run, situation, advice.plan, open_saving)
     announce_components(outbox, run, situation, advice)

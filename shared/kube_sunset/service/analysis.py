@@ -4,38 +4,38 @@ from collections.abc import Sequence
 
 from kube_sunset import advisor
 from kube_sunset.kube.assembly import collector_paused
-from kube_sunset.model.advice import Advice
-from kube_sunset.model.expansion import Expansion
+from kube_sunset.model.advice import Advice, Expansion, NodeTable
 from kube_sunset.model.explanation import Explanation
 from kube_sunset.model.memory import Memory
-from kube_sunset.model.node_table import NodeTable
 from kube_sunset.model.plan import Plan
 from kube_sunset.model.rightsizing import Rightsizing
+from kube_sunset.model.search_budget import SearchBudget
 from kube_sunset.model.situation import Situation
-from kube_sunset.model.work import Work
 from kube_sunset.pricing.caveats import price_warnings
 from kube_sunset.pricing.prices import Prices
 
 
-def analyse(situation: Situation, work: Work | None = None) -> Advice:
+def analyse(situation: Situation, work: SearchBudget | None = None) -> Advice:
     with collector_paused():
         return advisor.advise(situation, work)
 
 
-def plan(situation: Situation, work: Work, assume_fixed: Sequence[str] = ()) -> tuple[Plan, Memory]:
+def plan(
+    situation: Situation, work: SearchBudget, assume_fixed: Sequence[str] = ()
+) -> tuple[Plan, Memory]:
     return advisor.make_plan(situation, work, assume_fixed)
 
 
-def explain(situation: Situation, work: Work, target: str) -> tuple[Plan, Explanation]:
+def explain(situation: Situation, work: SearchBudget, target: str) -> tuple[Plan, Explanation]:
     return advisor.explain(situation, target, work)
 
 
-def list_nodes(situation: Situation, work: Work) -> tuple[Plan, NodeTable]:
+def list_nodes(situation: Situation, work: SearchBudget) -> tuple[Plan, NodeTable]:
     found, _ = plan(situation, work)
     return found, advisor.node_table(situation, found)
 
 
-def rightsize(situation: Situation, work: Work) -> Rightsizing:
+def rightsize(situation: Situation, work: SearchBudget) -> Rightsizing:
     return advisor.rightsize(situation, work)
 
 

@@ -8,7 +8,7 @@ from difflib import SequenceMatcher, get_close_matches
 from pydantic import BaseModel, ValidationError
 
 from kube_sunset.model.policy import Policy
-from kube_sunset.model.policy.groups import GroupSettings
+from kube_sunset.model.policy.tables import GroupSettings
 
 _LONGEST_SHOWN = 80
 

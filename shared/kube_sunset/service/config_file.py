@@ -12,8 +12,8 @@ from pydantic import BaseModel, ValidationError
 
 from kube_sunset.model.errors import BadInputError
 from kube_sunset.model.policy import Policy
-from kube_sunset.model.policy.groups import GroupSettings
 from kube_sunset.model.policy.presets import overlay
+from kube_sunset.model.policy.tables import GroupSettings
 from kube_sunset.service.config_faults import describe_fault, key_text
 
 LARGEST_CONFIG = 2**20

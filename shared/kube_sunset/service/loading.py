@@ -14,8 +14,7 @@ from kube_sunset.model.policy import Policy
 from kube_sunset.model.situation import Situation
 from kube_sunset.service.catalog_file import read_catalog
 from kube_sunset.service.config_file import read_policy
-from kube_sunset.service.state_file import read_state
-from kube_sunset.service.versioned_file import read_versioned
+from kube_sunset.service.stored_files import read_state, read_versioned
 
 # Durations are added to the time and taken from it, which must not leave datetime's range.
 _YEARS = range(2000, 3000)

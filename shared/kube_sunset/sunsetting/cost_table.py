@@ -2,9 +2,9 @@
 
 from collections.abc import Collection
 
+from kube_sunset.model.advice import NodeAmounts, NodeRow, NodeTable
 from kube_sunset.model.node import Node
-from kube_sunset.model.node_table import NodeAmounts, NodeRow, NodeTable
-from kube_sunset.model.requests import CPU, MEMORY, held
+from kube_sunset.model.requests import CPU, MEMORY, requested_now
 from kube_sunset.model.situation import Situation
 from kube_sunset.model.units import counted
 from kube_sunset.pricing.prices import Prices
@@ -19,7 +19,7 @@ def cost_table(situation: Situation, retired: Collection[str]) -> NodeTable:
 
 
 def _row(situation: Situation, node: Node, sunset: bool) -> NodeRow:
-    requests = [held(pod) for pod in situation.cluster.pods_by_node[node.name]]
+    requests = [requested_now(pod) for pod in situation.cluster.pods_by_node[node.name]]
     cpu, memory = (node.allocatable.get(name, 0) for name in (CPU, MEMORY))
     used_cpu, used_memory = (sum(each.get(name, 0) for each in requests) for name in (CPU, MEMORY))
     group = situation.group_by_node.get(node.name)

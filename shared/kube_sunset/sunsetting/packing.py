@@ -12,7 +12,7 @@ import numpy as np
 
 from kube_sunset.model.drain import DrainReport
 from kube_sunset.model.frozen import EMPTY
-from kube_sunset.model.work import Work
+from kube_sunset.model.search_budget import SearchBudget
 from kube_sunset.scheduler.arrays import CPU, MEMORY, PODS, Mask, ints
 from kube_sunset.scheduler.packing import empty_node
 from kube_sunset.scheduler.simulation import Simulation
@@ -37,7 +37,7 @@ def check_all_pods_at_a_time(
     *,
     group_of: Mapping[str, str] = EMPTY,
     accept: Callable[[], bool] | None = None,
-    work: Work | None = None,
+    work: SearchBudget | None = None,
 ) -> Packing:
     """Retire each source whose pods all fit on one other node, the tightest that takes them.
 
@@ -55,16 +55,18 @@ def check_each_pod_one_by_one(
     *,
     group_of: Mapping[str, str] = EMPTY,
     accept: Callable[[], bool] | None = None,
-    work: Work | None = None,
+    work: SearchBudget | None = None,
 ) -> Packing:
     """Retire each source whose pods, largest first, each fit on some node, fullest first."""
     return _PodByPod(simulation, drain, work).run(sources, spare or {}, group_of, accept)
 
 
 class _Check(ABC):
-    def __init__(self, simulation: Simulation, drain: DrainReport, work: Work | None) -> None:
+    def __init__(
+        self, simulation: Simulation, drain: DrainReport, work: SearchBudget | None
+    ) -> None:
         self.simulation = simulation
-        self.work = work or Work()
+        self.work = work or SearchBudget()
         self.drain = drain
         self.pods = simulation.cluster.pods
         self.open = simulation.open

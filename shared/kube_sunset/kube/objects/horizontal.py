@@ -15,7 +15,7 @@ from kube_sunset.kube.objects.pool import Pool
 from kube_sunset.kube.objects.resources import Quantity
 from kube_sunset.model import autoscaling
 from kube_sunset.model.errors import BadInputError
-from kube_sunset.model.quantity import parse_milli
+from kube_sunset.model.units import parse_milli
 from kube_sunset.model.workloads import Controller
 
 # autoscaling/v1 keeps what it has no field for in annotations, as JSON.

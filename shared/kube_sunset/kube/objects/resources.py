@@ -10,8 +10,8 @@ from kube_sunset.model.errors import BadInputError
 from kube_sunset.model.frozen import EMPTY, FrozenMap, Resources
 from kube_sunset.model.node import Node
 from kube_sunset.model.pod import Pod
-from kube_sunset.model.quantity import parse_milli
-from kube_sunset.model.requests import CPU, held, requested
+from kube_sunset.model.requests import CPU, requested, requested_now
+from kube_sunset.model.units import parse_milli
 from kube_sunset.model.workloads import Controller
 
 Quantity = str | Int64 | float
@@ -64,12 +64,12 @@ def check_sums(
     _check_sum("the DaemonSets request", daemons, 8)
     specs = Counter(pod.spec for pod in pods)
     requests = [(requested(spec), count) for spec, count in specs.items()]
-    requests += [(held(pod), 1) for pod in pods if pod.statuses]
+    requests += [(requested_now(pod), 1) for pod in pods if pod.statuses]
     if not _excess(requests, 1):
         return
     on_node = defaultdict(list)
     for pod in pods:
-        for amounts in {requested(pod.spec), held(pod)}:
+        for amounts in {requested(pod.spec), requested_now(pod)}:
             _check_sum(f"Pod {pod.key} requests", [(amounts, 1)], 1)
             on_node[pod.node_name].append((amounts, 1))
     for name in filter(None, on_node):

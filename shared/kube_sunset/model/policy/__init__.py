@@ -4,18 +4,20 @@ from typing import Any, Literal
 
 from pydantic import Field, model_validator
 
-from kube_sunset.model.policy.drain import DrainSettings
-from kube_sunset.model.policy.eviction import EvictionSettings
-from kube_sunset.model.policy.expander import ExpanderSettings
-from kube_sunset.model.policy.groups import GroupSettings
 from kube_sunset.model.policy.history import HistorySettings
-from kube_sunset.model.policy.planning import PlanSettings
 from kube_sunset.model.policy.presets import PRESETS, overlay
-from kube_sunset.model.policy.prices import PriceSettings
-from kube_sunset.model.policy.replacements import ReplacementSettings
 from kube_sunset.model.policy.rightsizing import RightsizingSettings
-from kube_sunset.model.policy.scale_down import ScaleDownSettings
 from kube_sunset.model.policy.section import Section
+from kube_sunset.model.policy.tables import (
+    DrainSettings,
+    EvictionSettings,
+    ExpanderSettings,
+    GroupSettings,
+    PlanSettings,
+    PriceSettings,
+    ReplacementSettings,
+    ScaleDownSettings,
+)
 
 
 class Policy(Section):

@@ -5,7 +5,7 @@ from fnmatch import fnmatchcase
 
 from kube_sunset.model.catalog import Catalog, InstanceType
 from kube_sunset.model.instance_name import InstanceName, parse_instance_name
-from kube_sunset.model.policy.replacements import ReplacementSettings
+from kube_sunset.model.policy.tables import ReplacementSettings
 
 # The oldest generation that AWS calls current, in the categories that suit any workload.
 _CURRENT_FROM = {"c": 5, "m": 5, "r": 5, "t": 3}

@@ -6,7 +6,7 @@ from itertools import count
 
 from kube_sunset.capacity.assessment import Shortfall
 from kube_sunset.capacity.needs import Need
-from kube_sunset.model.work import Work
+from kube_sunset.model.search_budget import SearchBudget
 from kube_sunset.planner import tuning
 from kube_sunset.planner.search.construction import first_proposals, further_proposals, is_loose
 from kube_sunset.planner.search.fleet_model import FleetModel
@@ -25,7 +25,7 @@ from kube_sunset.planner.search.trimming import (
 from kube_sunset.scheduler.trials import run_trials
 
 
-def cheapest(partition: Partition, work: float, budget: Work) -> list[Proposal]:
+def cheapest(partition: Partition, work: float, budget: SearchBudget) -> list[Proposal]:
     """Return proposals that held in every run and every scenario, the best first."""
     found: list[Proposal] = []
     for limits in _variants(partition):
@@ -52,7 +52,7 @@ def _variants(partition: Partition) -> Iterator[Limits]:
 
 
 class _Search:
-    def __init__(self, model: FleetModel, work: float, budget: Work) -> None:
+    def __init__(self, model: FleetModel, work: float, budget: SearchBudget) -> None:
         self._model, self._work, self._budget = model, work, budget
         problem = model.partition.problem
         self._seed, self._simulation = problem.situation.seed, problem.simulation

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from kube_sunset.model.work import Work
+from kube_sunset.model.search_budget import SearchBudget
 from kube_sunset.planner import tuning
 from kube_sunset.planner.search.buying import Buyer
 from kube_sunset.planner.search.filling import Filling
@@ -13,7 +13,7 @@ from kube_sunset.planner.search.proposal import Proposal
 from kube_sunset.scheduler.arrays import NOWHERE
 
 
-def first_proposals(model: FleetModel, budget: Work) -> Iterator[Proposal]:
+def first_proposals(model: FleetModel, budget: SearchBudget) -> Iterator[Proposal]:
     """Yield the likeliest to be good first."""
     for fleet in _fleets(model, tuning.FIRST_WASTES, budget):
         if not len(fleet.added):
@@ -33,7 +33,7 @@ def first_proposals(model: FleetModel, budget: Work) -> Iterator[Proposal]:
             return
 
 
-def further_proposals(model: FleetModel, budget: Work) -> Iterator[Proposal]:
+def further_proposals(model: FleetModel, budget: SearchBudget) -> Iterator[Proposal]:
     """Yield rivals to the first ones, for a partition that is too large for local search."""
     for fleet in _fleets(model, tuning.FURTHER_WASTES, budget):
         if not len(fleet.added):
@@ -44,7 +44,9 @@ def further_proposals(model: FleetModel, budget: Work) -> Iterator[Proposal]:
                 yield _bought(fleet, cautious=cautious)
 
 
-def _fleets(model: FleetModel, wastes: tuple[float, ...], budget: Work) -> Iterator[Proposal]:
+def _fleets(
+    model: FleetModel, wastes: tuple[float, ...], budget: SearchBudget
+) -> Iterator[Proposal]:
     for waste in wastes:
         if budget.may_continue() and (fleet := model.choose(waste)):
             yield fleet

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from kube_sunset.model.work import Work
+from kube_sunset.model.search_budget import SearchBudget
 from kube_sunset.planner import tuning
 from kube_sunset.planner.search.fleet_model import FleetModel
 from kube_sunset.planner.search.proposal import Proposal, eviction_price
@@ -14,7 +14,9 @@ from kube_sunset.scheduler.trials import Op
 class LocalSearch:
     """`work`, and what one run takes, are in the kernel's units."""
 
-    def __init__(self, model: FleetModel, work: float, work_per_run: float, budget: Work) -> None:
+    def __init__(
+        self, model: FleetModel, work: float, work_per_run: float, budget: SearchBudget
+    ) -> None:
         self._model, self._partition, self._gain = model, model.partition, model.gain
         self._work, self._work_per_run, self._budget = work, work_per_run, budget
         self._seed = self._partition.problem.situation.seed

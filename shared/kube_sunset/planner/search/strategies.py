@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from kube_sunset.model.work import Work
+from kube_sunset.model.search_budget import SearchBudget
 from kube_sunset.planner import tuning
 from kube_sunset.planner.search.cheapest import cheapest
 from kube_sunset.planner.search.limits import Limits
@@ -16,7 +16,10 @@ PACKINGS = {"all-at-once": check_all_pods_at_a_time, "one-by-one": check_each_po
 
 
 def search(
-    partitions: Sequence[Partition], strategy: str, budget: Work, earlier: Earlier | None = None
+    partitions: Sequence[Partition],
+    strategy: str,
+    budget: SearchBudget,
+    earlier: Earlier | None = None,
 ) -> list[list[Proposal]]:
     if not partitions:
         return []
@@ -32,7 +35,9 @@ def search(
     ]
 
 
-def _packed(partitions: Sequence[Partition], strategy: str, budget: Work) -> list[list[Proposal]]:
+def _packed(
+    partitions: Sequence[Partition], strategy: str, budget: SearchBudget
+) -> list[list[Proposal]]:
     """A packing says which nodes could go. It is cut off where it passes a limit."""
     problem = partitions[0].problem
     packing = PACKINGS[strategy](

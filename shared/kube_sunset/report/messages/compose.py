@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, TypeVar
 
-from kube_sunset.model.expansion import Expansion
+from kube_sunset.model.advice import Expansion
 from kube_sunset.model.messages import (
     BlockerSummary,
     Envelope,

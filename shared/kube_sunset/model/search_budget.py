@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 
 @dataclass
-class Work:
+class SearchBudget:
     """Counts the checkpoints that a search passes.
 
     `out_of_time` is the caller's clock. A run with `limit` set to an earlier run's `done`

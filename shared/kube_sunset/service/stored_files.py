@@ -1,0 +1,135 @@
+"""The versioned JSON files that kube-sunset writes and reads again: plans and its state."""
+
+import json
+import os
+import tempfile
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TypeVar
+
+from pydantic import ValidationError
+
+from kube_sunset.model.errors import BadInputError
+from kube_sunset.model.frozen import Document
+from kube_sunset.model.memory import Memory
+from kube_sunset.model.plan import Plan
+from kube_sunset.planner.groups import upgraded
+
+Stored = TypeVar("Stored", bound=Document)
+
+
+def read_versioned(
+    path: Path, model: type[Stored], *, noun: str, marker: str, largest: int, remedy: str
+) -> Stored:
+    """`marker` is a field that tells this kind of file from the others, which have versions too."""
+    try:
+        with path.open("rb") as file:
+            data = file.read(largest + 1)
+    except OSError as error:
+        raise BadInputError(f"{path}: cannot read the {noun}: {error.strerror}.") from error
+    if len(data) > largest:
+        raise BadInputError(f"{path}: not a {noun}: it is over {largest >> 20} MiB.")
+    try:
+        document = json.loads(data)
+    except (ValueError, RecursionError) as error:
+        cause = error if data.strip() else "it is empty"
+        raise BadInputError(f"{path}: the {noun} is corrupt: {cause}. {remedy}") from error
+
+    fields = document if isinstance(document, dict) else {}
+    version, known = fields.get("schema_version"), model.model_fields["schema_version"].default
+    if isinstance(version, int) and version > known:
+        raise BadInputError(
+            f"{path}: the {noun} has version {version}, and this kube-sunset reads "
+            f"version {known}. Upgrade kube-sunset."
+        )
+    if version != known or marker not in fields:
+        missing = marker if version == known else f"schema_version {known}"
+        raise BadInputError(f"{path}: not a {noun}: it has no {missing}.")
+    try:
+        return model.model_validate(document)
+    except ValidationError as error:
+        first = error.errors()[0]
+        where = ".".join(map(str, first["loc"]))
+        raise BadInputError(
+            f"{path}: the {noun} is corrupt at {where!r}: {first['msg']}. {remedy}"
+        ) from error
+
+
+LARGEST_PLAN = 256 * 2**20
+
+
+def read_plan(path: Path) -> Plan:
+    remedy = "`kube-sunset plan --output json` writes one."
+    plan = read_versioned(
+        path, Plan, noun="plan", marker="steps", largest=LARGEST_PLAN, remedy=remedy
+    )
+    if fault := _inconsistency(plan):
+        raise BadInputError(f"{path}: {fault}.")
+    return upgraded(plan)
+
+
+def _inconsistency(plan: Plan) -> str | None:
+    """Catch what an edit by hand may have broken."""
+    retired = {name for step in plan.steps for name in step.retire}
+    cordoned = {name for step in plan.steps for name in step.cordon}
+    if unknown := retired - {node.name for node in plan.nodes}:
+        return f"the plan retires {min(unknown)!r}, which is not among its nodes"
+    if kept := cordoned - retired:
+        return f"the plan cordons {min(kept)!r} and never retires it"
+    for verb, names in (
+        ("adds", [each.name for step in plan.steps for each in step.add]),
+        ("evicts", [each.key for step in plan.steps for each in step.evict]),
+        ("retires", [name for step in plan.steps for name in step.retire]),
+    ):
+        if twice := [name for name, count in Counter(names).items() if count > 1]:
+            return f"the plan {verb} {twice[0]!r} twice"
+    return None
+
+
+LARGEST_STATE = 16 * 2**20
+
+
+def read_state(path: Path) -> Memory:
+    """A file that does not exist yet is an empty memory."""
+    try:
+        return read_versioned(
+            path,
+            Memory,
+            noun="state file",
+            marker="unneeded_since",
+            largest=LARGEST_STATE,
+            remedy="Delete it to start every clock again.",
+        )
+    except BadInputError as error:
+        if isinstance(error.__cause__, FileNotFoundError):
+            return Memory()
+        raise
+
+
+def check_writable(path: Path) -> None:
+    """Raise now what `write_state` would raise only after the search."""
+    with _draft_beside(path):
+        pass
+
+
+def write_state(path: Path, memory: Memory) -> None:
+    """Replace the file in one step, so that a crash leaves either the old state or the new."""
+    with _draft_beside(path) as draft:
+        with draft.open("wb") as file:
+            file.write(memory.model_dump_json(indent=2).encode() + b"\n")
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(path.resolve())
+
+
+@contextmanager
+def _draft_beside(path: Path) -> Iterator[Path]:
+    parent = path.resolve().parent
+    try:
+        parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=parent, prefix=".kube-sunset-") as folder:
+            yield Path(folder, "state.json")
+    except OSError as error:
+        raise BadInputError(f"{path}: cannot write the state file: {error.strerror}.") from error
