@@ -91,6 +91,7 @@ def _described(
     undone = undone_groups(situation, simulation)
     moot = about_to_go(situation, problem.drain, gone) if undone else ()
     cost = cost_of(problem.prices, steps, lower_bound(problem))
+    from_requests, request_changes = rightsizing.further_saving(problem, work)
     return Plan(
         cost=split_saving(cost, problem.prices, steps, undone, moot),
         demand=demand_summary(now, eventual),
@@ -103,7 +104,8 @@ def _described(
         no_outage_monthly_cost=no_outage,
         blockers=blockers,
         curve=curve,
-        conditional_savings=conditional_savings(situation, fleet),
+        conditional_savings=(*from_requests, *conditional_savings(situation, fleet)),
+        request_changes=request_changes,
         displaced=tuple(
             sorted(k for k in problem.drain.expendable if pod_by_key[k].node_name in gone)
         ),

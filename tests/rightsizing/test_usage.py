@@ -22,7 +22,7 @@ from kube_sunset.model.frozen import FrozenMap
 from kube_sunset.model.history import PastContainer, RequestPeriod, pack_usage, usage_codes
 from kube_sunset.model.recording import joined, of_moment
 from kube_sunset.model.search_budget import SearchBudget
-from kube_sunset.report.formats import Terminal, render_rightsizing
+from kube_sunset.report.formats import Terminal, render_plan, render_rightsizing
 from kube_sunset.rightsizing.applied import with_resizes
 from kube_sunset.rightsizing.horizontal import replay
 from kube_sunset.rightsizing.recommending import recommend
@@ -342,6 +342,16 @@ def test_the_saving_is_in_nodes_and_a_plan_that_assumes_it_is_refused():
             refuse_hypothetical(plan)
     with pytest.raises(BadInputError, match="--prometheus or --history"):
         make_plan(replace(today, history=None), assume_fixed=["requests"])
+
+
+def test_a_plan_shows_the_further_saving_outside_its_total():
+    today = fleet()
+    plan, _ = make_plan(today)
+    further = plan.conditional_savings[0]
+    assert (plan.cost.monthly_saving, further.kind) == (0, "requests")
+    assert further.monthly_saving == pytest.approx(2 * 0.192 * 730)
+    page = render_plan(plan, today.cluster, "html", Terminal())
+    assert "Request now: 1600m" in page
 
 
 def test_new_requests_reach_every_template_the_hpa_and_the_quota():

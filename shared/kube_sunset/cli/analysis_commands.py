@@ -62,6 +62,13 @@ def plan(
             help="Exit with 3 if the plan saves more than this a month.",
         ),
     ] = None,
+    usage: Annotated[
+        bool | None,
+        typer.Option(
+            "--usage/--no-usage",
+            help="Estimate what requests from usage would save. Default: with --history only.",
+        ),
+    ] = None,
 ) -> None:
     """Say which nodes to retire or swap, in which order, and what that saves."""
     from kube_sunset.model.rightsizing import ALL_REQUESTS, SHORTLIST
@@ -69,7 +76,8 @@ def plan(
 
     # A hypothetical run must not start the clocks of real nodes.
     state = None if assume_fixed else inputs.state
-    usage = bool({ALL_REQUESTS, SHORTLIST} & {*(assume_fixed or ())})
+    if {ALL_REQUESTS, SHORTLIST} & {*(assume_fixed or ())}:
+        usage = True
     with _analysing(inputs, settings, stops, sizing, usage=usage) as (situation, work):
         from kube_sunset.service import analysis
 
@@ -175,7 +183,7 @@ def _analysing(
     stops: Stops,
     sizing: Sizing | None = None,
     *,
-    usage: bool = False,
+    usage: bool | None = False,
 ) -> Iterator[tuple["Situation", "SearchBudget"]]:
     """Read the inputs, show progress, and stop on request."""
     started = monotonic()
@@ -214,7 +222,7 @@ def _analysing(
 
 
 def _load(
-    inputs: Inputs, settings: Settings, sizing: Sizing, progress: Progress, *, usage: bool
+    inputs: Inputs, settings: Settings, sizing: Sizing, progress: Progress, *, usage: bool | None
 ) -> "Situation":
     from kube_sunset.service.loading import load_situation
 

@@ -9,10 +9,13 @@ import numpy as np
 
 from kube_sunset.explain.blockers.subjects import Inventory, Subject
 from kube_sunset.explain.replanning import Replanner
+from kube_sunset.explain.spare_room import estimated_bill
 from kube_sunset.model.errors import BadInputError
+from kube_sunset.model.plan import ConditionalSaving
 from kube_sunset.model.requests import CPU, MEMORY, requested
 from kube_sunset.model.rightsizing import (
     ALL_REQUESTS,
+    MOST_PODS_TO_ESTIMATE,
     SHORTLIST,
     ContainerAdvice,
     PricedChanges,
@@ -25,7 +28,7 @@ from kube_sunset.model.search_budget import SearchBudget
 from kube_sunset.model.situation import Situation
 from kube_sunset.model.units import counted
 from kube_sunset.planner.pipeline import eventual_plan
-from kube_sunset.planner.problem import prepare
+from kube_sunset.planner.problem import Problem, prepare
 from kube_sunset.planner.solution import Solution
 from kube_sunset.pricing.bill import Bill, monthly
 from kube_sunset.rightsizing import ranking
@@ -39,7 +42,7 @@ _PATCHABLE = ("Deployment", "StatefulSet", "DaemonSet", "CronJob")
 _MOST, _SHORTLIST_PLANS = 2 / 3, 4
 # OpenCost's rates for a millicore and a byte. They only order the cuts.
 _RATES = {CPU: 0.031611 / 1000, MEMORY: 0.004237 / 2**30}
-_CHARTED, _POINTS = 40, 84
+_CHARTED, _POINTS, _IN_A_PLAN = 40, 84, 4
 _LATE = "The deadline came before the recommendations were priced."
 
 
@@ -195,6 +198,30 @@ def rightsize(situation: Situation, work: SearchBudget) -> Rightsizing:
         usage_saving=usage_saving,
         history_days=round(history.days, 1) if history and history.containers else None,
     )
+
+
+def further_saving(
+    problem: Problem, work: SearchBudget
+) -> tuple[tuple[ConditionalSaving, ...], tuple[ContainerAdvice, ...]]:
+    """Return what a plan says of new requests: an estimate, with no search, and the first few."""
+    situation = problem.situation
+    if work.cut_short or len(situation.cluster.pods) > MOST_PODS_TO_ESTIMATE:
+        return (), ()
+    if not (changes := [each for each in recommend(situation) if each.changes]):
+        return (), ()
+    raised = [each for each in changes if each.priority.scale_up]
+    cuts = [each for each in _cuts_by_value(situation, changes)[0] if not each.priority.scale_up]
+    rows = _published(situation, raised[:_IN_A_PLAN] + cuts[:_IN_A_PLAN], ())
+    first = tuple(each for each in rows if each.requests)
+    today, resized = map(estimated_bill, (problem, prepare(with_resizes(situation, changes)[0])))
+    if not (today and resized) or (saving := today.monthly_saving(resized)) <= 0:
+        return (), first
+    condition = (
+        f"An estimate, with the requests of {counted(len(changes), 'workload')} set from their "
+        "usage. `kube-sunset rightsize` lists and prices the changes, and "
+        f"`--assume-fixed {ALL_REQUESTS}` shows the plan that assumes them."
+    )
+    return (ConditionalSaving(kind="requests", monthly_saving=saving, condition=condition),), first
 
 
 def assume_resized(situation: Situation, ids: Sequence[str], work: SearchBudget) -> Situation:

@@ -9,6 +9,7 @@ from kube_sunset.explain.replanning import Replanner
 from kube_sunset.model.plan import SpareRoom
 from kube_sunset.model.reasons import Code, ObjectRef
 from kube_sunset.planner import tuning
+from kube_sunset.planner.problem import Problem
 from kube_sunset.planner.search.fleet_model import FleetModel
 from kube_sunset.planner.search.limits import Limits
 from kube_sunset.planner.search.partition import split
@@ -63,14 +64,19 @@ def estimated_cost(solution: Solution, *codes: Code) -> float | None:
         if all(reason.code in codes for reason in problem.blocked.get(node.name, ()))
     )
     bare = replace(problem.among(free), capacity=problem.capacity.without(codes))
-    bill = Bill.today(bare.prices)
+    if (bill := estimated_bill(bare)) is None:
+        return None
+    return max(0, round(Bill.today(bare.prices).monthly_saving(bill) - solution.monthly_saving, 2))
+
+
+def estimated_bill(problem: Problem) -> Bill | None:
+    """The bill of the fleet that a search would start from."""
     fleets = [
-        FleetModel(Limits(each, each.needs)).choose(tuning.FIRST_WASTES[0]) for each in split(bare)
+        FleetModel(Limits(each, each.needs)).choose(tuning.FIRST_WASTES[0])
+        for each in split(problem)
     ]
     if not all(fleets):
         return None
-    retired = bare.names(node for fleet in fleets if fleet for node in fleet.retired)
-    added = (bare.simulation.offers[offer] for fleet in fleets if fleet for offer in fleet.added)
-    return max(
-        0, round(bill.monthly_saving(bill.after(retired, added)) - solution.monthly_saving, 2)
-    )
+    retired = problem.names(node for fleet in fleets if fleet for node in fleet.retired)
+    added = (problem.simulation.offers[offer] for fleet in fleets if fleet for offer in fleet.added)
+    return Bill.today(problem.prices).after(retired, added)

@@ -8,6 +8,7 @@ from pydantic import Field
 from kube_sunset.model.autoscaling import Consolidation
 from kube_sunset.model.frozen import Document
 from kube_sunset.model.reasons import ObjectRef, Reason, Verdict
+from kube_sunset.model.rightsizing import ContainerAdvice
 
 PLAN_VERSION = 1
 HistorySource = Literal["prometheus", "runs", "generated"]
@@ -155,7 +156,7 @@ class CurvePoint(Document):
 
 
 class ConditionalSaving(Document):
-    kind: Literal["arm64", "spot"]
+    kind: Literal["arm64", "spot", "requests"]
     monthly_saving: float
     condition: str
 
@@ -246,6 +247,9 @@ class Plan(Document):
     blockers: tuple[Blocker, ...] = ()
     curve: tuple[CurvePoint, ...] = ()
     conditional_savings: tuple[ConditionalSaving, ...] = ()
+    request_changes: tuple[ContainerAdvice, ...] = Field(
+        default=(), description="The first few that `rightsize` advises. The plan assumes none."
+    )
     displaced: tuple[str, ...] = Field(default=(), description="Expendable pods given no place.")
     assumed_fixed: tuple[str, ...] = ()
     hypothetical: bool = Field(default=False, description="Causes were assumed to be fixed.")

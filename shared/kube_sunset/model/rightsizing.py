@@ -10,6 +10,8 @@ from kube_sunset.model.units import amount_text
 ResizeAction = Literal["evict", "resize", "wait", "none"]
 # What `--assume-fixed` takes for every change of the advice from usage, and for its shortlist.
 ALL_REQUESTS, SHORTLIST = "requests", "requests-shortlist"
+# A plan reads usage, and estimates what new requests would save, for no more pods than this.
+MOST_PODS_TO_ESTIMATE = 5000
 NoteCode = Literal[
     "short-history",
     "recent-change",

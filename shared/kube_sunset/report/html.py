@@ -36,6 +36,8 @@ def render_html(plan: Plan, cluster: Cluster) -> str:
             wording=wording,
             charts=charts(plan.demand),
             demand=demand,
+            rightsizing=rightsizing,
+            advice=Rightsizing(message="", recommendations=plan.request_changes),
             unpriced=wording.unpriced_names(plan),
             step_rows=step_rows(plan, _STEPS),
             step_of={name: n for n, step in enumerate(plan.steps, 1) for name in step.retire},

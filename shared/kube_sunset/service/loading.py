@@ -11,6 +11,7 @@ from kube_sunset.model.cloud import CloudFacts
 from kube_sunset.model.cluster import Cluster
 from kube_sunset.model.errors import BadInputError
 from kube_sunset.model.policy import Policy
+from kube_sunset.model.rightsizing import MOST_PODS_TO_ESTIMATE
 from kube_sunset.model.situation import Situation
 from kube_sunset.service.catalog_file import read_catalog
 from kube_sunset.service.config_file import read_policy
@@ -32,7 +33,7 @@ def load_situation(
     state: Path | None = None,
     now: datetime | None = None,
     seed: int = 0,
-    usage: bool = False,
+    usage: bool | None = False,
     progress: Callable[[str], None] = lambda _: None,
 ) -> Situation:
     policy = read_policy(config, settings)
@@ -57,6 +58,8 @@ def load_situation(
     from kube_sunset.service.histories import load_history, matched
 
     now = situation.now
+    if usage is None:  # read it where that is quick, and a plan would use it
+        usage = bool(policy.history.file) and len(situation.cluster.pods) <= MOST_PODS_TO_ESTIMATE
     history = load_history(policy.history, now, kubeconfig, context, usage=usage, progress=progress)
     return replace(situation, history=matched(history, situation.cluster, now))
 
