@@ -1,4 +1,4 @@
-# Each target installs what it needs into .tools/ and .venv/. See docs/testing.md.
+# Each target installs what it needs into .tools/ and .venv/. See docs/develop/testing.md.
 
 PYTHON ?= python3
 UV_VERSION := 0.13.15

@@ -12,8 +12,8 @@ from tests.support.tools import chromium
 
 README = ROOT / "README.md"
 _SAMPLE_OUTPUT = re.compile(r"(?<=```text\n).*?(?=```)", re.DOTALL)
-# How many lines to show of the summary, assumptions, steps, nodes that stay and blockers.
-_LINES = (8, 3, 5, 4, 4)
+# How many lines to show of the summary, assumptions, steps, groups, kept nodes and blockers.
+_LINES = (8, 2, 4, 0, 4, 3)
 
 
 def _demo(*flags):
@@ -27,6 +27,7 @@ def _excerpt(table):
     kept = [
         [*lines[:count], *["..."] * (len(lines) > count)]
         for lines, count in zip(sections, _LINES, strict=False)
+        if count
     ]
     return "\n\n".join(map("\n".join, kept)) + "\n"
 

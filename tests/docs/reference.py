@@ -1,4 +1,4 @@
-"""`python -m tests.docs.reference` makes docs/reference.md and the message schema."""
+"""`python -m tests.docs.reference` makes docs/reference/settings.md and the message schema."""
 
 import json
 
@@ -11,7 +11,7 @@ from kube_sunset.model.policy.tables import GroupSettings
 from kube_sunset.model.reasons import Code
 from tests.support.data import ROOT
 
-PAGE = ROOT / "docs/reference.md"
+PAGE = ROOT / "docs/reference/settings.md"
 _OPENING = """\
 # Settings and reason codes
 

@@ -98,7 +98,7 @@ def test_examples_run(page, checkout, capsysbinary):
 
 
 def test_the_python_example_runs(checkout, capsys):
-    for block in blocks(ROOT / "docs/python-api.md", "python"):
+    for block in blocks(ROOT / "docs/reference/python-api.md", "python"):
         exec(block.content, {})
     assert re.match(r"\$\d+ a month\n", capsys.readouterr().out)
 
@@ -111,10 +111,15 @@ def test_links_lead_somewhere(page):
 
 
 def test_the_readme_leads_to_every_page():
-    reached = {README}
-    for _ in ("its table", "the index of a folder"):
-        reached |= {target for page in reached & {*PAGES} for target, _ in links(page)}
-    assert set(PAGES) <= reached
+    assert set(PAGES) <= {README, *(target for target, _ in links(README))}
+
+
+def test_the_architecture_page_names_real_files():
+    text = (ROOT / "docs/develop/architecture.md").read_text(encoding="utf-8")
+    paths = re.findall(r"`([\w/]+(?:/|\.py))`", text)
+    folders = (ROOT, ROOT / "shared/kube_sunset")
+    assert paths
+    assert [path for path in paths if not any((each / path).exists() for each in folders)] == []
 
 
 def test_the_readme_has_the_line_that_dumps_every_kind():
