@@ -11,7 +11,7 @@ import sys
 from collections import Counter
 
 from tests.support.api import condition, is_ready, owner, url, url_of, wait
-from tests.support.control_plane import ControlPlane
+from tests.support.control_plane import CONTROLLERS, ControlPlane
 from tests.support.data import CATALOG, SHAPES, read_items, read_rows
 from tests.support.objects import CORDON, GROUP, HOSTNAME, INSTANCE_TYPE, ZONE
 
@@ -157,13 +157,22 @@ class Replay:
         return [pod for pod in [*self.plane.pods.values()] if pod["spec"].get("nodeName") == node]
 
 
-def replay(items, plan, *, plane=None, catalog=SHAPES, patience=PATIENCE_S):
+def replay(
+    items, plan, *, plane=None, controllers=CONTROLLERS, catalog=SHAPES, patience=PATIENCE_S
+):
     """Replay a plan's JSON on an empty `plane`, or on a new one. See the result's `faults`."""
     if plane is None:
         with ControlPlane() as plane:
-            return replay(items, plan, plane=plane, catalog=catalog, patience=patience)
+            return replay(
+                items,
+                plan,
+                plane=plane,
+                controllers=controllers,
+                catalog=catalog,
+                patience=patience,
+            )
     plane.load(items)
-    plane.run()
+    plane.run(controllers)
     run = Replay(plane, catalog, patience)
     for step in plan["steps"]:
         run.step(step)
