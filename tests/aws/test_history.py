@@ -14,15 +14,11 @@ from tests.support.prometheus import write_series
 
 
 def latest_run(stack):
-    listed = stack.client("s3").list_objects_v2(Bucket=stack.bucket, Prefix="runs/1")["Contents"]
-    folder = max(each["Key"] for each in listed).rpartition("/")[0]
+    """Not from a listing: the runs of earlier tests can fill its first page."""
+    *_, path = (call.path for call in stack.gateway.calls if call.path.endswith("/plan.json"))
 
     def read(name):
-        return (
-            stack.client("s3")
-            .get_object(Bucket=stack.bucket, Key=f"{folder}/{name}")["Body"]
-            .read()
-        )
+        return stack.read(path.split("/", 2)[2].replace("plan.json", name))
 
     assert "history.zip" in shlex.split(read("reproduce.txt").decode())
     return parse_history(io.BytesIO(read("history.zip")), "stored"), read("config.toml").decode()

@@ -5,6 +5,7 @@ import json
 import ssl
 import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 # kind -> (API prefix, plural), in the order that a snapshot is loaded.
 KINDS = {
@@ -79,6 +80,8 @@ class Client:
         self.ca_file = ca_file
         self.token = token
         self._local = threading.local()
+        # For calls in bulk. Its threads last, and so do their connections.
+        self.pool = ThreadPoolExecutor(4)
 
     def call(self, method, path, body=None):
         """Return the status and the decoded reply. A PATCH is a merge patch."""

@@ -48,6 +48,7 @@ class ControlPlane(Client):
     def __enter__(self):
         with ExitStack() as self._servers:
             self._servers.callback(shutil.rmtree, self.dir)
+            self._servers.callback(self.pool.shutdown)
             self._start_api_server()
             self._servers = self._servers.pop_all()
         return self
@@ -106,6 +107,8 @@ class ControlPlane(Client):
         self.reset()
         for path in loading.other_collections(self):
             self.call("DELETE", path)
+        if not wait(lambda: not self.must("GET", loading.DEFINITIONS)["items"], 20):
+            raise RuntimeError("a custom kind cannot be deleted")
 
     def await_scheduler(self):
         """Wait until the scheduler has seen which nodes there are, and which are cordoned.

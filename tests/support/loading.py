@@ -1,9 +1,9 @@
 """Puts a snapshot into an API server, and takes everything out again."""
 
 import copy
-from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
-from tests.support.api import KINDS, url, url_of
+from tests.support.api import KINDS, url, url_of, wait
 
 _SERVER_SET = (
     "uid",
@@ -16,6 +16,7 @@ _SERVER_SET = (
 )
 # No controller that we run would write these. A budget's is there for servers with none.
 _KINDS_WITH_STATUS = ("Pod", "PersistentVolume", "PersistentVolumeClaim", "PodDisruptionBudget")
+DEFINITIONS = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions"
 _AT_ONCE = {"gracePeriodSeconds": 0, "propagationPolicy": "Background"}
 
 
@@ -26,10 +27,9 @@ def load(api, items):
     if unknown := {item["kind"] for item in items} - KINDS.keys():
         raise ValueError(f"cannot load {sorted(unknown)}")
     uids = {}
-    with ThreadPoolExecutor(6) as pool:
-        for kind in KINDS:
-            batch = [item for item in items if item["kind"] == kind]
-            list(pool.map(lambda item: _restore(api, item, uids), batch))
+    for kind in KINDS:
+        batch = [item for item in items if item["kind"] == kind]
+        list(api.pool.map(lambda item: _restore(api, item, uids), batch))
 
 
 def object_urls(api):
@@ -40,14 +40,21 @@ def clear(api, keep):
     """Delete every object whose URL is not in `keep`. No controller may be running."""
 
     def delete(item):
+        # Such as the Job controller's, which nobody is left to take off.
+        if item["metadata"].get("finalizers"):
+            api.call("PATCH", url_of(item), {"metadata": {"finalizers": None}})
         api.call("DELETE", url_of(item), _AT_ONCE)
         if item["kind"] == "Namespace":
             name = item["metadata"]["name"]
             api.must("PUT", f"{url_of(item)}/finalize", {"metadata": {"name": name}, "spec": {}})
 
-    with ThreadPoolExecutor(6) as pool:
-        for kind in reversed(KINDS):
-            list(pool.map(delete, [item for item in api.list(kind) if url_of(item) not in keep]))
+    def is_clear(kind):
+        added = [item for item in api.list(kind) if url_of(item) not in keep]
+        return not list(api.pool.map(delete, added))
+
+    for kind in reversed(KINDS):
+        if not wait(partial(is_clear, kind), 20):
+            raise RuntimeError(f"a {kind} cannot be deleted, and would be left to the next test")
 
 
 def other_collections(api):
@@ -60,7 +67,7 @@ def other_collections(api):
                 items = api.call("GET", f"{prefix}/{kind['name']}")[1].get("items", ())
                 for space in {item["metadata"]["namespace"] for item in items}:
                     yield f"{prefix}/namespaces/{space}/{kind['name']}"
-    yield "/apis/apiextensions.k8s.io/v1/customresourcedefinitions"
+    yield DEFINITIONS
 
 
 def _implied(items):
