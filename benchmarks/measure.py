@@ -64,7 +64,8 @@ def measure(*command: str | Path, environment: Mapping[str, str] | None = None) 
         return Run(*json.loads(usage.read_text()), done.stdout)
 
 
-def plan(*flags: str | Path) -> Planned:
+def plan(*flags: str | Path, demand: str = "now") -> Planned:
+    """The autoscalers' figures are for one moment, so that is what most benchmarks plan for."""
     fixed = ("--catalog", CATALOG, "--now", NOW.isoformat(), "--output", "json")
-    run = measure(KUBE_SUNSET, "plan", *fixed, *flags)
+    run = measure(KUBE_SUNSET, "plan", *fixed, "--demand", demand, *flags)
     return Planned(run.seconds, run.mib, run.output)

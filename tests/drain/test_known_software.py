@@ -67,6 +67,11 @@ BLOCKED = {
         KARPENTER,
         CONTROLLER,
     ),
+    "an unknown operator's task in a pool": (
+        [pod("p", "a", owner=resource("x.io/v1", "Run", "run", "default"), restartPolicy="Never")],
+        KARPENTER,
+        CONTROLLER,
+    ),
     "replicas in a pool": ([pod("im", "a", owner=LONGHORN)], KARPENTER, [Code.LOCAL_VOLUME]),
     "replicas": (
         [pod("im", "a", owner=LONGHORN, volumes=[{"name": "host", "hostPath": {"path": "/"}}])],

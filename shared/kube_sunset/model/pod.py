@@ -111,6 +111,8 @@ class PodSpec(Record, frozen=True, cache_hash=True):
     pod_milli_limits: Resources = EMPTY
     priority_class: str = ""
     has_deadline: bool = False
+    # Its restartPolicy is not Always, so it is meant to end.
+    runs_once: bool = False
 
 
 class ContainerStatus(Record, frozen=True):

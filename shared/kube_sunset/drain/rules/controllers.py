@@ -63,7 +63,9 @@ def controller_exemption(cohort: Cohort, facts: Facts) -> str | None:
     # A ConfigMap or the like owns a pod only to have it collected. A Spark driver makes new ones.
     if (owner := cohort.pod.owner) and owner.api_version == "v1" and owner.kind != "Pod":
         return None
-    return KARPENTER if facts.follows_karpenter(cohort.pod) else None
+    # An unknown operator may not start a task again, though it would replace a server.
+    is_task = cohort.pod.spec.runs_once and not (owner and owner.kind == "Pod")
+    return KARPENTER if facts.follows_karpenter(cohort.pod) and not is_task else None
 
 
 def _has_custom_controller(cohort: Cohort, facts: Facts) -> bool:

@@ -71,6 +71,7 @@ class PodSpec(Wire):
     priority: Int32 | None = None
     priority_class_name: str | None = None
     preemption_policy: str | None = None
+    restart_policy: str | None = None
     scheduler_name: str | None = None
     scheduling_gates: list[Wire] | None = None
     host_network: bool | None = None
@@ -165,6 +166,7 @@ def _pod_spec(spec: PodSpec, pool: Pool) -> pod.PodSpec:
         else spec.priority,
         may_preempt=spec.preemption_policy != "Never",
         scheduler_name=intern(spec.scheduler_name or pod.DEFAULT_SCHEDULER),
+        runs_once=spec.restart_policy in ("Never", "OnFailure"),
         gated=bool(spec.scheduling_gates),
         local_volumes=tuple([volume.name for volume in volumes if volume.is_local]),
         inline_disks=tuple([disk for v in volumes if (disk := v.inline_disk())]),

@@ -129,12 +129,14 @@ class _Search:
         share = (
             0 if had.resource is None else min(more / max(had.at_least, 1), tuning.MOST_SHORTFALL)
         )
+
+        def is_short(need: Need) -> bool:
+            # A large partition has no time to find the lacking resources one by one.
+            alike = need.resource == had.resource or (self._is_large and need.resource is not None)
+            return alike and need.scenario is had.scenario and need.weights @ had.weights > 0
+
         needs = [
-            need.raised(share)
-            if (need.scenario, need.resource) == (had.scenario, had.resource)
-            and need.weights @ had.weights
-            else need
-            for need in self._model.limits.needs
+            each.raised(share) if is_short(each) else each for each in self._model.limits.needs
         ]
         return [*needs, replace(had, at_least=had.at_least + more, proven=True)]
 
