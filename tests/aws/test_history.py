@@ -21,7 +21,9 @@ def latest_run(stack):
         return stack.read(path.split("/", 2)[2].replace("plan.json", name))
 
     assert "history.zip" in shlex.split(read("reproduce.txt").decode())
-    return parse_history(io.BytesIO(read("history.zip")), "stored"), read("config.toml").decode()
+    return parse_history(io.BytesIO(read("history.zip")), "stored", usage=True), read(
+        "config.toml"
+    ).decode()
 
 
 def test_with_no_prometheus_the_runs_are_the_history(stack):
@@ -35,7 +37,8 @@ def test_a_run_reads_prometheus_and_is_stored_without_it(stack, prometheus, item
     values = {int(time.time()) - 600: 1}
     owner = {"namespace": "x", "pod": "p", "owner_kind": "DaemonSet", "owner_name": "agent"}
     node = next(each["metadata"]["name"] for each in items if each["kind"] == "Node")
-    series = (("kube_pod_owner", owner), ("kube_node_info", {"node": node}))
+    used = ("container_memory_working_set_bytes", {"namespace": "x", "pod": "p", "container": "c"})
+    series = (used, ("kube_pod_owner", owner), ("kube_node_info", {"node": node}))
     write_series(
         prometheus, [(name, labels | {"cluster": "shop"}, values) for name, labels in series]
     )
@@ -44,6 +47,7 @@ def test_a_run_reads_prometheus_and_is_stored_without_it(stack, prometheus, item
     stack.run()
     history, config = latest_run(stack)
     assert (history.source, history.workloads[0].name) == ("prometheus", "agent")
+    assert [each.name for each in history.containers] == ["c"]
     assert prometheus not in config
 
 

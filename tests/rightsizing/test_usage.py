@@ -23,9 +23,12 @@ from kube_sunset.model.history import PastContainer, RequestPeriod, pack_usage, 
 from kube_sunset.model.recording import joined, of_moment
 from kube_sunset.model.search_budget import SearchBudget
 from kube_sunset.report.formats import Terminal, render_plan, render_rightsizing
+from kube_sunset.report.messages.compose import rightsize_message
+from kube_sunset.report.messages.email import render_email
 from kube_sunset.rightsizing.applied import with_resizes
 from kube_sunset.rightsizing.horizontal import replay
 from kube_sunset.rightsizing.recommending import recommend
+from tests.aws.test_messages import ORIGIN
 from tests.rightsizing.builders import advice, app, deployment, oom_killed, pods_of, vpa
 from tests.support import objects
 from tests.support.objects import hpa, node, resource
@@ -99,7 +102,7 @@ def quota(hard, used):
 
 
 CPU_CUT, MEMORY_CUT = {"cpu": "235m"}, {"memory": "354Mi"}
-UNKNOWN = np.nan
+UNKNOWN, EQUAL = np.nan, {"cpu": "900m", "memory": "1Gi"}
 
 
 def test_requests_cover_the_usage_and_the_settings_are_ordered():
@@ -135,6 +138,25 @@ def test_requests_cover_the_usage_and_the_settings_are_ordered():
             "recent-change",
         ),
         (web()[:1] + web(cpu=2000)[1:], {}, MEMORY_CUT, "recent-change"),
+        (web()[1:], {}, CPU_CUT, "heap"),
+        (web(), {"usage": used(restarts=1)}, {}, "restarts"),
+        (
+            web(cpu=900, limits=EQUAL),
+            {"usage": used(throttled_percent=2, pod_starts=0)},
+            {},
+            "start-up",
+        ),
+        (
+            web(),
+            {
+                "usage": used(
+                    memory_kills=at(5, 1),
+                    past={"requests": periods("memory", (0, MIB), (9, 2**30))},
+                )
+            },
+            {},
+            "memory-kill",
+        ),
         (web(), {"usage": used(throttled_percent=30)}, MEMORY_CUT, "throttled"),
         (
             web(),
@@ -352,6 +374,18 @@ def test_a_plan_shows_the_further_saving_outside_its_total():
     assert further.monthly_saving == pytest.approx(2 * 0.192 * 730)
     page = render_plan(plan, today.cluster, "html", Terminal())
     assert "Request now: 1600m" in page
+
+
+def test_a_message_carries_the_changes_and_is_shortened_to_whole_workloads():
+    found = rightsize(fleet())
+    message = rightsize_message(ORIGIN, found, for_people=True)
+    assert message.monthly_saving == found.usage_saving.everything.monthly_saving
+    assert "Deployment default/x, container app: cpu 1600m -> 50m" in render_email(message)
+    rows = [found.changes[0].model_copy(update={"name": f"w{at // 2}"}) for at in range(800)]
+    many = rightsize_message(
+        ORIGIN, found.model_copy(update={"recommendations": rows}), for_people=True
+    )
+    assert (many.truncated, len(many.rightsizing.recommendations)) == (True, 20)
 
 
 def test_new_requests_reach_every_template_the_hpa_and_the_quota():

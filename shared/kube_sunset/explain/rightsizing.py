@@ -141,15 +141,21 @@ def _saving(today: _Fleet, everything: PricedChanges, few: PricedChanges | None)
     return UsageSaving(
         monthly_bill_now=monthly(Bill.today(today.bill.prices).hourly),
         monthly_bill_planned=monthly(today.bill.hourly),
+        for_this_moment=_is_for_this_moment(today.bill.prices.situation),
         everything=everything,
         shortlist=few,
     )
 
 
+def _is_for_this_moment(situation: Situation) -> bool:
+    scaled = any(group.scaled_by != "nobody" for group in situation.groups.values())
+    return scaled or situation.policy.plan.demand == "now"
+
+
 def _cuts_by_value(
     situation: Situation, changes: Sequence[Resize]
 ) -> tuple[list[Resize], list[float]]:
-    """Order by what each frees at its most replicas. The scarcer resource counts for more."""
+    """Order by what each frees at the planned replicas. A scarce resource counts for more."""
     cluster, history = situation.cluster, situation.history
     assert history
     asked = [requested(pod.spec) for pod in cluster.pods]
@@ -160,10 +166,13 @@ def _cuts_by_value(
         for name, rate in _RATES.items()
     }
 
+    at_peak = not _is_for_this_moment(situation)
+
     def value(resize: Resize) -> float:
         old, new = requested(resize.spec), requested(resize.applied(resize.spec))
         freed = sum(weight * (old.get(n, 0) - new.get(n, 0)) for n, weight in weights.items())
-        return freed * max(int(history.replicas[resize.row].max()), len(resize.pods))
+        most = int(history.replicas[resize.row].max()) if at_peak else 0
+        return freed * max(most, len(resize.pods))
 
     valued = sorted(((value(each), each) for each in changes), key=lambda pair: -pair[0])
     return [each for worth, each in valued if worth > 0], [
@@ -252,12 +261,13 @@ def _why_no_usage(situation: Situation) -> str:
 def _summary(resizes: Sequence[Resize]) -> str:
     raised = sum(each.priority.scale_up for each in resizes)
     cut = sum(each.changes for each in resizes) - raised
-    if not (raised or cut):
-        return f"Change no request of the {counted(len(resizes), 'workload')} with usage."
-    return (
-        f"Of {counted(len(resizes), 'workload')} with usage, "
-        f"raise the requests of {raised:,} and cut those of {cut:,}."
-    )
+    actions = [
+        f"{verb} the requests of {counted(count, 'workload')}"
+        for verb, count in (("raise", raised), ("cut", cut))
+        if count
+    ]
+    text = " and ".join(actions) or "change no request"
+    return f"{text.capitalize()}, of {len(resizes):,} with usage."
 
 
 def _warnings(situation: Situation, changes: Sequence[Resize]) -> Iterator[str]:

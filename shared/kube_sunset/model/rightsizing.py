@@ -17,6 +17,7 @@ NoteCode = Literal[
     "recent-change",
     "memory-kill",
     "throttled",
+    "restarts",
     "start-up",
     "heap",
     "growing",
@@ -198,6 +199,9 @@ class PricedChanges(Document):
 class UsageSaving(Document):
     monthly_bill_now: float
     monthly_bill_planned: float = Field(description="After the plan for the requests of today.")
+    for_this_moment: bool = Field(
+        description="The bills are for the replicas of now, as where an autoscaler adds nodes."
+    )
     everything: PricedChanges
     shortlist: PricedChanges | None = Field(
         default=None, description="The few cuts that give most of it. Null if none was found."

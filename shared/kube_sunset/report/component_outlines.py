@@ -68,6 +68,9 @@ def rightsizing_outline(advice: Rightsizing, limit: Limit) -> Iterator[Block]:
             "that follows, run `kube-sunset plan --assume-fixed requests`."
         )
     yield from _usage_outline(advice, limit)
+    if advice.recommendations and advice.autoscalers:
+        yield Heading("What the VerticalPodAutoscalers recommend")
+        yield Line(f"{counted(len(advice.pods), 'pod')} due for an update.")
     if advice.saving:
         yield Line(vpa_sentence(advice.saving))
     yield from _vpa_outline(advice, limit)

@@ -31,7 +31,9 @@ def saving_sentences(saving: UsageSaving) -> list[str]:
         found.insert(
             0, f"With the {counted(few.changes, 'change')} of the shortlist, {_effect(few)}."
         )
-    if saving.monthly_bill_now:
+    if saving.for_this_moment:
+        found.append("Both plans are for the replicas of this moment, and other hours will differ.")
+    elif saving.monthly_bill_now:
         found.append(
             f"The bill is {dollars(saving.monthly_bill_now)} a month now, "
             f"{dollars(saving.monthly_bill_planned)} after the plan for today's requests, and "

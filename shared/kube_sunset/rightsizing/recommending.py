@@ -197,13 +197,22 @@ class _Recommender:
             for each in spec.containers + spec.init_containers
             for name in RESOURCES
         )
+        # Fargate makes a node of the size that the pod requests.
+        nodes = (self.cluster.node_by_name.get(pod.node_name) for pod in resize.pods)
+        on_fargate = any(node and node.is_fargate for node in nodes)
         heaps = dict(resize.controller.heaps if resize.controller else ())
         killed = {s.name for p in resize.pods for s in p.statuses if s.oom_killed_after is not None}
         for name, container in running_containers(spec).items():
             past = resize.past.get(name) or PastContainer(resize.row, name, self.no_usage)
             evidence = Evidence(
-                *(self.situation, self.history, past, self.history.usage_of(past), container),
-                *(heaps.get(name), guaranteed, name in killed),
+                self.situation,
+                self.history,
+                past,
+                self.history.usage_of(past),
+                container,
+                runtime=heaps.get(name),
+                guaranteed=guaranteed or on_fargate,
+                killed_now=name in killed,
             )
             resize.sizings += map(evidence.sizing, RESOURCES)
             used[name] = evidence.usage.cpu_total
@@ -259,6 +268,9 @@ class _Recommender:
                     "Its pods and its template differ in image or request: a rollout is under way, "
                     "or something resizes the pods.",
                 )
+            if resource == MEMORY and not (resize.controller and resize.controller.template):
+                message = f"Its {resize.key[1]} was not read, so a heap setting would go unseen."
+                sizing.forbid_cut("heap", message)
             if unseen_scaler:
                 message = "Its replicas vary, and no HorizontalPodAutoscalers were read."
                 sizing.withhold("hpa", message)

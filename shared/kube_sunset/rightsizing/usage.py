@@ -27,7 +27,7 @@ _HOUR, _DAY = timedelta(hours=1), timedelta(days=1)
 _LEAST_CPU = 25
 # With less than the first nothing is cut. With less than the second a weekday may be missing.
 _LEAST_DAYS, _WEEK_DAYS = 3, 6.5
-_THROTTLED_PERCENT = 10
+_THROTTLED_PERCENT, _MANY_RESTARTS = 10, 10
 # A run with fewer samples than this is mostly unseen.
 _SAMPLES_PER_RUN = 3
 _JVM_IMAGE = re.compile(
@@ -141,6 +141,7 @@ class Evidence:
     usage: Usage
     container: Container
     runtime: Runtime | None
+    # Its request is also all that it can get.
     guaranteed: bool
     # A pod's status says that it was last killed for memory.
     killed_now: bool
@@ -197,7 +198,8 @@ class Evidence:
     def _guard_cpu(self, sizing: Sizing, steps: np.ndarray) -> None:
         usage = self.usage
         throttled = percentile(np.nan_to_num(usage.throttled_percent[steps]), 95)
-        if throttled >= _THROTTLED_PERCENT:
+        # A Guaranteed pod's limit would fall with a cut, so any throttling counts there.
+        if throttled >= (1 if self.guaranteed else _THROTTLED_PERCENT):
             sizing.advised = max(sizing.advised, sizing.request)
             sizing.note(
                 "throttled",
@@ -225,9 +227,8 @@ class Evidence:
     def _guard_memory(self, sizing: Sizing, daily_peaks: Floats) -> None:
         kills = np.flatnonzero(self.usage.memory_kills > 0)
         if len(kills) or self.killed_now:
-            then = _amount_at(self.past.limits, MEMORY, kills[-1]) if len(kills) else 0
-            if not self.killed_now and 0 < then < sizing.limit:
-                message = f"It was killed for memory at an earlier limit of {sizing.text(then)}."
+            if not self.killed_now and (then := self._since_raised(sizing, int(kills[-1]))):
+                message = f"It was killed for memory when it had only {sizing.text(then)}."
                 sizing.forbid_cut("memory-kill", message)
             else:
                 # VPA's rule. Samples miss the last moments, when it had reached its limit.
@@ -244,6 +245,14 @@ class Evidence:
             growth = daily_peaks[-1] - daily_peaks[0]
             message = "Its peak has risen every day, so there is room for as much growth again."
             sizing.cut_no_lower(sizing.advised + growth, "growing", message)
+
+    def _since_raised(self, sizing: Sizing, kill: int) -> int:
+        """Return what it had at a kill, if it has more now. A size is the largest of its hour."""
+        before = kill - _HOUR // self.history.step
+        if limit := _amount_at(self.past.limits, MEMORY, before):
+            return limit if limit < (sizing.limit or math.inf) else 0
+        request = _amount_at(self.past.requests, MEMORY, before)
+        return request if request < sizing.request else 0
 
     def _guard_cut(self, sizing: Sizing, steps: np.ndarray) -> None:
         days = self._days(steps)
@@ -287,6 +296,17 @@ class Evidence:
             yield "short-history", "It runs too briefly for samples to show its peak."
         if (age := now - history.time_of(int(steps[-1]))) > _LEAST_DAYS * _DAY:
             yield "short-history", f"Its latest usage is {age.days} days old."
+        if (restarts := np.nansum(self.usage.restarts[-self._per_day :])) >= _MANY_RESTARTS:
+            yield (
+                "restarts",
+                f"It restarted {restarts:.0f} times in a day, so its usage may be low.",
+            )
+        never_started = np.fmax.reduce(self.usage.pod_starts) == 0
+        if self.guaranteed and sizing.resource == MEMORY and never_started:
+            yield (
+                "start-up",
+                "Its limit would fall too, and the history has seen no pod of it start.",
+            )
         last = len(history.observed) - 1
         if self._image_change and last - self._image_change < self._per_day:
             yield "recent-change", "Its image changed in the last day."

@@ -10,7 +10,7 @@ import msgspec
 
 from kube_sunset.aws.account import Account
 from kube_sunset.kube.client import Connection
-from kube_sunset.model.errors import BadInputError
+from kube_sunset.model.errors import BadInputError, SunsetError
 from kube_sunset.model.history import History
 from kube_sunset.model.policy.history import HistorySettings
 from kube_sunset.model.recording import joined, of_moment
@@ -67,18 +67,12 @@ def updated_history(
     if source.prometheus:
         client = prometheus_of(settings, source, connection)
         unread = min(max(now - old.end, timedelta()) + _OVERLAP, span) if old else span
-        affordable = _POD_DAYS_OF_USAGE / max(len(cluster.pods), 1)
-        usage = affordable >= _LEAST_USAGE
-        if usage and unread > affordable:
-            old, unread = (
-                _with(old, read_history(client, source.selector, now, unread), span),
-                affordable,
-            )
-        new = read_history(client, source.selector, now, unread, usage=usage)
+        new = read_history(client, source.selector, now, unread)
+        new = _with_usage(new, client, situation, unread)
         whole = not client.partial
     else:
         new = of_moment(situation, _RUN_STEP)
-    history = _with(old, new, span)
+    history = joined(old, new, span) if old else new
     if source.prometheus:
         checked = matched(with_coverage(history, source.days), cluster, now)
     else:
@@ -92,8 +86,19 @@ def updated_history(
     return checked
 
 
-def _with(old: History | None, new: History, span: timedelta) -> History:
-    return joined(old, new, span) if old else new
+def _with_usage(past: History, client: Client, situation: Situation, unread: timedelta) -> History:
+    """A plan needs no usage, so a failure to read it costs only the advice on requests."""
+    source = situation.policy.history
+    affordable = _POD_DAYS_OF_USAGE / max(len(situation.cluster.pods), 1)
+    if affordable < _LEAST_USAGE:
+        return past
+    try:
+        span = min(unread, affordable)
+        usage = read_history(client, source.selector, situation.now, span, usage=True)
+    except SunsetError as error:
+        return replace(past, warnings=(*past.warnings, f"The latest usage was not read: {error}"))
+    whole = joined(past, usage, timedelta(days=source.days))
+    return replace(whole, warnings=tuple(dict.fromkeys(past.warnings + usage.warnings)))
 
 
 def _stored(settings: AnalyzeSettings, key: str, cluster_uid: str) -> History | None:
