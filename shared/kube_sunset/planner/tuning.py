@@ -110,6 +110,8 @@ LARGE_HEAD_START = 2
 # A proposal's scenarios are tried after this many of its runs, within this many pods in all.
 SCENARIO_RUNS, SCENARIO_PODS = 12, 20_000
 VALIDATION_SCENARIO_RUNS = 2
+# Local search cannot see a scenario, so a solution that fails in one counts as this many slices.
+SHORTFALL_SLICES = 4
 
 # Evidence
 

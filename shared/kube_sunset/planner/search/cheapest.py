@@ -115,9 +115,12 @@ class _Search:
                 )
             if not goes_on or (mended and max(map(model.gain, mended)) >= model.gain(self._best)):
                 break
-        # Local search may improve on that one, if it is within the new limits.
-        best = replace(max(mended, key=self._model.gain), limits=self._model.limits)
-        self._best = best if best.is_allowed else Proposal.nothing(self._model.limits)
+        # Local search may improve on the best, under the new limits if it is within them.
+        own = max(mended, key=self._model.gain)
+        self._best = replace(own, limits=self._model.limits)
+        if not self._best.is_allowed:
+            self._model = FleetModel(own.limits)
+            self._best = own if own.is_allowed else Proposal.nothing(own.limits)
         return mended
 
     def _needs_after(self, shortfall: Shortfall, times: int) -> list[Need]:

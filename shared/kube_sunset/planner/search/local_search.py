@@ -91,7 +91,7 @@ class LocalSearch:
                 found.append(cheaper)
                 walker = self._walker(found[-1])
                 continue
-            failures += 1
+            failures += tuning.SHORTFALL_SLICES if result == Result.SOLVED else 1
             if result != Result.OUT_OF_WORK or failures % 3 == 0:
                 step = max(step / 3, least_step)
                 walker = self._walker(found[-1])
