@@ -28,9 +28,12 @@ demo-aws: dev-env $(CONDA_READY) $(SAM_READY)
 	@$(RUN) .venv/bin/python -m tests.aws.demo
 
 # Each worker starts one control plane, so two workers run at most two.
-PYTEST := -m pytest -n 2 --dist loadfile
+PYTEST := -m pytest -n 2
 
-test: lint tools test-lowest
+# The linters get one core while the tools download and the lowest versions are tried.
+test: dev-env
+	$(MAKE) -o dev-env lint & linting=$$!; $(MAKE) -o dev-env tools test-lowest; status=$$?; \
+		wait $$linting && exit $$status
 	$(RUN) .venv/bin/python $(PYTEST) $(ARGS)
 
 # Everything that needs no server, browser, build or long search.
