@@ -2,10 +2,12 @@
 
 import gc
 import os
+import re
 import sys
 
 import pytest
 from hypothesis import HealthCheck, settings
+from xdist.scheduler import LoadFileScheduling
 
 from tests.history.past import all_series
 from tests.support.control_plane import ControlPlane
@@ -45,6 +47,11 @@ settings.load_profile("repeatable")
 SLOW_FIXTURES = {"worker_plane", "shared_stack", "built", "prometheus", "browser"}
 # It leaves out these too, which are long searches and comparisons.
 SLOW_FILES = {"test_search.py", "test_large_pools.py", "test_against_reference.py"}
+# Files that one worker runs together, so that what they share is made once.
+TOGETHER = {
+    "the stack": r"tests/aws/(?!test_end_to_end)",
+    "the samples' plans": r"tests/(planning/test_search|replay/|kube/test_snapshots)",
+}
 
 
 @pytest.fixture(scope="session")
@@ -66,7 +73,7 @@ def prometheus(tmp_path_factory):
 def module_plane(worker_plane):
     """An API server that is empty when a file's tests begin."""
     yield worker_plane
-    worker_plane.scrub()
+    worker_plane.reset()
 
 
 @pytest.fixture
@@ -86,6 +93,15 @@ def pytest_collection_modifyitems(items):
     # The slow files go first, so that the workers finish together on the short ones.
     slow = {item.path for item in items if item.get_closest_marker("slow")}
     items.sort(key=lambda item: item.path not in slow)
+
+
+def pytest_xdist_make_scheduler(config, log):
+    class Scheduling(LoadFileScheduling):
+        def _split_scope(self, nodeid):
+            shared = (name for name, files in TOGETHER.items() if re.match(files, nodeid))
+            return next(shared, super()._split_scope(nodeid))
+
+    return Scheduling(config, log)
 
 
 def pytest_collection_finish():

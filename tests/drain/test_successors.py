@@ -223,7 +223,10 @@ def test_the_real_controllers_fail_the_same_jobs(plane):
         eviction = {"apiVersion": "policy/v1", "kind": "Eviction", "metadata": {"name": name}}
         plane.must("POST", url("Pod", case, name) + "/eviction", eviction)
         # As a kubelet would. A Job with a podFailurePolicy waits for this.
-        plane.call("PATCH", url("Pod", case, name) + "/status", {"status": {"phase": "Failed"}})
+        # The Job's back-off counts from the container's end, so that lies in the past.
+        ended = {"terminated": {"exitCode": 143, "finishedAt": "2020-01-01T00:00:00Z"}}
+        status = {"phase": "Failed", "containerStatuses": [{"name": "app", "state": ended}]}
+        plane.call("PATCH", url("Pod", case, name) + "/status", {"status": status})
     ours = {case: codes(items) for case, items in limits.items()}
     wait(lambda: ours == {case: outcome(case, name) for case, name in evicted.items()}, 40)
     assert ours == {case: outcome(case, name) for case, name in evicted.items()}

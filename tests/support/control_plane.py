@@ -4,6 +4,7 @@ etcd, kube-apiserver, kube-scheduler and kube-controller-manager are the upstrea
 No container runs: see `kubelets`.
 """
 
+import base64
 import json
 import os
 import re
@@ -15,6 +16,7 @@ import tempfile
 from contextlib import ExitStack
 from pathlib import Path
 
+import urllib3
 from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import rsa
 
@@ -100,15 +102,9 @@ class ControlPlane(Client):
         """Stop what `run` started and delete what was added, which is quicker than a new plane."""
         self._controllers.close()
         self._authenticator.judges.clear()
-        loading.clear(self, keep=self._built_in)
-
-    def scrub(self):
-        """Reset, and delete objects of the kinds that `load` does not know too."""
-        self.reset()
-        for path in loading.other_collections(self):
-            self.call("DELETE", path)
-        if not wait(lambda: not self.must("GET", loading.DEFINITIONS)["items"], 20):
-            raise RuntimeError("a custom kind cannot be deleted")
+        # In etcd, so that no kind is missed and no finalizer keeps an object for the next test.
+        while added := self._keys() - self._built_in:
+            self._etcd("txn", success=[{"request_delete_range": {"key": key}} for key in added])
 
     def await_scheduler(self):
         """Wait until the scheduler has seen which nodes there are, and which are cordoned.
@@ -147,6 +143,16 @@ class ControlPlane(Client):
         cluster = {"server": self.endpoint, "certificate-authority": str(self.ca_file)}
         token = self.token_for(user, groups)
         return self._write_kubeconfig(f"kubeconfig-{token}", cluster, {"token": token})
+
+    def _etcd(self, operation, **body):
+        reply = urllib3.request("POST", f"{self._etcd_url}/v3/kv/{operation}", json=body)
+        assert reply.status == 200, reply.data
+        return reply.json()
+
+    def _keys(self):
+        first, end = (base64.b64encode(key).decode() for key in (b"/registry/", b"/registry0"))
+        found = self._etcd("range", key=first, range_end=end, keys_only=True)
+        return {each["key"] for each in found["kvs"]}
 
     def _write_kubeconfig(self, name, cluster, user):
         config = {
@@ -197,6 +203,7 @@ class ControlPlane(Client):
         key.write_bytes(_private_key())
         tokens.write_text(f"{self.token},admin,admin,system:masters\n")
         client, peer = (f"http://127.0.0.1:{free_port()}" for _ in range(2))
+        self._etcd_url = client
         self._spawn(
             self._servers,
             "etcd",
@@ -205,6 +212,7 @@ class ControlPlane(Client):
             f"--advertise-client-urls={client}",
             f"--listen-peer-urls={peer}",
             "--unsafe-no-fsync",
+            "--max-txn-ops=100000",
         )
         log = self._spawn(
             self._servers,
@@ -225,12 +233,14 @@ class ControlPlane(Client):
             "--endpoint-reconciler-type=none",
             "--authorization-mode=RBAC",
             "--allow-privileged",
+            # Nothing here reads events, and each pod that moves would cause several.
+            "--runtime-config=/v1/events=false,events.k8s.io/v1=false",
             "--enable-priority-and-fairness=false",
             "--disable-admission-plugins=TaintNodesByCondition,StorageObjectInUseProtection",
         )
         if not wait(self._is_up, 180, 0.05):
             raise RuntimeError(f"kube-apiserver did not start:\n{log.read_text()[-2000:]}")
-        self._built_in = loading.object_urls(self)
+        self._built_in = self._keys()
 
     def _is_up(self):
         # The server makes its own namespaces and Service a moment after it says it is ready.

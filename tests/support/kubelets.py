@@ -55,7 +55,9 @@ class Kubelets:
         if change == "ADDED":
             self.born.append(uid)
         if pod["metadata"].get("deletionTimestamp"):
-            self._workers.submit(self._finish_off, pod)
+            # With no grace left, it is going already, or a finalizer holds it.
+            if pod["metadata"].get("deletionGracePeriodSeconds"):
+                self._workers.submit(self._finish_off, pod)
         elif pod["spec"].get("nodeName") and pod["status"]["phase"] == "Pending":
             patch = {"status": _running(pod)}
             self._workers.submit(self._api.call, "PATCH", f"{url_of(pod)}/status", patch)
@@ -70,7 +72,7 @@ class Kubelets:
         # The successor has the same name. If it appears before the disruption controller
         # has seen this pod terminate, it counts as disrupted for two minutes.
         if owner(pod).get("kind") == "StatefulSet":
-            wait(lambda: self._stopped or noticed(), 30)
+            wait(lambda: self._stopped or noticed(), 30, 0.03)
         options = {"gracePeriodSeconds": 0, "preconditions": {"uid": meta["uid"]}}
         self._api.call("DELETE", url_of(pod), options)
 
