@@ -76,11 +76,13 @@ def test_the_published_schema_is_the_codes():
 
 @pytest.mark.parametrize(("count", "truncated"), [(3, False), (5000, True)])
 def test_every_kind_fits_sns_and_the_schema(count, truncated):
+    validator = jsonschema.validators.validator_for(SCHEMA)(SCHEMA)
+    validator.check_schema(SCHEMA)
     for message in messages_of(count):
         encoded = message.model_dump_json()
         assert len(encoded.encode()) < 250_000
         assert message.truncated == truncated, message.kind
-        jsonschema.validate(json.loads(encoded), SCHEMA)
+        validator.validate(json.loads(encoded))
         assert MESSAGE.validate_json(encoded) == message
 
 

@@ -4,8 +4,10 @@ import gzip
 import io
 import json
 from dataclasses import replace
+from functools import cache
 from itertools import groupby
 
+import msgspec
 import pytest
 import yaml
 
@@ -31,7 +33,7 @@ def raw_lists(items):
 
 
 def indented(value):
-    return json.dumps(value, indent=4, sort_keys=True) + "\n"
+    return msgspec.json.format(json.dumps(value, sort_keys=True), indent=4) + "\n"
 
 
 def as_yaml(value):
@@ -59,11 +61,17 @@ def test_every_layout(read, form):
     assert read(FORMS[form](ITEMS)) == CLEAN
 
 
+@cache
+def part_of_shop(count):
+    items = read_items(cluster_path("shop"))[:count]
+    return items, cluster_from_objects(items)
+
+
 @pytest.mark.parametrize("form", FORMS)
 def test_every_layout_when_it_is_read_in_many_stretches(read, monkeypatch, form):
-    items = read_items(cluster_path("shop"))[: 80 if "yaml" in form else None]
+    items, clean = part_of_shop(80 if "yaml" in form else None)
     monkeypatch.setattr(files, "BLOCK_BYTES", 4099)
-    cluster, clean = read(FORMS[form](items)), cluster_from_objects(items)
+    cluster = read(FORMS[form](items))
     assert replace(cluster, partial=False, warnings=clean.warnings) == clean
 
 

@@ -11,7 +11,7 @@ from kube_sunset.model.errors import BadInputError
 from kube_sunset.model.selectors import selects_node, tolerated
 from kube_sunset.service.snapshots import write_snapshot
 from tests.kube import every_kind
-from tests.planning.plans import plan
+from tests.planning.plans import plan, sample_plan
 from tests.support import objects as make
 from tests.support.data import cluster_path, read_items
 
@@ -92,7 +92,7 @@ def test_aliases_sort_as_the_names_did(snapshot, read):
 def test_an_anonymous_snapshot_keeps_the_saving(snapshot):
     items = read_items(cluster_path("shop"))
     masked = json.loads(snapshot(items, anonymize=True)[1])["items"]
-    saving = plan(items, replace=True, effort=1).cost.monthly_saving
+    saving = sample_plan("shop", True).cost.monthly_saving
 
     assert saving > 0
     assert plan(masked, replace=True, effort=1).cost.monthly_saving == pytest.approx(saving)

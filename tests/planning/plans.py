@@ -1,7 +1,10 @@
 """Short ways to plan a hand-made cluster and to read the result."""
 
+from functools import cache
+
 from kube_sunset.advisor import make_plan
 from tests.support import objects as k8s
+from tests.support.data import cluster_path, read_items
 
 PINNED = {"cluster-autoscaler.kubernetes.io/scale-down-disabled": "true"}
 
@@ -9,6 +12,12 @@ PINNED = {"cluster-autoscaler.kubernetes.io/scale-down-disabled": "true"}
 def plan(items, groups=None, work=None, **settings):
     settings = {"replace": False, "priced_blockers": 0, "effort": 0.2} | settings
     return make_plan(k8s.situation(items, plan=settings, groups=groups or {}), work)[0]
+
+
+@cache
+def sample_plan(name, replace):
+    """A full search. conftest.py gives the files that use it to one worker."""
+    return plan(read_items(cluster_path(name)), replace=replace, effort=1)
 
 
 def retired(result):

@@ -1,19 +1,13 @@
 import copy
 import random
-from functools import cache
 
 import pytest
 
 from kube_sunset.planner.recheck import check_steps
-from tests.planning.plans import added, evicted, plan, retired
+from tests.planning.plans import added, evicted, plan, retired, sample_plan
 from tests.scheduler.random_clusters import random_cluster
 from tests.support import objects as k8s
 from tests.support.data import FIGURES, SHAPES, cluster_path, read_items
-
-
-@cache
-def sample_plan(name, replace):
-    return plan(read_items(cluster_path(name)), replace=replace, effort=1)
 
 
 @pytest.mark.parametrize("name", ["shop", "platform", "lumpy"])

@@ -2,7 +2,8 @@
 
 import pytest
 
-from tests.replay.plans import plan_for, plan_for_case
+from tests.planning.plans import sample_plan
+from tests.replay.plans import plan_for_case
 from tests.support.data import ANSWERS, FIGURES, case_path, cluster_path, read_items
 from tests.support.replay import replay
 
@@ -17,6 +18,6 @@ def test_small_case(plane, name):
 @pytest.mark.parametrize(("replace", "peer"), [(False, "ca_tuned"), (True, "karpenter")])
 def test_shop_ends_no_dearer_than_under_an_autoscaler(plane, replace, peer):
     items = read_items(cluster_path("shop"))
-    result = replay(items, plan_for(items, replace=replace, priced_blockers=0), plane=plane)
+    result = replay(items, sample_plan("shop", replace).model_dump(mode="json"), plane=plane)
     assert result["faults"] == []
     assert result["hourly_after"] <= float(FIGURES["shop"][peer])

@@ -1,6 +1,7 @@
 """The page, in a real browser."""
 
 import re
+from contextlib import ExitStack
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
@@ -22,25 +23,42 @@ def browser():
         yield playwright.chromium.launch(executable_path=chromium())
 
 
+@pytest.fixture(scope="module")
+def tab(browser):
+    """One for each set of options, since a new one starts a process."""
+    tabs = {}
+
+    def with_options(**options):
+        if (key := repr(options)) not in tabs:
+            tabs[key] = browser.new_page(offline=True, **options)
+            tabs[key].set_default_timeout(PATIENCE_MS)
+        return tabs[key]
+
+    return with_options
+
+
 @pytest.fixture
-def show(browser, tmp_path):
+def show(tab, tmp_path):
     """Opens a plan, and fails the test if the page logs an error or asks for anything else."""
-    file, contexts, problems = tmp_path / "plan.html", [], []
+    file, problems = tmp_path / "plan.html", []
+    listeners = {
+        "pageerror": lambda error: problems.append(error),
+        "console": lambda message: problems.append(message.text),
+        "request": lambda request: request.url == file.as_uri() or problems.append(request),
+    }
 
     def open_page(plan, cluster, **options):
         file.write_bytes(render_html(plan, cluster).encode())
-        contexts.append(browser.new_context(offline=True, **options))
-        page = contexts[-1].new_page()
-        page.set_default_timeout(PATIENCE_MS)
-        page.on("pageerror", problems.append)
-        page.on("console", lambda message: problems.append(message.text))
-        page.on("request", lambda request: request.url == file.as_uri() or problems.append(request))
+        page = tab(**options)
+        for event, listener in listeners.items():
+            page.on(event, listener)
+            afterwards.callback(page.remove_listener, event, listener)
+        afterwards.callback(page.emulate_media, media="null")
         page.goto(file.as_uri())
         return page
 
-    yield open_page
-    for context in contexts:
-        context.close()
+    with ExitStack() as afterwards:
+        yield open_page
     assert problems == []
 
 

@@ -2,6 +2,7 @@
 
 import random
 from collections import Counter
+from functools import cache
 
 import pytest
 
@@ -14,10 +15,15 @@ from tests.scheduler.twin import Twin
 SEEDS = range(60)
 
 
-def random_twin(seed):
+@cache
+def cluster_and_offers(seed):
     version = "v1.36.2" if seed % 3 == 0 else "v1.34.3"
     offers = [random_offer(2 * seed + index, version) for index in range(2)]
-    return Twin(cluster_from_objects(random_cluster(seed, version=version)), offers)
+    return cluster_from_objects(random_cluster(seed, version=version)), offers
+
+
+def random_twin(seed):
+    return Twin(*cluster_and_offers(seed))
 
 
 def movable(twin):

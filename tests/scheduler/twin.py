@@ -55,8 +55,7 @@ class Twin:
         mask = self.simulation.feasible(position).tolist()
         assert mask == [name in fast for name in self._names()]
         assert fast.keys() == slow.keys(), (key, sorted(fast), self._failures(pod))
-        working = (key, fast, scores.scores_by_plugin(self.world, pod))
-        assert fast == slow, working
+        assert fast == slow, (key, fast, scores.scores_by_plugin(self.world, pod))
         self.undo(mark)
         return slow
 

@@ -4,6 +4,7 @@ import gc
 import threading
 from functools import cache
 
+from moto.core import responses
 from moto.moto_server.werkzeug_app import DomainDispatcherApplication, create_backend_app
 from werkzeug.test import EnvironBuilder, run_wsgi_app
 
@@ -34,6 +35,8 @@ class Moto(Server):
 
 if __name__ == "__main__":
     gc.set_threshold(100_000)
+    # It inspects the service's class at each call.
+    responses.method_names_from_class = cache(responses.method_names_from_class)
     server = Moto()
     print(server.url, flush=True)
     server.serve_forever()

@@ -1,8 +1,5 @@
 """What a pod requests, one resource at a time."""
 
-import math
-from fractions import Fraction
-
 SCORING_DEFAULTS = {"cpu": 100, "memory": 200 * 2**20 * 1000}
 
 
@@ -34,7 +31,7 @@ def amount(pod, resource, scoring=False):
     if resource in ("cpu", "memory") or resource.startswith("hugepages-"):
         total = spec.pod_milli_requests.get(resource, total)
     total += spec.milli_overhead.get(resource, 0)
-    return total if resource == "cpu" else math.ceil(Fraction(total, 1000))
+    return total if resource == "cpu" else -(-total // 1000)
 
 
 def used(world, node, resource, scoring=False):

@@ -92,7 +92,11 @@ FILTERS = {
 
 
 def failures(world, pod, node):
-    """Return the filters that reject a node, with or without the pods nominated to it."""
+    return list(_objectors(world, pod, node))
+
+
+def _objectors(world, pod, node):
+    """Yield the filters that reject a node, with or without the pods nominated to it."""
     crowded = world
     for other in world.pods.values():
         nominated = other.nominated_node == node.name and not other.node_name
@@ -100,10 +104,10 @@ def failures(world, pod, node):
         if nominated and important and other.key != pod.key:
             crowded = crowded.place(other.key, node.name)
     worlds = [world] if crowded is world else [world, crowded]
-    return [
-        name for name, passes in FILTERS.items() if not all(passes(w, pod, node) for w in worlds)
-    ]
+    for name, passes in FILTERS.items():
+        if not all(passes(each, pod, node) for each in worlds):
+            yield name
 
 
 def feasible(world, pod):
-    return [node for node in world.nodes.values() if not failures(world, pod, node)]
+    return [node for node in world.nodes.values() if not any(_objectors(world, pod, node))]

@@ -1,6 +1,8 @@
 """The state that the reference scheduler reads, and the changes that a plan makes to it."""
 
+from collections import defaultdict
 from dataclasses import dataclass
+from functools import cached_property
 
 from msgspec.structs import replace
 
@@ -24,7 +26,14 @@ class World:
         return cls(cluster, cluster.node_by_name, cluster.pod_by_key)
 
     def on(self, node):
-        return [pod for pod in self.pods.values() if pod.node_name == node.name]
+        return self._by_node[node.name]
+
+    @cached_property
+    def _by_node(self):
+        found = defaultdict(list)
+        for pod in self.pods.values():
+            found[pod.node_name].append(pod)
+        return found
 
     def residents(self):
         return [(pod, node) for node in self.nodes.values() for pod in self.on(node)]
