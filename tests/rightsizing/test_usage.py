@@ -5,6 +5,7 @@ import io
 import json
 import math
 import shlex
+import subprocess
 from dataclasses import replace
 from datetime import timedelta
 
@@ -21,10 +22,12 @@ from kube_sunset.model.errors import BadInputError, SunsetError
 from kube_sunset.model.frozen import FrozenMap
 from kube_sunset.model.history import PastContainer, RequestPeriod, pack_usage, usage_codes
 from kube_sunset.model.recording import joined, of_moment
+from kube_sunset.model.rightsizing import RightsizingSaving
 from kube_sunset.model.search_budget import SearchBudget
 from kube_sunset.report.formats import Terminal, render_plan, render_rightsizing
 from kube_sunset.report.messages.compose import rightsize_message
 from kube_sunset.report.messages.email import render_email
+from kube_sunset.report.rightsizing import sections, vpa_sentence
 from kube_sunset.rightsizing.applied import with_resizes
 from kube_sunset.rightsizing.horizontal import replay
 from kube_sunset.rightsizing.recommending import recommend
@@ -32,6 +35,7 @@ from tests.aws.test_messages import ORIGIN
 from tests.rightsizing.builders import advice, app, deployment, oom_killed, pods_of, vpa
 from tests.support import objects
 from tests.support.objects import hpa, node, resource
+from tests.support.tools import tool
 
 MIB, DAY, STEP = 2**20, 48, timedelta(minutes=30)
 WEEK = 7 * DAY
@@ -138,7 +142,25 @@ def test_requests_cover_the_usage_and_the_settings_are_ordered():
             "recent-change",
         ),
         (web()[:1] + web(cpu=2000)[1:], {}, MEMORY_CUT, "recent-change"),
+        (
+            web(limits={"cpu": "1"})[:1] + web(limits={"cpu": "2"})[1:],
+            {},
+            MEMORY_CUT,
+            "recent-change",
+        ),
         (web()[1:], {}, CPU_CUT, "heap"),
+        (
+            [*web(cpu=100), limit_range(type="Container", default={"cpu": "150m"})],
+            {},
+            {"cpu": "150m"} | MEMORY_CUT,
+            "limit",
+        ),
+        (
+            [*web(cpu=150), limit_range(type="Container", max={"cpu": "100m"})],
+            {},
+            MEMORY_CUT,
+            "limit-range",
+        ),
         (web(), {"usage": used(restarts=1)}, {}, "restarts"),
         (
             web(cpu=900, limits=EQUAL),
@@ -254,6 +276,62 @@ def test_a_sidecar_is_patched_as_an_init_container_and_an_injected_one_is_not():
     assert patches(found) == [("deployment/web", {"spec": {"template": {"spec": spec}}})]
 
 
+def test_kustomize_keeps_the_order_in_which_containers_start(tmp_path):
+    starts = [app("setup"), app("log", 1000, 1024, restartPolicy="Always"), app("migrate")]
+    items = deployment("web", app("shell"), app(cpu=1000, memory=1024), initContainers=starts)
+    found = advised(*items, others={"log": used()})
+    (tmp_path / "new").mkdir()
+    files = {
+        "web.json": json.dumps(items[0]),
+        "kustomization.yaml": "{resources: [web.json], components: [new]}",
+        "new/kustomization.yaml": render_rightsizing(found, "kustomize", Terminal()),
+    }
+    for name, text in files.items():
+        (tmp_path / name).write_text(text)
+    built = subprocess.check_output([tool("kubectl"), "kustomize", tmp_path])
+    spec = yaml.safe_load(built)["spec"]["template"]["spec"]
+    listed = spec["initContainers"] + spec["containers"]
+    assert [each["name"] for each in listed] == ["setup", "log", "migrate", "shell", "app"]
+    assert listed[1]["resources"]["requests"] == CPU_CUT | MEMORY_CUT
+
+
+def test_a_raise_that_no_node_has_room_for_is_advised_and_its_patch_commented_out():
+    database = deployment("db", app(cpu=100, memory=354), kind="StatefulSet")
+    found = advised(*database, *deployment("full", app("other", 15_900)))
+    assert (found.changes[0].requests, codes(found.changes[0])) == (CPU_CUT, {"no-room"})
+    assert commands(found) == []
+    assert "# kubectl " in render_rightsizing(found, "kubectl", Terminal())
+    assert yaml.safe_load(render_rightsizing(found, "kustomize", Terminal()))["patches"] is None
+
+
+def test_a_paused_deployment_is_left_alone_and_its_script_says_that_nothing_changes():
+    items = web()
+    items[0]["spec"]["paused"] = True
+    found = advised(*items)
+    assert codes(found.recommendations[0]) == {"recent-change"}
+    assert "# No change of requests" in render_rightsizing(found, "kubectl", Terminal())
+
+
+def test_a_raise_and_a_cut_in_one_container_have_their_own_headings():
+    found = advised(*web(memory=100))
+    listed = [(heading[-4:], [c.requests for c in rows]) for heading, rows in sections(found)]
+    assert listed == [(" low", [MEMORY_CUT]), ("high", [CPU_CUT])]
+    table = render_rightsizing(found, "table", Terminal())
+    assert (table.count("1000m -> 235m"), table.count("100Mi -> 354Mi")) == (1, 1)
+
+
+@pytest.mark.parametrize(
+    ("nodes", "saving", "text"),
+    [
+        (-1, 342, "1 more node, but cheaper ones, and costs $342 a month less"),
+        (0, -50, "of nodes, but dearer ones, and costs $50 a month more"),
+        (2, 342, "2 fewer nodes and costs $342 a month less"),
+    ],
+)
+def test_a_saving_says_why_nodes_and_dollars_disagree(nodes, saving, text):
+    assert text in vpa_sentence(RightsizingSaving(nodes=nodes, monthly_saving=saving))
+
+
 def commands(found):
     lines = render_rightsizing(found, "kubectl", Terminal()).splitlines()
     return [words[2:] for line in lines if (words := shlex.split(line, True))[:1] == ["kubectl"]]
@@ -285,6 +363,15 @@ def test_under_an_hpa_the_target_rises_as_the_request_falls_and_the_replicas_sta
         "path": "/spec/metrics/0/resource/target/averageUtilization",
         "value": target,
     }
+
+
+def test_a_raise_that_a_limit_stops_is_not_counted_as_room_under_a_target():
+    capped = app(cpu=300, memory=354, limits={"cpu": "300m"})
+    items = deployment("web", capped, app("log", 1000, 354), replicas=2)
+    scaler = hpa("web", 2, 20, cpu=40)
+    found = advised(*items, scaler, usage=used(cpu=600), others={"log": used(cpu=10)})
+    [row] = found.changes
+    assert (row.container, 40 < row.hpa_target_utilization <= 80) == ("log", True)
 
 
 def test_a_workload_that_idles_at_its_minimum_is_cut_and_keeps_its_target():

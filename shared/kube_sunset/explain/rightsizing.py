@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import takewhile
 from typing import NamedTuple
 
 import numpy as np
@@ -190,6 +191,8 @@ def rightsize(situation: Situation, work: SearchBudget) -> Rightsizing:
     pods, saving = ranking.rank_pods(situation), pricer.of_vpas()
     grown = [each for each in changes if each.priority.scale_up]
     specs = {pod.key: each.applied(pod.spec) for each in grown for pod in each.pods}
+    unfit = unfit_pods(cluster, specs | recommended_specs(cluster))
+    _note_lack_of_room(grown, {pod.key for pod in unfit})
     sentences = [_summary(resizes)] if resizes else []
     if cluster.autoscalers:
         sentences.append(ranking.summary(cluster, pods))
@@ -200,13 +203,22 @@ def rightsize(situation: Situation, work: SearchBudget) -> Rightsizing:
         message=" ".join(sentences),
         autoscalers=len(cluster.autoscalers),
         pods=pods,
-        unfit=unfit_pods(cluster, specs | recommended_specs(cluster)),
+        unfit=unfit,
         saving=saving,
         warnings=tuple(dict.fromkeys(warnings)),
         recommendations=_published(situation, resizes, shortlist),
         usage_saving=usage_saving,
         history_days=round(history.days, 1) if history and history.containers else None,
     )
+
+
+def _note_lack_of_room(grown: Sequence[Resize], unfit: set[str]) -> None:
+    for resize in grown:
+        if count := sum(pod.key in unfit for pod in resize.pods):
+            message = f"No node has room for {counted(count, 'pod')} at the new size."
+            for each in resize.sizings:
+                if each.advised > each.request:
+                    each.note("no-room", f"{message} Make room first.")
 
 
 def further_saving(
@@ -260,14 +272,11 @@ def _why_no_usage(situation: Situation) -> str:
 
 def _summary(resizes: Sequence[Resize]) -> str:
     raised = sum(each.priority.scale_up for each in resizes)
-    cut = sum(each.changes for each in resizes) - raised
-    actions = [
-        f"{verb} the requests of {counted(count, 'workload')}"
-        for verb, count in (("raise", raised), ("cut", cut))
-        if count
-    ]
-    text = " and ".join(actions) or "change no request"
-    return f"{text.capitalize()}, of {len(resizes):,} with usage."
+    changed, seen = sum(each.changes for each in resizes), counted(len(resizes), "workload")
+    if not changed:
+        return f"No change of requests is advised for the {seen} with usage."
+    text = f"Change the requests of {changed:,} of the {seen} with usage."
+    return f"{text} A request is too low in {raised:,} of them." if raised else text
 
 
 def _warnings(situation: Situation, changes: Sequence[Resize]) -> Iterator[str]:
@@ -294,8 +303,10 @@ def _published(
         operator = inventory.operator_of(top) or (
             above and f"{above.kind} {namespace}/{above.name}"
         )
+        stated = resize.template or resize.spec
         for both in zip(resize.of(CPU), resize.of(MEMORY), strict=True):
             container = both[0].container
+            listed = stated.init_containers if container.sidecar else stated.containers
             scaling = [s for s in resize.scaling if s.container in (None, container.name)]
             paired = scaling[0] if scaling and both[0].changes else None
             series = _series(situation, resize, both) if resize.key in charted else ((), ())
@@ -315,6 +326,7 @@ def _published(
                     if paired and paired.target_after != paired.target_before
                     else None,
                     sidecar=container.sidecar,
+                    listed_after=tuple(takewhile(container.name.__ne__, (c.name for c in listed))),
                     resources=tuple(map(_resource_advice, both, series)),
                     scaling=paired,
                     managed_by=str(operator) if operator else controller and controller.managed_by,

@@ -26,6 +26,7 @@ NoteCode = Literal[
     "limit-range",
     "quota",
     "node-size",
+    "no-room",
     "small-change",
     "vpa",
     "hpa",
@@ -168,6 +169,9 @@ class ContainerAdvice(Document):
     limits: dict[str, str] = Field(description="Those that must change with them.")
     hpa_target_utilization: int | None = Field(description="The new cpu target, if it changes.")
     sidecar: bool = Field(description="It is among the `initContainers`.")
+    listed_after: tuple[str, ...] = Field(
+        default=(), description="The containers before it, in its list of the pod's template."
+    )
     resources: tuple[ResourceAdvice, ...]
     scaling: ScalingAdvice | None = None
     managed_by: str | None = Field(description="What would undo a patch, such as `Helm`.")
@@ -185,6 +189,11 @@ class ContainerAdvice(Document):
     @property
     def rises(self) -> bool:
         return any(each.rises for each in self.resources)
+
+    @property
+    def lacks_room(self) -> bool:
+        raises = (each for each in self.resources if each.rises)
+        return any(note.code == "no-room" for each in raises for note in each.notes)
 
 
 class PricedChanges(Document):

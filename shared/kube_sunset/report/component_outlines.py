@@ -87,7 +87,7 @@ def _usage_outline(advice: Rightsizing, limit: Limit) -> Iterator[Block]:
         )
         yield from map(Line, limit.rest(changes, _ROWS, "container"))
     if any(each.managed_by for each in advice.changes):
-        yield Line("Make each change in what sets it, which would undo a patch.")
+        yield Line("Make each change in the tool that sets the request, or it will undo the patch.")
     if paired := {(c.title, c.scaling): c.scaling for c in advice.changes if c.scaling}:
         yield Heading("Replicas over the history, by the HPA's formula, before and after")
         rows = [(title, *_replay_cells(each)) for (title, _), each in paired.items()]
@@ -96,7 +96,7 @@ def _usage_outline(advice: Rightsizing, limit: Limit) -> Iterator[Block]:
         yield from map(Line, limit.rest(rows, _NOTES, "workload"))
     noted = [(each, lines) for each in advice.recommendations if (lines := notes(each, limit.wide))]
     if noted:
-        yield Heading("Where the advice is held back, and why")
+        yield Heading("What changed or held back the advice")
         # A request that stays too low is a risk.
         noted.sort(key=lambda pair: not any(map(_stays_too_low, pair[0].resources)))
         for each, lines in limit.first(noted, _NOTES):
@@ -109,7 +109,8 @@ def _stays_too_low(each: ResourceAdvice) -> bool:
 
 
 def _change_row(advice: ContainerAdvice) -> tuple[str, ...]:
-    cells = (change_text(each) if each.advised else "-" for each in advice.resources)
+    changes = {each.resource: change_text(each) for each in advice.resources if each.advised}
+    cells = (changes.get(name, "-") for name in ("cpu", "memory"))
     return (
         advice.title,
         advice.container,

@@ -23,6 +23,7 @@ _SCRIPT_START = """\
 #!/bin/sh
 # New requests, from kube-sunset. Each patch restarts a workload's pods. Check the kubectl context.
 # An autoscaler's target and the requests change in the order that can only add replicas meanwhile.
+# Most rollouts are not waited for, so on a full cluster run a few workloads at a time.
 set -eu"""
 _COMPONENTS_START = """\
 # New requests, from kube-sunset: one Kustomize component for each namespace. Save each as
@@ -44,16 +45,37 @@ def _comments(workload: _Workload) -> list[str]:
         lines.append(f"No patch: make the change in {first.managed_by or 'its manifest'}.")
     elif first.managed_by:
         lines.append(f"{first.managed_by} will undo a patch to the cluster: change the source too.")
+        if any(each.target_after > each.target_before for each in _targets(workload)):
+            lines.append("The old requests under the new target would leave too few replicas.")
+    if first.patchable and any(each.lacks_room for each in workload):
+        lines.append("No node has room for some of its new pods. Make room, then uncomment this.")
     return [f"# {printable(line)}" for line in lines]
 
 
-def _requests_patch(workload: _Workload) -> dict[str, Any]:
-    spec = defaultdict(list)
+def _preamble(start: str, advice: Rightsizing) -> list[str]:
+    """Whoever merges the file has not seen stderr."""
+    told = (advice.message, *(f"Warning: {each}" for each in advice.warnings))
+    return [start, *(f"# {printable(line)}" for line in told)]
+
+
+def _unless_unfit(workload: _Workload, lines: list[str]) -> list[str]:
+    """A StatefulSet or DaemonSet would delete a pod, and its successor would stay Pending."""
+    if any(each.lacks_room for each in workload):
+        return [f"# {printable(line)}" for line in lines]
+    return lines
+
+
+def _requests_patch(workload: _Workload, *, keep_order: bool = False) -> dict[str, Any]:
+    """Kustomize moves the containers that a patch names to the front, so it gets those before."""
+    lists: dict[str, dict[str, object]] = defaultdict(dict)
     for each in workload:
         resources = {"requests": each.requests} | ({"limits": each.limits} if each.limits else {})
-        field = "initContainers" if each.sidecar else "containers"
-        spec[field].append({"name": each.container, "resources": resources})
-    patch: dict[str, Any] = {"spec": {"template": {"spec": dict(spec)}}}
+        listed = lists["initContainers" if each.sidecar else "containers"]
+        for name in each.listed_after if keep_order else ():
+            listed.setdefault(name, {"name": name})
+        listed[each.container] = {"name": each.container, "resources": resources}
+    spec = {field: [*listed.values()] for field, listed in lists.items()}
+    patch: dict[str, Any] = {"spec": {"template": {"spec": spec}}}
     return {"spec": {"jobTemplate": patch}} if workload[0].kind == "CronJob" else patch
 
 
@@ -79,13 +101,15 @@ def _target_patch(scaling: ScalingAdvice) -> list[dict[str, Any]]:
 
 
 def render_kubectl(advice: Rightsizing) -> str:
-    lines = [_SCRIPT_START]
+    lines = _preamble(_SCRIPT_START, advice)
     for namespace, workloads in _by_namespace(advice):
         lines.append(f"\n# Namespace {printable(namespace)}")
         for workload in workloads:
             lines += ["", *_comments(workload)]
-            for arguments in _commands(workload) if workload[0].patchable else ():
-                lines.append(shlex.join(["kubectl", f"--namespace={namespace}", *arguments]))
+            if workload[0].patchable:
+                start = ["kubectl", f"--namespace={namespace}"]
+                commands = [shlex.join(start + each) for each in _commands(workload)]
+                lines += _unless_unfit(workload, commands)
     return "\n".join(lines) + "\n"
 
 
@@ -110,7 +134,7 @@ def _commands(workload: _Workload) -> Iterator[list[str]]:
 
 
 def render_kustomize(advice: Rightsizing) -> str:
-    lines = [_COMPONENTS_START]
+    lines = _preamble(_COMPONENTS_START, advice)
     for namespace, workloads in _by_namespace(advice):
         lines += ["---", f"# Namespace {printable(namespace)}"]
         lines += ["apiVersion: kustomize.config.k8s.io/v1alpha1", "kind: Component", "patches:"]
@@ -120,9 +144,11 @@ def render_kustomize(advice: Rightsizing) -> str:
             if first.patchable:
                 version = "batch/v1" if first.kind == "CronJob" else "apps/v1"
                 head = {"apiVersion": version, "kind": first.kind, "metadata": {"name": first.name}}
-                lines += _entry(first.kind, first.name, head | _requests_patch(workload))
+                patch = head | _requests_patch(workload, keep_order=True)
+                entries = _entry(first.kind, first.name, patch)
                 for each in _targets(workload):
-                    lines += _entry(each.kind, each.name, _target_patch(each))
+                    entries += _entry(each.kind, each.name, _target_patch(each))
+                lines += _unless_unfit(workload, entries)
     return "\n".join(lines) + "\n"
 
 

@@ -46,9 +46,11 @@ def _effect(priced: PricedChanges | RightsizingSaving) -> str:
     """A saving of 0 may only mean that the nodes have no known price, so it is not stated."""
     nodes = counted(abs(priced.nodes), "more node" if priced.nodes < 0 else "fewer node")
     text = f"the cheapest plan needs {nodes if priced.nodes else 'the same number of nodes'}"
-    if amount := priced.monthly_saving:
-        text += f" and costs {dollars(abs(amount))} a month {'more' if amount < 0 else 'less'}"
-    return text
+    if not (amount := priced.monthly_saving):
+        return text
+    if amount * priced.nodes <= 0:
+        text += f", but {'dearer' if amount < 0 else 'cheaper'} ones,"
+    return f"{text} and costs {dollars(abs(amount))} a month {'more' if amount < 0 else 'less'}"
 
 
 def vpa_sentence(saving: RightsizingSaving) -> str:
@@ -56,16 +58,38 @@ def vpa_sentence(saving: RightsizingSaving) -> str:
 
 
 def sections(advice: Rightsizing) -> list[tuple[str, list[ContainerAdvice]]]:
-    """The changes by heading. A workload's containers stay together."""
-    raised = {each.workload for each in advice.changes if each.rises}
-    few = [each for each in advice.changes if each.shortlisted]
-    cuts = [each for each in advice.changes if not (each.shortlisted or each.workload in raised)]
+    """The changes by heading. The shortlist has whole workloads, as it was priced."""
+    changes = advice.changes
+    # The cpu requests that one target counts are safe only together.
+    paired = {(c.workload, c.scaling) for c in changes if c.scaling and c.resources[0].rises}
+
+    def part(container: ContainerAdvice, low: bool) -> ContainerAdvice:
+        cpu_rises = (container.workload, container.scaling) in paired
+        kept = {
+            each.resource
+            for each in container.resources
+            if low == (each.rises or (cpu_rises and each.resource == "cpu"))
+        }
+        return _only(container, kept)
+
+    raises = [each for c in changes if (each := part(c, low=True)).requests]
+    few = [each for each in changes if each.shortlisted]
+    cuts = [each for c in changes if not c.shortlisted and (each := part(c, low=False)).requests]
     found = [
-        ("Requests that are too low", [c for c in advice.changes if c.workload in raised]),
+        ("Requests that are too low", raises),
         ("The shortlist, which gives most of the saving", few),
         ("Other requests that are too high" if few else "Requests that are too high", cuts),
     ]
     return [each for each in found if each[1]]
+
+
+def _only(advice: ContainerAdvice, resources: set[str]) -> ContainerAdvice:
+    update = {
+        "requests": {name: n for name, n in advice.requests.items() if name in resources},
+        "resources": tuple(each for each in advice.resources if each.resource in resources),
+        "hpa_target_utilization": advice.hpa_target_utilization if "cpu" in resources else None,
+    }
+    return advice.model_copy(update=update)
 
 
 def _amount(each: ResourceAdvice, amount: int | None) -> str:

@@ -10,7 +10,7 @@ import numpy as np
 from msgspec.structs import replace
 from numpy.typing import NDArray
 
-from kube_sunset.model.admission import Quota, pod_totals, quota_usage, with_defaults
+from kube_sunset.model.admission import Quota, pod_totals, quota_usage
 from kube_sunset.model.autoscaling import HorizontalAutoscaler, LimitRange, VerticalAutoscaler
 from kube_sunset.model.frozen import FrozenMap
 from kube_sunset.model.history import (
@@ -51,6 +51,8 @@ class Resize:
     controller: Controller | None
     # What its pods have now.
     spec: PodSpec
+    # What its next pods are made from, if that was read.
+    template: PodSpec | None
     scaler: HorizontalAutoscaler | None = None
     sizings: list[Sizing] = field(default_factory=list)
     targets: list[Target] = field(default_factory=list)
@@ -164,7 +166,7 @@ class _Recommender:
             if own:
                 spec = own[-1].spec
             elif controller and controller.template:
-                spec = with_defaults(controller.template, self.ranges[namespace])
+                spec = controller.template
             else:
                 continue
             # An HPA may scale an operator's object, which passes the replicas on.
@@ -172,7 +174,9 @@ class _Recommender:
             scaler = scalers.get(key) or (
                 above and scalers.get((namespace, above.kind, above.name))
             )
-            yield Resize(key, row, containers, own, controller, spec, scaler or None)
+            maker = controller or cluster.controller(namespace, own[-1].owner)
+            template = maker.template if maker else None
+            yield Resize(key, row, containers, own, controller, spec, template, scaler or None)
 
     def advise(self, resizes: Sequence[Resize]) -> None:
         paired, wanted = [], list[Floats]()
@@ -216,12 +220,14 @@ class _Recommender:
             )
             resize.sizings += map(evidence.sizing, RESOURCES)
             used[name] = evidence.usage.cpu_total
-        self._defer_to_others(resize)
-        if resize.scaler:
-            self._pair_with_targets(resize, resize.scaler, used)
         for sizing in resize.sizings:
-            self._keep_within_limits(resize, sizing, guaranteed=guaranteed)
             self._drop_if_small(sizing)
+        self._defer_to_others(resize)
+        self._settle(resize, guaranteed=guaranteed)
+        if resize.scaler:
+            # Only a raise that is sure to be advised may count as room for a rise in load.
+            self._pair_with_targets(resize, resize.scaler, used)
+            self._settle(resize, guaranteed=guaranteed)
         for resource in RESOURCES:
             self._check_whole_pod(resize, resource)
         self._check_quotas(resize)
@@ -229,11 +235,15 @@ class _Recommender:
             target.follow_requests()
         return used
 
+    def _settle(self, resize: Resize, *, guaranteed: bool) -> None:
+        for sizing in resize.sizings:
+            if sizing.changes:
+                self._keep_within_limits(resize, sizing, guaranteed=guaranteed)
+                self._drop_if_small(sizing)
+
     def _defer_to_others(self, resize: Resize) -> None:
         """Advise no edit that something else sets, or is changing now."""
-        owner = resize.pods[-1].owner if resize.pods else None
-        maker = resize.controller or self.cluster.controller(resize.key[0], owner)
-        stated = running_containers(maker.template) if maker and maker.template else None
+        stated = running_containers(resize.template) if resize.template else None
         versions = [running_containers(spec) for spec in {pod.spec for pod in resize.pods}]
         unseen_scaler = (
             not (resize.scaler or self.cluster.has_read("HorizontalPodAutoscaler"))
@@ -252,22 +262,25 @@ class _Recommender:
                     "pod-level", f"The pod has {resource} of its own, in spec.resources."
                 )
             if stated is not None and container.name not in stated:
-                message = (
-                    "A webhook adds this container, so set its request in the webhook's terms."
-                )
+                message = "A webhook adds this container, so change it in the webhook's settings."
                 sizing.withhold("injected", message)
             request = container.milli_requests.get(resource)
+            limit = container.milli_limits.get(resource)
             others = (each.get(container.name, container) for each in (*versions, stated or {}))
             if any(
                 each.milli_requests.get(resource, request) != request
+                or (limit and each.milli_limits.get(resource, limit) != limit)
                 or image_tag(each.image) != image_tag(container.image)
                 for each in others
             ):
                 sizing.withhold(
                     "recent-change",
-                    "Its pods and its template differ in image or request: a rollout is under way, "
-                    "or something resizes the pods.",
+                    "Its pods and its template differ in image, request or limit: a rollout is "
+                    "under way, or something resizes the pods.",
                 )
+            if resize.controller and resize.controller.paused:
+                message = "Its rollout is paused, so no pod would get a new request."
+                sizing.withhold("recent-change", message)
             if resource == MEMORY and not (resize.controller and resize.controller.template):
                 message = f"Its {resize.key[1]} was not read, so a heap setting would go unseen."
                 sizing.forbid_cut("heap", message)
@@ -317,9 +330,11 @@ class _Recommender:
                 each.withhold("hpa", f"HorizontalPodAutoscaler {scaler.name} {why}.")
 
     def _keep_within_limits(self, resize: Resize, sizing: Sizing, *, guaranteed: bool) -> None:
-        if not sizing.changes:
-            return
-        resource, limit = sizing.resource, sizing.limit
+        resource = sizing.resource
+        # A pod that is older than its LimitRange lacks the limit that the next one will get.
+        coming = running_containers(resize.template or resize.spec)[sizing.container.name]
+        limit = sizing.limit or whole(resource, coming.milli_limits.get(resource, 0))
+        rises = sizing.advised > sizing.request
         limit_follows = guaranteed or (sizing.was_killed and limit > 0)
         if guaranteed and resource == CPU and sizing.request % 1000 == 0:
             # The static CPU manager gives such a container cores of its own.
@@ -341,6 +356,8 @@ class _Recommender:
         if limit_follows:
             sizing.advised_limit = sizing.advised if guaranteed else max(sizing.advised, limit)
         sizing.advised = min(sizing.advised, sizing.advised_limit or sizing.advised)
+        if rises and sizing.advised < sizing.request:
+            sizing.withhold("limit-range", "Its request is already more than a new pod may have.")
 
     def _drop_if_small(self, sizing: Sizing) -> None:
         if not sizing.request or sizing.was_killed:
