@@ -5,6 +5,7 @@ from datetime import timedelta
 
 import numpy as np
 import pytest
+from msgspec import structs
 
 from kube_sunset.advisor import make_plan
 from kube_sunset.capacity.forecast import Forecast
@@ -12,10 +13,23 @@ from kube_sunset.capacity.workloads import find_workloads
 from kube_sunset.model.frozen import FrozenMap
 from kube_sunset.model.history import History, PastNode, PastWorkload, RequestPeriod
 from kube_sunset.model.reasons import Code
-from tests.support.objects import NOW, ZONE, apart, cron_job, hpa, node, situation, spread, workload
+from kube_sunset.report.demand import sized_for
+from tests.support.objects import (
+    NOW,
+    ZONE,
+    apart,
+    cron_job,
+    hpa,
+    node,
+    owner_reference,
+    situation,
+    spread,
+    workload,
+)
 
 HOUR = timedelta(hours=1)
 WEEK = 7 * 24
+GPU = "nvidia.com/gpu"
 
 
 def nodes(count, prefix="n", **fields):
@@ -165,6 +179,8 @@ def test_a_fleet_that_already_lacks_the_room_is_left_alone():
     plan = planned(nodes(3) + web(), history({("Deployment", "web"): (2, {30: 12})}))
     assert not plan.steps
     assert any("already lacks the room for the peak" in each for each in plan.warnings)
+    (said,) = sized_for(plan)
+    assert said.startswith("The fleet is too small") and "room costs" not in said
 
 
 def test_in_an_autoscaled_group_no_saving_lasts():
@@ -195,3 +211,90 @@ def test_a_fixed_group_s_saving_lasts_unless_its_pods_can_spill(pinned, lasting)
     plan = planned(items, groups={"scaled": {"scaled_by": "cluster-autoscaler"}})
     assert (len(staying(plan)), plan.cost.monthly_saving) == (2, lasting)
     assert {g.name: g.saving_lasts for g in plan.groups} == {"general": pinned, "scaled": False}
+
+
+@pytest.mark.parametrize("paused", [True, False])
+def test_a_rollout_to_larger_pods_gets_the_room_to_finish(paused):
+    old, new = deployment("web", ["n0", "n1"], cpu="500m"), deployment("web", ["n2"], cpu="3")
+    new[0]["spec"] |= {"replicas": 2, "paused": paused}
+    new[1]["metadata"] |= {"name": "web-new", "uid": "new"}
+    new[2]["metadata"] |= {"name": "web-new-0", "ownerReferences": [owner_reference(new[1])]}
+    items = nodes(6) + old[1:] + (new[:1] if paused else new)
+    assert len(staying(planned(items))) == 3
+
+
+def test_replicas_that_are_wanted_and_not_made_yet_count():
+    between = deployment("api", [], strategy="Recreate")
+    between[0]["spec"]["replicas"] = 8
+    assert len(staying(planned(nodes(6) + workload("db", ["n0"], cpu="1") + between))) == 3
+
+
+@pytest.mark.parametrize("known", ["Argo", "no template", "only pods"])
+def test_a_rollout_of_unknown_strategy_keeps_a_place(known):
+    owner, revision, *pods = deployment(
+        "api", ["n0", "n1", "n2"], labels={"pod-template-hash": "a"}
+    )
+    if known == "Argo":
+        revision["metadata"]["ownerReferences"][0]["kind"] = "Rollout"
+    found = at_peak(
+        nodes(4) + pods + {"Argo": [revision], "only pods": []}.get(known, [owner, revision])
+    )
+    if known == "no template":
+        bare = [
+            structs.replace(c, template=None, max_surge=None) for c in found.cluster.controllers
+        ]
+        found = replace(found, cluster=replace(found.cluster, controllers=tuple(bare)))
+    assert len(staying(make_plan(found)[0])) == 2
+
+
+def test_a_workload_that_is_new_to_the_history_is_guessed():
+    plan = planned(nodes(8) + web(), history({("Deployment", "web"): (0, {WEEK - 1: 2})}))
+    assert len(staying(plan)) == 3
+    assert "default/web is a guess" in plan.demand.confidence
+
+
+def gpu_nodes(count, **fields):
+    return nodes(count, "g", group="gpu", allocatable={GPU: "1"}, **fields)
+
+
+def gpu_job(name):
+    return cron_job(name, "0 3 * * *", requests={GPU: 1}, limits={GPU: "1"})
+
+
+def test_cron_jobs_that_share_scarce_nodes_have_a_busiest_hour_of_their_own():
+    jobs = [*map(gpu_job, "abc"), cron_job("report", "0 9 * * *", cpu="2", memory="4Gi")]
+    plan = planned(gpu_nodes(5) + workload("db", ["g0"]) + jobs)
+    assert len(staying(plan)) == 3
+
+
+@pytest.mark.parametrize(
+    "past",
+    [None, history({("CronJob", "many"): (0, {30: 4}), ("CronJob", "large"): (0, {60: 1})})],
+)
+def test_a_large_pod_of_a_quiet_hour_keeps_a_large_node(past):
+    items = [
+        *nodes(3),
+        node("big", instance_type="m5.4xlarge", group="big"),
+        *workload("db", ["n0"]),
+        cron_job("many", "0 3 * * *", cpu="1", memory="7Gi", job={"parallelism": 4}),
+        cron_job("large", "0 9 * * *", cpu="1", memory="20Gi"),
+    ]
+    assert "big" in {each.name for each in staying(planned(items, past))}
+
+
+@pytest.mark.parametrize(("maximum", "holds"), [(2, True), (5, False)])
+def test_an_autoscaler_provides_only_up_to_its_maximum(maximum, holds):
+    scaled = {"s": {"scaled_by": "cluster-autoscaler", "max_size": maximum}}
+    past = history({("Deployment", "web"): (2, {30: 15})})
+    plan = planned(nodes(6) + nodes(1, "s", group="s") + web(), past, scaled)
+    assert len(staying(plan)) == (5 if holds else 1)
+
+
+def test_a_pool_is_not_trusted_with_a_device_that_its_nodes_lack():
+    pool = node("k", group=None, labels={"karpenter.sh/nodepool": "default"})
+    plan = planned([pool, *gpu_nodes(2), *workload("db", ["k"]), gpu_job("train")])
+    assert any(each.node_group == "gpu" for each in staying(plan))
+
+
+def test_a_history_of_a_cluster_with_no_workloads():
+    assert len(staying(planned(nodes(3), history({})))) == 1

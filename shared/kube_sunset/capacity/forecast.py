@@ -8,7 +8,8 @@ import math
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
+from itertools import product
 
 import numpy as np
 from cronsim import CronSim, CronSimError
@@ -50,24 +51,26 @@ class Forecast:
         self.lacks_days = _LEAST_DAYS <= days < _WEEK_DAYS
         self.margin = situation.policy.plan.peak_margin * (_SHORT_FACTOR if self.lacks_days else 1)
         self.now = ints([each.replicas for each in workloads])
+        self._due = ints([each.due for each in workloads])
         self._least, self._most = (
             ints(column) for column in np.reshape([_range(w) for w in workloads], (-1, 2)).T
         )
         self._estimate = _estimate(workloads, self._most)
         # The workloads that the history knows, and whose replicas may differ from today's.
         self.varying = ints([at for at, each in enumerate(workloads) if self._varies(each)])
+        self.is_guessed = np.array([*map(self._is_guessed, workloads)], np.bool_)
         is_large = len(situation.cluster.pods) > _MANY_PODS
         found = [*self._past_peaks(_MOST_MOMENTS_IF_LARGE if is_large else _MOST_MOMENTS)]
         if self.is_estimate or not found:
-            found.append((None, self._unknown_at_estimate(self.now, everyone=self.is_estimate)))
+            found.append((None, self._at_estimate(self._due, self.is_guessed | self.is_estimate)))
         peaks = (Peak(at, seen, self._with_margin(seen)) for at, seen in found)
         self.peaks = [peak for peak in peaks if (peak.replicas > self.now).any()]
 
     def requested_over_time(self, amounts: Floats) -> Floats:
         """[step, column], given [workload, column] of what one replica counts for."""
         assert self.history
-        steady = np.setdiff1d(range(len(self.workloads)), self.varying)
-        total = np.tile(self.now[steady] @ amounts[steady], (len(self.history.observed), 1))
+        steady = np.setdiff1d(np.arange(len(self.workloads)), self.varying)
+        total = np.tile(self._due[steady] @ amounts[steady], (len(self.history.observed), 1))
         for first in range(0, len(self.varying), _ROWS_AT_ONCE):
             some = self.varying[first : first + _ROWS_AT_ONCE]
             total += self._past(some).T.astype(np.float32) @ amounts[some].astype(np.float32)
@@ -111,10 +114,10 @@ class Forecast:
         own = self.varying[(apart | _only_in(amounts, ~covered))[self.varying]]
         own_peaks = (self._past(own) * history.observed).max(axis=1, initial=0)
         for step in steps:
-            seen = self.now.copy()
+            seen = self._due.copy()
             seen[self.varying] = self._past(self.varying, slice(step, step + 1))[:, 0]
             seen[own] = own_peaks
-            yield history.time_of(step), self._unknown_at_estimate(seen, everyone=False)
+            yield history.time_of(step), self._at_estimate(seen, self.is_guessed)
 
     def _measures(self) -> Floats:
         """[workload, measure]: the cpu and memory of all pods, then each placement's resources."""
@@ -128,19 +131,37 @@ class Forecast:
             for name, amount in {**workload.requests, PODS: 1}.items():
                 for placement in (None, workload.placement):
                     columns.setdefault((placement, name), {})[at] = amount
+        # A large pod may need a large node, however quiet the hour at which it runs.
+        columns |= {at: {at: 1} for at in self._largest_absent()}
         amounts = np.zeros((len(self.workloads), len(columns)))
         for column, entries in zip(amounts.T, columns.values(), strict=True):
             column[[*entries]] = [*entries.values()]
         return amounts
 
-    def _unknown_at_estimate(self, seen: Ints, *, everyone: bool) -> Ints:
-        """A workload that the history has not seen run may be new, or run once a month."""
+    def _largest_absent(self) -> list[int]:
+        """Those with no pod now whose pod is the largest of its placement in some resource."""
+        largest: dict[object, tuple[int, bool, int]] = {}
+        for at in np.union1d(self.varying, np.flatnonzero(self.now)).tolist():
+            workload = self.workloads[at]
+            placement = workload.placement
+            for name, amount in workload.requests.items():
+                entry = amount, bool(workload.pods), at
+                largest[placement, name] = max(largest.get((placement, name), entry), entry)
+        return sorted({at for _, runs, at in largest.values() if not runs})
+
+    def _is_guessed(self, workload: Workload) -> bool:
+        """One that the history has not seen run may run once a month, and a new one may grow."""
         history = self.history
-        unknown = [
-            everyone or history is None or each.row is None or not history.replicas[each.row].any()
-            for each in self.workloads
-        ]
-        return ints(np.where(unknown, np.maximum(seen, self._estimate), seen))
+        if history is None or workload.row is None:
+            return True
+        ran = (history.replicas[workload.row] > 0) & history.observed
+        if not (ran.any() and workload.autoscaler):
+            return not ran.any()
+        known_for = int(history.observed[ran.argmax() :].sum()) * history.step
+        return known_for < timedelta(days=_LEAST_DAYS)
+
+    def _at_estimate(self, seen: Ints, guessed: Mask) -> Ints:
+        return ints(np.where(guessed, np.maximum(seen, self._estimate), seen))
 
     def _with_margin(self, seen: Ints) -> Ints:
         """Round so that the total grows by the margin. Rounding each up would add far more."""
@@ -175,19 +196,18 @@ def _range(workload: Workload) -> tuple[int, int]:
     """With no autoscaler, nothing is known to lower the replicas of today."""
     most = int(np.iinfo(np.uint16).max)
     if scaler := workload.autoscaler:
-        return min(scaler.min_replicas, most), min(
-            max(scaler.max_replicas, workload.replicas), most
-        )
+        return min(scaler.min_replicas, most), min(max(scaler.max_replicas, workload.due), most)
     stopped = workload.controller is not None and workload.controller.suspended
-    return min(workload.replicas, most), min(workload.replicas, most) if stopped else most
+    return min(workload.due, most), min(workload.due, most) if stopped else most
 
 
 def _estimate(workloads: Sequence[Workload], most: Ints) -> Ints:
     """The replicas that the snapshot alone suggests for a busy hour."""
-    estimate = ints([each.replicas for each in workloads])
-    by_hour: dict[int, list[int]] = defaultdict(list)
+    estimate = ints([each.due for each in workloads])
+    # By placement, or None for all, and by resource: the CronJobs that start in each hour.
+    starts: dict[tuple[object, str], dict[int, list[int]]] = defaultdict(lambda: defaultdict(list))
     for at, each in enumerate(workloads):
-        now, controller = each.replicas, each.controller
+        now, controller = each.due, each.controller
         if each.autoscaler:
             mean = math.ceil(math.sqrt(now * int(most[at])))
             estimate[at] = min(
@@ -195,29 +215,24 @@ def _estimate(workloads: Sequence[Workload], most: Ints) -> Ints:
             )
         elif controller and controller.kind == "CronJob" and not controller.suspended:
             for hour in _hours(controller.schedule, controller.time_zone):
-                by_hour[hour].append(at)
+                for key in product((None, each.placement), {CPU: 0, **each.requests}):
+                    starts[key][hour].append(at)
 
     def pods(at: int) -> int:
         controller = workloads[at].controller
         return max(int(estimate[at]), controller.parallelism or 1 if controller else 1)
 
     # How long a Job runs is unknown, so those that start in one hour are taken to run together.
-    for resource in (CPU, MEMORY):
-        loads = {
-            h: sum(pods(at) * workloads[at].requests.get(resource, 0) for at in jobs)
-            for h, jobs in by_hour.items()
+    for (_, resource), by_hour in starts.items():
+        size = {
+            at: workloads[at].requests.get(resource, 0) for jobs in by_hour.values() for at in jobs
         }
-        for at in by_hour[max(loads, key=loads.__getitem__)] if loads else ():
+        loads = {h: sum(pods(at) * size[at] for at in jobs) for h, jobs in by_hour.items()}
+        for at in by_hour[max(loads, key=loads.__getitem__)]:
             estimate[at] = pods(at)
-    # A Job that has nodes of its own needs them whenever it runs.
-    largest: dict[object, int] = {}
-    for at in sorted(
-        {at for jobs in by_hour.values() for at in jobs},
-        key=lambda at: pods(at) * workloads[at].requests.get(CPU, 0),
-    ):
-        largest[workloads[at].placement] = at
-    for at in largest.values():
-        estimate[at] = pods(at)
+        # The largest pod may need a large node, at whatever hour it runs.
+        largest = max(size, key=lambda at: (size[at], estimate[at]))
+        estimate[largest] = max(estimate[largest], 1)
     return estimate
 
 

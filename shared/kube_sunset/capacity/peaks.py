@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kube_sunset.capacity.forecast import Peak
-from kube_sunset.capacity.future import Future, elastic_pods
+from kube_sunset.capacity.future import Future
 from kube_sunset.capacity.scenario import MOST_PODS_FOR_EVERY_ORDER, Demand, Event, Scenario
 from kube_sunset.model.reasons import Code
 from kube_sunset.model.situation import Situation
@@ -125,7 +125,7 @@ class Rollouts:
         self.simulation, self._future = simulation, future
         self._workloads = workloads = future.forecast.workloads
         count = len(simulation.pods)
-        self.fixed = ~elastic_pods(situation, simulation)
+        self.fixed = ~future.provided_for(situation, simulation)
         self.size = (simulation.requests / simulation.allocatable.max(axis=1, initial=1)).sum(
             axis=1
         )
@@ -145,7 +145,7 @@ class Rollouts:
         )
         least = [each.autoscaler.min_replicas if each.autoscaler else count for each in workloads]
         self.above_least = self._rank >= self._of_workload(least, count)
-        self._rolls = self._of_workload([each.kind == "Deployment" for each in workloads], False)
+        self._rolls = self._of_workload([each.rolls_out for each in workloads], False)
         self._can_today = np.ones(count, np.bool_)
         self._can_today = self._roll_today(situation.seed)
 

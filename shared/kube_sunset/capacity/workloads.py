@@ -1,6 +1,6 @@
 """The cluster's workloads, each with the pods that it has and a way to make more."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, field
 
@@ -30,6 +30,8 @@ _LASTING_KINDS = (
     "Node",
 )
 _REVISION_LABEL = "pod-template-hash"
+# Up to this many replicas, the default maxUnavailable of 25% rounds down to none.
+_MOST_THAT_MUST_SURGE = 3
 
 
 @dataclass(slots=True)
@@ -45,10 +47,17 @@ class Workload:
     autoscaler: HorizontalAutoscaler | None = None
     # Its row in the history.
     row: int | None = None
+    # The replicas that its controller asks for, where those are not the pods that it has.
+    wanted: int | None = None
 
     @property
     def replicas(self) -> int:
         return len(self.pods)
+
+    @property
+    def due(self) -> int:
+        """Its replicas once its controller has caught up."""
+        return self.replicas if self.wanted is None else self.wanted
 
     @property
     def requests(self) -> Resources:
@@ -67,10 +76,22 @@ class Workload:
         shuns = any(term.topology_key == HOSTNAME for term in spec.anti_affinity)
         return shuns or any(container.host_ports for container in spec.containers)
 
+    @property
+    def rolls_out(self) -> bool:
+        """In a dump with no ReplicaSets, only a label shows that a pod is a Deployment's."""
+        if self.kind == "ReplicaSet" and self.controller is None:
+            return _REVISION_LABEL in self.model.labels
+        return self.kind in ("Deployment", "Rollout")
+
     def must_surge(self, replicas: int) -> bool:
         """Whether its rollout ends only if a new pod can run before any old one stops."""
-        steps = self.controller.rollout_steps(replicas) if self.controller else None
-        return steps is not None and replicas > 0 and steps[1] == 0
+        if not (replicas and self.rolls_out):
+            return False
+        if self.controller and self.controller.template:
+            steps = self.controller.rollout_steps(replicas)
+            return steps is not None and steps[1] == 0
+        # The strategy is unknown. Argo starts a canary or a preview first, at any size.
+        return self.kind == "Rollout" or replicas <= _MOST_THAT_MUST_SURGE
 
     def extra_pods(self, cluster: Cluster, count: int) -> list[Pod]:
         pod = replace(
@@ -121,12 +142,16 @@ class Workload:
 def find_workloads(situation: Situation) -> list[Workload]:
     """Those that have pods, those that have a template, and those that only the history knows."""
     cluster, history = situation.cluster, situation.history
-    found = _with_pods(cluster)
+    found, on_fargate = _with_pods(cluster)
     for controller in cluster.controllers:
         key = controller.namespace, controller.kind, controller.name
         if key in found:
             found[key].controller = controller
-        elif controller.template and controller.kind in ("Deployment", "StatefulSet", "CronJob"):
+        elif (
+            controller.template
+            and controller.kind in ("Deployment", "StatefulSet", "CronJob")
+            and key not in on_fargate
+        ):
             found[key] = Workload(
                 *key, _from_template(controller, controller.template), [], controller
             )
@@ -140,6 +165,11 @@ def find_workloads(situation: Situation) -> list[Workload]:
         key = scaler.namespace, scaler.target_kind, scaler.target_name
         if target := found.get(key) or owned.get(key):
             target.autoscaler = scaler
+    outgoing = [
+        old
+        for key, each in found.items()
+        if key not in on_fargate and (old := _catch_up(cluster, each))
+    ]
     for row, past in enumerate(history.workloads if history else ()):
         if past.key not in found and past.periods and past.kind not in _LASTING_KINDS:
             found[past.key] = Workload(*past.key, _from_history(situation, past))
@@ -150,19 +180,59 @@ def find_workloads(situation: Situation) -> list[Workload]:
                 workload.model = _raised(_from_history(situation, past), past.periods[-1].requests)
             elif past.periods and not workload.pods:
                 workload.model = _raised(workload.model, past.periods[-1].requests)
-    return [each for each in found.values() if not (each.controller and each.controller.deleting)]
+    live = (each for each in found.values() if not (each.controller and each.controller.deleting))
+    return [*live, *outgoing]
 
 
-def _with_pods(cluster: Cluster) -> dict[WorkloadKey, Workload]:
+def _catch_up(cluster: Cluster, workload: Workload) -> Workload | None:
+    """Allow for the pods that its controller has yet to make, and return those that they replace.
+
+    A rollout that is paused or under way matters if its pods are larger, or go to other nodes.
+    """
+    controller = workload.controller
+    if not (controller and controller.template and controller.replicas) or controller.deleting:
+        return None
+    is_deployment = controller.kind == "Deployment" and cluster.has_read("ReplicaSet")
+    if (is_deployment or controller.kind == "StatefulSet") and controller.replicas > workload.due:
+        workload.wanted = controller.replicas
+    if not is_deployment:
+        return None
+    new, old, needed = controller.template, set(), Counter[str]()
+    for owner, pod in {cluster.pods[at].owner: cluster.pods[at] for at in workload.pods}.items():
+        revision = cluster.controller(pod.namespace, owner)
+        if not (revision and (was := revision.template)) or was == new:
+            continue
+        more = Counter(requested(new)) - Counter(requested(was))
+        moves = new.node_selector != was.node_selector or new.required_nodes != was.required_nodes
+        if more or moves:
+            old.add(owner)
+            # A running pod shows what webhooks add to a template.
+            needed |= Counter(requested(pod.spec)) + more
+    if not old:
+        return None
+    going = [at for at in workload.pods if cluster.pods[at].owner in old]
+    workload.pods = [at for at in workload.pods if cluster.pods[at].owner not in old]
+    workload.model = _raised(_from_template(controller, new), FrozenMap(needed))
+    workload.wanted = controller.replicas
+    return Workload(
+        workload.namespace, "ReplicaSet", workload.name, cluster.pods[going[0]], going, wanted=0
+    )
+
+
+def _with_pods(cluster: Cluster) -> tuple[dict[WorkloadKey, Workload], set[WorkloadKey]]:
+    """Those on Fargate need no node, and are returned apart."""
     by_owner: dict[tuple[str, Owner | None], list[int]] = defaultdict(list)
     for position, pod in enumerate(cluster.pods):
         if not pod.deleted:
             by_owner[pod.namespace, pod.owner].append(position)
     found: dict[WorkloadKey, Workload] = {}
+    on_fargate = set()
     for pods in by_owner.values():
         pod = cluster.pods[pods[-1]]
         node = cluster.node_by_name.get(pod.node_name)
-        if not (pod.dies_with_node or (node and node.is_fargate)):
+        if node and node.is_fargate:
+            on_fargate.add(workload_key(cluster, pod))
+        elif not pod.dies_with_node:
             key = workload_key(cluster, pod)
             model = (
                 replace(pod, statuses=(), nominated_node="")
@@ -170,7 +240,7 @@ def _with_pods(cluster: Cluster) -> dict[WorkloadKey, Workload]:
                 else pod
             )
             found.setdefault(key, Workload(*key, model)).pods += pods
-    return found
+    return found, on_fargate
 
 
 def _from_template(controller: Controller, spec: PodSpec) -> Pod:

@@ -6,16 +6,17 @@ from datetime import datetime, timedelta
 import numpy as np
 
 from kube_sunset.capacity.forecast import Forecast
-from kube_sunset.capacity.future import elastic_pods
 from kube_sunset.explain.spare_room import estimated_cost
 from kube_sunset.model.cluster import Cluster
 from kube_sunset.model.history import History
 from kube_sunset.model.plan import DemandSummary, Moment
 from kube_sunset.model.reasons import Code
+from kube_sunset.model.units import listed
 from kube_sunset.planner.solution import Solution
-from kube_sunset.scheduler.arrays import Floats, ints
+from kube_sunset.scheduler.arrays import Floats, ints, positions
 
 _MOST_POINTS = 400
+_NAMED = 3
 
 
 def demand_summary(now: Solution, eventual: Solution) -> DemandSummary:
@@ -23,7 +24,7 @@ def demand_summary(now: Solution, eventual: Solution) -> DemandSummary:
     situation, simulation, future = problem.situation, problem.simulation, problem.future
     if situation.policy.plan.demand == "now":
         return DemandSummary(basis="now", confidence="No room is kept for a peak or a rollout.")
-    elastic = elastic_pods(situation, simulation)
+    elastic = future.provided_for(situation, simulation) if future else np.bool_(True)
     counted = ~elastic & ~simulation.dies_with_node
     if future is None or (elastic.any() and not counted.any()):
         confidence = "It is assumed that the autoscaler can get the nodes that it asks for."
@@ -44,7 +45,7 @@ def demand_summary(now: Solution, eventual: Solution) -> DemandSummary:
         confidence=_confidence(forecast, situation.cluster),
         history_source=history.source if history else None,
         history_days=round(history.days, 2) if history else None,
-        margin_percent=forecast.margin,
+        margin_percent=forecast.margin if forecast.peaks else 0,
         now=_moment(today, situation.now),
         peak=max([*peaks, _moment(today, situation.now)], key=lambda each: each.cpu_m),
         capacity_before=_capacity(Solution(problem)),
@@ -82,16 +83,21 @@ def _series(history: History, requested: Floats) -> tuple[Moment, ...]:
 
 
 def _confidence(forecast: Forecast, cluster: Cluster) -> str:
-    if forecast.lacks_days:
-        return (
+    if not forecast.is_estimate:
+        said = (
             "The history is shorter than a week and may lack the busiest day, so the margin is "
             "raised."
+            if forecast.lacks_days
+            else "The plan assumes that no peak will exceed the history's by more than the margin. "
+            "For growth, a sale or a month's end, raise plan.peak_margin."
         )
-    if not forecast.is_estimate:
-        return (
-            "No coming peak is taken to exceed the history's by more than the margin. For growth, "
-            "a sale or a month's end, raise plan.peak_margin."
-        )
+        guessed = (forecast.workloads[at] for at in positions(forecast.is_guessed).tolist())
+        if names := [f"{each.namespace}/{each.name}" for each in guessed if each.autoscaler]:
+            said += (
+                f" The peak of {listed(names, _NAMED)} is a guess, since the history has less "
+                "than three days of it."
+            )
+        return said
     known = "the history is under three days long" if forecast.history else "there is no history"
     unread = [kind for kind in ("HorizontalPodAutoscaler", "CronJob") if not cluster.has_read(kind)]
     if not any(each.autoscaler or each.kind == "CronJob" for each in forecast.workloads):

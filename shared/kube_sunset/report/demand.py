@@ -58,17 +58,21 @@ def sized_for(plan: Plan) -> Iterator[str]:
         yield "No room is kept for a peak: an autoscaler can add room for every pod."
         return
     peak, after = demand.peak, demand.capacity_after
+    is_short = (
+        peak and after and (peak.cpu_m > after.cpu_m or peak.memory_bytes > after.memory_bytes)
+    )
+    text = "The fleet is too small for" if is_short else "Sized for"
     if demand.basis == "history":
         at = f" ({when(peak.at)})" if peak and peak.at else ""
-        text = f"Sized for the peak{at} in {history(demand)}"
+        text += f" the peak{at} in {history(demand)}"
     else:
-        text = "Sized for an estimated peak"
+        text += " an estimated peak"
     if demand.margin_percent:
         text += f", plus a {demand.margin_percent:g}% margin"
     if peak and after:
         text += f": {_amounts(peak)} requested at the peak, of {_amounts(after)} after the plan"
     text += "."
-    if demand.monthly_cost:
+    if demand.monthly_cost and not is_short:
         text += f" That room costs about {dollars(demand.monthly_cost)} a month."
     if demand.basis == "snapshot":
         text += f" {demand.confidence}"

@@ -120,9 +120,10 @@ def _with_pods(cluster: Cluster, specs: Mapping[str, PodSpec]) -> tuple[Cluster,
 def _with_templates(cluster: Cluster, changed: Mapping[str, Pod]) -> tuple[Controller, ...]:
     """Successors come from the template, so it must not take them back to the old size."""
     requests = {
-        (pod.owner.kind, pod.namespace, pod.owner.name, container.name): container.milli_requests
+        (owner.kind, pod.namespace, owner.name, container.name): container.milli_requests
         for pod in changed.values()
-        if pod.owner
+        for owner in (pod.owner, cluster.workload_of(pod))
+        if owner
         for container in pod.spec.containers
     }
     owners = {key[:3] for key in requests}
