@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from kube_sunset.capacity.scenario import Demand, Scenario
+from kube_sunset.capacity.scenario import MOST_PODS_FOR_EVERY_ORDER, Demand, Scenario
 from kube_sunset.scheduler.arrays import CPU, MEMORY, Amounts, Floats, Ints, Mask, positions
 from kube_sunset.scheduler.constraints import NO_RIVALS
 from kube_sunset.scheduler.simulation import Simulation
@@ -21,7 +21,7 @@ _MOST_SETS = 8
 _GAP_SHARE, _LARGE_QUANTILE = 0.25, 0.95
 # The scheduler spreads most pods over zones, and fills a small zone that a hard spread then needs.
 # So each zone must have this share of an even part.
-_EVEN_ENOUGH = 0.95
+_EVEN_ENOUGH, _EVEN_IF_LARGE = 0.95, 1.0
 
 
 @dataclass(frozen=True)
@@ -53,6 +53,7 @@ def needs_of(
         return
     hosts = hosts & usable_hosts(simulation) & (constraints.zone != demand.lost_zone)
     requests = simulation.requests[running]
+    evenness = _EVEN_ENOUGH if len(running) <= MOST_PODS_FOR_EVERY_ORDER else _EVEN_IF_LARGE
     if exact:
         requests = np.minimum(requests, simulation.occupied(running))
     for admitting, confined in _confinements(simulation, running, hosts):
@@ -80,7 +81,7 @@ def needs_of(
             weights = room[:, resource].clip(0, total[resource])
             yield Need(weights, float(total[resource]), scenario, demand.name, resource)
             for zone in even if resource in (CPU, MEMORY) else ():
-                share = _EVEN_ENOUGH * float(total[resource]) / len(even)
+                share = evenness * float(total[resource]) / len(even)
                 yield Need(
                     weights * (constraints.zone == zone), share, scenario, demand.name, resource
                 )

@@ -107,6 +107,8 @@ LOOSE = 0.1
 MOST_SHORTFALL = 0.1
 # A large partition has time for few rounds, so it starts with the steps of this one.
 LARGE_HEAD_START = 2
+# If it lacks less than this share, keeping a few nodes is quicker than building again.
+SLIGHT_SHORTFALL = 0.01
 # A proposal's scenarios are tried after this many of its runs, within this many pods in all.
 SCENARIO_RUNS, SCENARIO_PODS = 12, 20_000
 VALIDATION_SCENARIO_RUNS = 2

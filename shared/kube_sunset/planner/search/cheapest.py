@@ -95,8 +95,10 @@ class _Search:
             if (shortfall := shortfall_of(short, self._seed)) is None:
                 return mended
             model = FleetModel(self._model.limits.needing(self._needs_after(shortfall, times)))
+            is_slight = shortfall.missing < tuning.SLIGHT_SHORTFALL * shortfall.had.at_least
             goes_on = (
                 times < tuning.SHORTFALL_ROUNDS
+                and not (self._is_large and is_slight)
                 and len(shortfall.pods) > 0
                 and self._budget.may_continue()
             )
