@@ -8,16 +8,20 @@ import pytest
 from msgspec import structs
 
 from kube_sunset.advisor import make_plan
+from kube_sunset.apply.checking import Checker
 from kube_sunset.capacity.forecast import Forecast
 from kube_sunset.capacity.workloads import find_workloads
 from kube_sunset.model.frozen import FrozenMap
 from kube_sunset.model.history import History, PastNode, PastWorkload, RequestPeriod
+from kube_sunset.model.policy import Policy
 from kube_sunset.model.reasons import Code
+from kube_sunset.planner.recheck import check_steps
 from kube_sunset.report.demand import sized_for
 from tests.support.objects import (
     NOW,
     ZONE,
     apart,
+    catalog,
     cron_job,
     hpa,
     node,
@@ -298,3 +302,25 @@ def test_a_pool_is_not_trusted_with_a_device_that_its_nodes_lack():
 
 def test_a_history_of_a_cluster_with_no_workloads():
     assert len(staying(planned(nodes(3), history({})))) == 1
+
+
+def test_pods_that_could_go_elsewhere_may_fill_a_fixed_group_first():
+    pinned = {"nodeSelector": {"eks.amazonaws.com/nodegroup": "general"}}
+    items = [*nodes(8), *nodes(1, "s", group="scaled"), hpa("any", 1, 40), hpa("pin", 1, 40)]
+    items += deployment("any", ["n0"], cpu="1200m") + deployment("pin", ["n1"], **pinned)
+    past = history({("Deployment", "any"): (1, {30: 9}), ("Deployment", "pin"): (1, {30: 5})})
+    plan = planned(items, past, {"scaled": {"scaled_by": "cluster-autoscaler"}})
+    # Five pinned pods alone would fit on two nodes.
+    assert 4 <= sum(each.node_group == "general" for each in staying(plan)) < 8
+
+
+def test_a_huge_maximum_does_not_make_a_huge_guess():
+    assert len(staying(planned(nodes(8) + web(most=10_000)))) == 4
+
+
+def test_apply_does_not_judge_a_plan_by_a_guess_at_the_peak():
+    items = nodes(8) + web()
+    plan = planned(items, history({("Deployment", "web"): (2, {30: 5})}))
+    assert check_steps(at_peak(items), plan.steps).faults != ()
+    checker = Checker(plan, lambda: at_peak(items).cluster, catalog(), Policy())
+    assert len(checker.checked(timedelta(0)).steps) == len(plan.steps)

@@ -60,9 +60,10 @@ class Checker:
             if node.instance_id and node.node_group in groups
         }
         cloud, now = CloudFacts(instances=instances), datetime.now(UTC)
-        return Situation(
-            cluster, self.catalog, now, self.policy, self.plan.search.seed, None, cloud
-        )
+        # The plan's fleet was sized with a history that is not at hand, and a guess would refuse it.
+        settings = self.policy.plan.model_copy(update={"demand": "now"})
+        policy = self.policy.model_copy(update={"plan": settings})
+        return Situation(cluster, self.catalog, now, policy, self.plan.search.seed, None, cloud)
 
 
 def _pausing_before(remaining: Remaining, pods: set[str]) -> Remaining:

@@ -30,6 +30,8 @@ _MOST_MOMENTS, _MOST_MOMENTS_IF_LARGE, _MANY_PODS = 8, 2, 5000
 # With no history, an autoscaled workload is taken to reach the most of twice its replicas, this
 # many more, and the geometric mean of its replicas and its maximum.
 _FEWEST_MORE = 3
+# A maximum is often only a guard, so the mean counts up to this many times the replicas.
+_MOST_TIMES = 5
 _EVERY_HOUR = frozenset(range(24))
 _ROWS_AT_ONCE = 2000
 
@@ -209,7 +211,7 @@ def _estimate(workloads: Sequence[Workload], most: Ints) -> Ints:
     for at, each in enumerate(workloads):
         now, controller = each.due, each.controller
         if each.autoscaler:
-            mean = math.ceil(math.sqrt(now * int(most[at])))
+            mean = min(math.ceil(math.sqrt(now * int(most[at]))), _MOST_TIMES * now)
             estimate[at] = min(
                 max(2 * now, now + _FEWEST_MORE, mean, each.autoscaler.min_replicas), most[at]
             )

@@ -59,7 +59,9 @@ class Peaks(Scenario):
         now = rollouts.moment("a rollout", forecast.now)
         peaks = [rollouts.moment(_name(peak), peak.replicas) for peak in forecast.peaks]
         found = [cls(rollouts, Code.ROLLOUT, "for rollouts", [now])] if now.surging.any() else []
-        if any((each.running & ~now.running & rollouts.fixed).any() for each in peaks):
+        # Pods that an autoscaler provides for ask no room, but may take that of a rollout.
+        matters = rollouts.fixed | now.surging.any()
+        if any((each.running & ~now.running & matters).any() for each in peaks):
             found.append(cls(rollouts, Code.PEAK, "for the peak", peaks))
         return found
 
@@ -106,7 +108,8 @@ class Peaks(Scenario):
             rolls = rollouts.script(rolling, moment.surging, rng, thorough=thorough)
             return script_of(operations(Op.REMOVE, leaving), operations(Op.EVICT, arriving), rolls)
 
-        extra = extra[np.argsort(rollouts.size[extra], kind="stable")]
+        # Those that could go to an autoscaled group take the room of the others, if they are first.
+        extra = extra[np.lexsort((rollouts.size[extra], rollouts.fixed[extra]))]
         yield script(surplus, extra)
         if thorough and (has_rules := simulation.constraints.depends_on_pods[extra]).any():
             yield script(surplus, extra[np.argsort(has_rules, kind="stable")])

@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterator, Sequence
 
 from kube_sunset.model.plan import ClusterRef, GroupSummary, PendingPod, Step
+from kube_sunset.model.reasons import Code
 from kube_sunset.model.scalers import cluster_autoscaler_sign
 from kube_sunset.model.situation import Situation
 from kube_sunset.model.units import listed
@@ -20,11 +21,13 @@ _PENDING_EXPLAINED = 200
 def assumptions_of(solution: Solution) -> tuple[str, ...]:
     offers = solution.problem.simulation.offers
     notes = (note for step in solution.steps for each in step.add for note in offers[each].notes)
-    return tuple(
-        dict.fromkeys(
-            [*solution.problem.drain.assumptions, *solution.problem.selection.assumptions, *notes]
+    problem = solution.problem
+    found = [*problem.drain.assumptions, *problem.selection.assumptions, *notes]
+    if {Code.PEAK, Code.SURVIVAL} <= {each.code for each in problem.capacity.scenarios}:
+        found.append(
+            "The room for --survive is for today's pods. A loss at the peak is not covered."
         )
-    )
+    return tuple(dict.fromkeys(found))
 
 
 def warnings_of(

@@ -89,7 +89,7 @@ class _Staying:
         self._capacity = problem.capacity
         self._simulation = simulation = problem.simulation
         self._per_node = max(1, _EXPLANATIONS // max(nodes_to_explain, 1))
-        largest = simulation.allocatable[:2].max(axis=1).clip(min=1)
+        largest = simulation.allocatable[:2].max(axis=1, initial=1)
         size = (simulation.requests[movable, :2] / largest).sum(axis=1)
         where = simulation.where[movable]
         is_guest = where != simulation.home[movable]

@@ -138,7 +138,7 @@ class _Search:
         def is_short(need: Need) -> bool:
             # A large partition has no time to find the lacking resources one by one.
             alike = need.resource == had.resource or (self._is_large and need.resource is not None)
-            return alike and need.scenario is had.scenario and need.weights @ had.weights > 0
+            return alike and need.scenario is had.scenario and bool(need.weights @ had.weights)
 
         needs = [
             each.raised(share) if is_short(each) else each for each in self._model.limits.needs
