@@ -60,7 +60,7 @@ class Checker:
             if node.instance_id and node.node_group in groups
         }
         cloud, now = CloudFacts(instances=instances), datetime.now(UTC)
-        # The plan's fleet was sized with a history that is not at hand, and a guess would refuse it.
+        # The plan's history is not at hand, and a guess at the peak would refuse a good plan.
         settings = self.policy.plan.model_copy(update={"demand": "now"})
         policy = self.policy.model_copy(update={"plan": settings})
         return Situation(cluster, self.catalog, now, policy, self.plan.search.seed, None, cloud)
