@@ -165,7 +165,9 @@ def test_it_waits_for_a_new_node_and_pauses_until_a_drained_one_is_gone(cluster,
     ]
     path = saved(plan_of(NODES, steps), tmp_path)
     with start(cluster, "apply", path, "--yes", "--timeout", "30s") as process:
-        assert "aws eks create-nodegroup" in read_until(process, "Waiting until each has joined")
+        assert "copy_managed_group 'us-east-1'" in read_until(
+            process, "Waiting until each has joined"
+        )
         assert cordoned(cluster) == {"theirs"}
         cluster.create(node("fresh", instance_type="c6a.large", group="general-c6a-large"))
         read_until(process, "Paused: step 2")

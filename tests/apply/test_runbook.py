@@ -26,6 +26,12 @@ KUBECTL = """case "$*" in
   'get node '*) printf 'Node,true' ;;
   'get nodes '*) echo >>joins; echo "node-$(wc -l <joins),True" ;;
 esac"""
+# Groups of three nodes, with nothing that stops a copy or takes a call of its own.
+AWS = """case "$*" in
+  *"|| '' --output text" | *'|| `[]` --output text') ;;
+  *ResourceId*) echo '[]' ;;
+  *) echo 3 ;;
+esac"""
 
 
 def swap(owner, text="", **fields):
@@ -55,7 +61,7 @@ def swap(owner, text="", **fields):
 
 
 def calls_of(plan, folder, *arguments, **options):
-    recorded = {"kubectl": KUBECTL, "aws": "echo 3"}
+    recorded = {"kubectl": KUBECTL, "aws": AWS}
     result, calls = run_runbook(plan, folder, *arguments, recorded=recorded, **options)
     assert result.returncode == 0, result.stderr
     return result.stdout.decode(), calls
@@ -98,16 +104,16 @@ def test_bash_reads_quoted_text_back(words):
 
 def test_a_managed_group_grows_by_one_and_a_new_type_gets_a_group_for_each_zone(tmp_path):
     printed, calls = calls_of(swap("managed-group"), tmp_path)
-    aws = [(call[2], call[5], call[-1]) for call in writes(calls) if call[0] == "aws"]
-    a, b = (node(name)["spec"]["providerID"].rpartition("/")[2] for name in "ab")
-    new = "--nodegroup-name=general-c6a-large-us-east-1"
-    assert aws == [
-        ("update-nodegroup-config", "--nodegroup-name=general", "desiredSize=4"),
-        (TERMINATE, a, "--should-decrement-desired-capacity"),
-        ("create-nodegroup", f"{new}a", "minSize=0,maxSize=2,desiredSize=1"),
-        ("update-nodegroup-config", f"{new}a", "desiredSize=4"),
-        ("create-nodegroup", f"{new}b", "minSize=0,maxSize=1,desiredSize=1"),
-        (TERMINATE, b, "--should-decrement-desired-capacity"),
+    aws = [(call[2], call[-1]) for call in writes(calls) if call[0] == "aws"]
+    grow = ("set-desired-capacity", "4")
+    terminate = (TERMINATE, "--should-decrement-desired-capacity")
+    a, b = (("create-nodegroup", f"minSize=0,maxSize={most},desiredSize=0") for most in (2, 1))
+    assert aws == [grow, terminate, a, grow, grow, b, grow, terminate]
+    assert [call[5] for call in calls if call[2] == "create-nodegroup"] == [
+        f"--nodegroup-name=general-c6a-large-us-east-1{zone}" for zone in "ab"
+    ]
+    assert [call[5] for call in calls if call[2] == TERMINATE] == [
+        node(name)["spec"]["providerID"].rpartition("/")[2] for name in "ab"
     ]
     assert "A new instance type means a new group" in printed
 
@@ -116,7 +122,7 @@ def test_an_auto_scaling_group_is_changed_through_auto_scaling(tmp_path):
     _, calls = calls_of(swap("auto-scaling-group"), tmp_path)
     grow, create = "set-desired-capacity", "create-auto-scaling-group"
     actions = [call[2] for call in writes(calls) if call[0] == "aws"]
-    assert actions == [grow, TERMINATE, create, grow, create, TERMINATE]
+    assert actions == [grow, TERMINATE, create, grow, grow, create, grow, TERMINATE]
 
 
 @pytest.mark.parametrize("owner", ["karpenter", "auto-mode"])

@@ -74,6 +74,11 @@ class Narrator:
 
     def _instruct(self, instructions: Iterable[Instruction], prefix: str = "") -> None:
         for instruction in instructions:
+            if instruction.definitions and instruction.definitions not in self._said:
+                self._said.add(instruction.definitions)
+                self.say("  Paste these functions into bash first:")
+                for line in instruction.definitions.splitlines():
+                    self.say(f"    {line}")
             self.say(f"  {prefix}{instruction.text}")
             for line in "\n".join(instruction.commands).splitlines():
                 self.say(f"    {line}")

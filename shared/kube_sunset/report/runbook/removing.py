@@ -9,10 +9,12 @@ from kube_sunset.report.runbook.shell import CONTINUED, operand, quoted
 @dataclass(frozen=True)
 class Instruction:
     text: str
-    # Lines for bash that need nothing from the rest of the runbook. An unknown owner has none.
+    # Lines for bash that need nothing but `definitions`. An unknown owner has none.
     commands: tuple[str, ...] = ()
     # What to run once the step's new nodes have joined.
     afterwards: tuple[str, ...] = ()
+    # The bash functions that the commands call.
+    definitions: str = ""
 
 
 def owners(plan: Plan) -> dict[str | None, GroupOwner]:

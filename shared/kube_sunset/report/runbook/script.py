@@ -33,7 +33,8 @@ def render_runbook(plan: Plan) -> str:
         refusal = message(summary.caveats(plan)[0])
         return f"{_HEADER}\nprintf '%s\\n' {refusal} >&2\nexit 2\n"
     functions = files(__package__).joinpath("functions.sh").read_text(encoding="utf-8")
-    return "\n".join([_HEADER, functions, *_opening(plan), *_steps(plan), ""])
+    definitions = {each.definitions for each in additions(plan).values()} - {""}
+    return "\n".join([_HEADER, functions, *sorted(definitions), *_opening(plan), *_steps(plan), ""])
 
 
 def _opening(plan: Plan) -> Iterator[str]:

@@ -1,0 +1,258 @@
+"""The runbook's copies of groups, against botocore's models of AWS's requests and replies."""
+
+import json
+import os
+import subprocess
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
+
+import botocore.session
+import jmespath
+import pytest
+from botocore import xform_name
+from botocore.validate import validate_parameters
+
+from kube_sunset.report.runbook.adding import additions
+from tests.apply.plans import addition, plan_of
+from tests.support.data import ROOT
+from tests.support.objects import node
+
+MANAGED, PLAIN = "managed-group", "auto-scaling-group"
+HINT = "k8s.io/cluster-autoscaler/node-template/"
+TAGS = {"team": "a b", f"{HINT}label/role": "web"}
+STALE_TAGS = {"aws:cloudformation:stack-name": "x", f"{HINT}resources/cpu": "4"}
+# The input fields that are not copied as they are. The manual gives the reason for each.
+NOT_COPIED = {
+    PLAIN: """AutoScalingGroupName MinSize MaxSize DesiredCapacity DesiredCapacityType Tags
+        LaunchTemplate MixedInstancesPolicy LaunchConfigurationName InstanceId Operator
+        VPCZoneIdentifier AvailabilityZones AvailabilityZoneIds SkipZonalShiftValidation
+        LifecycleHookSpecificationList TrafficSources""",
+    MANAGED: """nodegroupName scalingConfig subnets instanceTypes tags launchTemplate
+        warmPoolConfig clientRequestToken""",
+}
+
+
+@cache
+def model(service):
+    return botocore.session.get_session().get_service_model(service)
+
+
+def operation(service, action):
+    names = {xform_name(name, "-"): name for name in model(service).operation_names}
+    return model(service).operation_model(names[action])
+
+
+def filled(shape):
+    """Return a value in which every field is set."""
+    if shape.type_name == "structure":
+        return {name: filled(member) for name, member in shape.members.items()}
+    if shape.type_name == "list":
+        return [filled(shape.member)]
+    text = shape.name.ljust(shape.metadata.get("min", 0), "x")
+    return {"string": text, "map": {"k": "v"}, "boolean": True}.get(shape.type_name, 7)
+
+
+class Account:
+    """Answers for the AWS CLI, which takes a second to start. Moto drops most of these fields."""
+
+    def __init__(self, asg=None, nodegroup=None, template=None):
+        def full(name):
+            return filled(model("autoscaling").shape_for(name))
+
+        self.asg = full("AutoScalingGroup") | {
+            "LaunchConfigurationName": None,
+            "Operator": None,
+            "MixedInstancesPolicy": None,
+            "CapacityReservationSpecification": {"CapacityReservationPreference": "none"},
+            "VPCZoneIdentifier": "subnet-a, subnet-b",
+            "TrafficSources": [{"Identifier": t, "Type": t} for t in ("elbv2", "vpc-lattice")],
+            "Tags": [
+                full("TagDescription") | {"Key": key, "Value": value}
+                for key, value in (TAGS | STALE_TAGS).items()
+            ],
+            **(asg or {}),
+        }
+        self.nodegroup = filled(model("eks").shape_for("Nodegroup")) | {
+            "clusterName": "prod",
+            "launchTemplate": None,
+            "tags": TAGS | STALE_TAGS,
+            **(nodegroup or {}),
+        }
+        self.hook, self.template, self.written = full("LifecycleHook"), template or {}, {}
+
+    def reply(self, request):
+        name = request.get("nodegroupName")
+        resources = {"autoScalingGroups": [{"name": f"eks-{name}"}]}
+        is_copy = "copy" in request.get("AutoScalingGroupNames", "")
+        hooks = [self.hook | {"LifecycleHookName": each} for each in ("Terminate-LC-Hook", "drain")]
+        return {
+            "AutoScalingGroups": [self.asg | ({"DesiredCapacity": 0} if is_copy else {})],
+            "nodegroup": self.nodegroup | {"resources": resources},
+            "cluster": {"version": "String"},
+            "Subnets": [
+                {"SubnetId": f"subnet-{z}", "AvailabilityZone": f"us-east-1{z}"} for z in "ab"
+            ],
+            "LaunchTemplateVersions": [{"LaunchTemplateData": self.template}],
+            "LaunchTemplate": {"LaunchTemplateId": "lt-copy"},
+            "LifecycleHooks": hooks,
+            "NotificationConfigurations": [{"TopicARN": "t", "NotificationType": n} for n in "xy"],
+            "ScalingPolicies": [{"PolicyName": "cpu"}],
+        }
+
+    def answer(self, service, action, *words):
+        if action == "wait":
+            return ""
+        pairs = iter(p for w in words for p in (w.split("=", 1) if w[:2] == "--" else [w]))
+        options = dict(zip(pairs, pairs, strict=True))
+        query, output = options.pop("--query", "`[]`"), options.pop("--output", "text")
+        assert options.pop("--region") == "us-east-1"
+        request = json.loads(options.pop("--cli-input-json", "{}"))
+        shape = operation(service, action).input_shape
+        names = {f"--{xform_name(name, '-')}": name for name in shape.members}
+        for option, value in options.items():
+            is_json = value[0] in "[{" or shape.members[names[option]].type_name == "integer"
+            request[names[option]] = json.loads(value) if is_json else value
+        if not action.startswith("describe"):
+            validate_parameters(
+                request | ({"scalingConfig": {}} if service == "eks" else {}), shape
+            )
+            self.written.setdefault(action, []).append(request)
+        found = jmespath.search(query, self.reply(request))
+        if output == "json":
+            return json.dumps(found)
+        rows = found if isinstance(found, list) else [found]
+        rows = rows if rows and isinstance(rows[0], list) else [rows]
+        return "\n".join("\t".join(map(str, row)) for row in rows)
+
+    def run(self, owner, new_group="copy", **fields):
+        """Run the commands as if pasted into a shell, which does not stop at an error."""
+        added = addition(instance_type="c6a.large", new_group=new_group, **fields)
+        step = additions(plan_of([node("a")], [{"add": [added]}], owner=owner))[added.name]
+        (calls, asking), (hearing, answers) = os.pipe(), os.pipe()
+        aws = f"""aws() {{
+          printf '%s\\0' "${{@//$'\\n'/ }}" >&{asking}; echo >&{asking}
+          IFS= read -r -d '' text <&{hearing} && printf '%s\\n' "$text"
+        }}"""
+
+        def serve():
+            with os.fdopen(calls) as lines, os.fdopen(answers, "w") as out:
+                for line in lines:
+                    out.write(self.answer(*line.split("\0")[:-1]) + "\0")
+                    out.flush()
+
+        script = "\n".join([aws, step.definitions, *step.commands])
+        with ThreadPoolExecutor() as pool:
+            served = pool.submit(serve)
+            result = subprocess.run(
+                ["bash", "-c", script], pass_fds=(asking, hearing), capture_output=True, text=True
+            )
+            os.close(asking)
+            os.close(hearing)
+            served.result()
+        return result
+
+    def created(self, owner, **fields):
+        result = self.run(owner, **fields)
+        assert (result.returncode, result.stderr) == (0, "")
+        self.printed = result.stdout
+        (request,) = self.written["create-nodegroup" if owner == MANAGED else f"create-{PLAIN}"]
+        return request
+
+
+@pytest.mark.parametrize(
+    ("owner", "service", "action"),
+    [(PLAIN, "autoscaling", "create-auto-scaling-group"), (MANAGED, "eks", "create-nodegroup")],
+)
+def test_each_field_is_copied_or_has_a_reason_in_the_manual(owner, service, action):
+    account = Account()
+    request, written = account.created(owner), account.written
+    old = account.asg if owner == PLAIN else account.nodegroup
+    copied = {name for name, value in request.items() if old.get(name) == value}
+    others = set(operation(service, action).input_shape.members) - copied
+    assert others == set(NOT_COPIED[owner].split())
+    manual = "".join(page.read_text() for page in (ROOT / "docs").rglob("*.md"))
+    assert [name for name in others if f"`{name}`" not in manual] == []
+
+    if owner == MANAGED:
+        assert (request["tags"], request["instanceTypes"]) == (TAGS, ["c6a.large"])
+        assert request["subnets"] == ["subnet-a"]
+        for call, field in [("s", "LoadBalancerNames"), ("-target-groups", "TargetGroupARNs")]:
+            assert written[f"attach-load-balancer{call}"][0][field] == account.asg[field]
+    else:
+        assert request["VPCZoneIdentifier"] == "subnet-a"
+        overrides = request["MixedInstancesPolicy"]["LaunchTemplate"]["Overrides"]
+        assert overrides == [{"InstanceType": "c6a.large"}]
+    tags = written.get("create-or-update-tags", [request])[0]["Tags"]
+    assert {tag["Key"]: tag["Value"] for tag in tags} == TAGS
+
+    to = {"AutoScalingGroupName": "copy" if owner == PLAIN else "eks-copy"}
+    hooks = written["put-lifecycle-hook"]
+    assert len(hooks) == (2 if owner == PLAIN else 1)
+    hook_fields = operation("autoscaling", "put-lifecycle-hook").input_shape.members
+    hook = {name: account.hook[name] for name in hook_fields}
+    assert hooks[-1] == hook | to | {"LifecycleHookName": "drain"}
+    for call, fields in {
+        "attach-traffic-sources": {"TrafficSources": account.asg["TrafficSources"][1:]},
+        "put-notification-configuration": {"TopicARN": "t", "NotificationTypes": ["x", "y"]},
+        "suspend-processes": {"ScalingProcesses": ["XmlStringMaxLen255"]},
+        "set-desired-capacity": {"DesiredCapacity": 1},
+    }.items():
+        assert written[call] == [to | fields]
+    assert written["enable-metrics-collection"][0]["Metrics"] == ["XmlStringMaxLen255"]
+    assert list(written)[-1] == "set-desired-capacity"
+    assert "scaling policies of general are not copied" in account.printed
+    assert "warm pool of general is not copied" in account.printed
+
+
+def test_a_template_that_names_a_type_is_copied_with_the_new_type():
+    template = filled(model("ec2").shape_for("ResponseLaunchTemplateData"))
+    for name in ("InstanceRequirements", "CpuOptions", "CapacityReservationSpecification"):
+        del template[name]
+    del template["NetworkInterfaces"][0]["Ipv6Addresses"]
+    own = {"amiType": "CUSTOM", "launchTemplate": {"id": "lt-1", "name": "n", "version": "4"}}
+    account = Account(nodegroup=own, template=template)
+    request = account.created(MANAGED)
+    assert request["launchTemplate"] == {"id": "lt-copy", "version": "1"}
+    refused = {"instanceTypes", "diskSize", "remoteAccess", "amiType", "version", "releaseVersion"}
+    assert not refused & request.keys()
+    del template["MetadataOptions"]["State"]
+    changed = {"InstanceType": "c6a.large", "Operator": {"Principal": "String"}}
+    assert account.written["create-launch-template"][0]["LaunchTemplateData"] == template | changed
+
+
+def mixed(**template):
+    specification = {"LaunchTemplateSpecification": {"LaunchTemplateId": "lt-1"}}
+    distribution = {"OnDemandBaseCapacity": 2, "OnDemandPercentageAboveBaseCapacity": 0}
+    policy = {"LaunchTemplate": specification | template, "InstancesDistribution": distribution}
+    return {"LaunchTemplate": None, "MixedInstancesPolicy": policy}
+
+
+def test_the_copy_of_a_mixed_group_buys_what_the_plan_priced():
+    policy = Account(mixed()).created(PLAIN, capacity_type="spot")["MixedInstancesPolicy"]
+    assert set(policy["InstancesDistribution"].values()) == {0}
+
+
+@pytest.mark.parametrize(
+    ("owner", "state", "reason"),
+    [
+        (PLAIN, {"asg": {"LaunchConfigurationName": "old"}}, "launch configuration"),
+        (PLAIN, {"asg": mixed(Overrides=[{"ImageId": "ami-1"}])}, "images of their own"),
+        (PLAIN, {"asg": mixed()}, "mixes spot and on-demand"),
+        (PLAIN, {"template": {"CpuOptions": {"CoreCount": 2}}}, "core count"),
+        (MANAGED, {"nodegroup": {"version": "1.29"}}, "not on the cluster's version"),
+    ],
+)
+def test_what_cannot_be_copied_stops_it_before_any_change(owner, state, reason):
+    account = Account(**state)
+    result = account.run(owner)
+    assert (result.returncode, account.written) == (1, {})
+    assert reason in result.stderr
+
+
+@pytest.mark.parametrize(("size", "set_to"), [(9, [10]), (None, [])])
+def test_a_managed_group_grows_from_its_real_size(size, set_to):
+    account = Account({"DesiredCapacity": size}, {"scalingConfig": {"desiredSize": 3}})
+    account.run(MANAGED, new_group=None)
+    assert [
+        call["DesiredCapacity"] for calls in account.written.values() for call in calls
+    ] == set_to
