@@ -103,6 +103,8 @@ HARDENINGS = 4
 SHORTFALL_ROUNDS, LEAST_SHORTFALL, SHORTFALL_GROWTH = 8, 0.015, 1.6
 # With this share of a fleet free, its pods need no steering.
 LOOSE = 0.1
+# Local search then has little to gain, and gets this share of its work.
+LOOSE_WORK = 0.25
 # The share by which one shortfall raises a scenario's whole demand, at most.
 MOST_SHORTFALL = 0.1
 # A large partition has time for few rounds, so it starts with the steps of this one.

@@ -67,7 +67,8 @@ class _Search:
         if self._is_large:
             found = [self._without_local_search()]
         else:
-            search = LocalSearch(model, self._work, self._work_per_run, self._budget)
+            work = self._work * (tuning.LOOSE_WORK if is_loose(self._best) else 1)
+            search = LocalSearch(model, work, self._work_per_run, self._budget)
             found = search.hardened(search.descend(self._best, runs), runs)
         return [each for each in (*found, *rivals) if each.is_allowed and each.gain() > 0]
 
