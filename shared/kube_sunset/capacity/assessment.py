@@ -92,6 +92,11 @@ class Capacity:
         fewer.scenarios = tuple(each for each in self.scenarios if each.code not in codes)
         return fewer
 
+    def only(self, scenario: Scenario) -> "Capacity":
+        fewer = copy(self)
+        fewer.scenarios = (scenario,)
+        return fewer
+
     def excused(self, scenario: Scenario) -> Ints:
         duty = self._duties[scenario]
         return ints(

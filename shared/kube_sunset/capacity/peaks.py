@@ -19,6 +19,8 @@ from kube_sunset.scheduler.trials import Op, Script, operations, run_trials, scr
 
 _SHUFFLES = 2
 _ROLLOUT_RUNS = 4
+# With no peak to leave room, there is no margin to absorb a rollout that fails rarely.
+_OUTCOMES, _OUTCOMES_WITH_NO_PEAK = 6, 320
 _REMEMBERED_SEEDS = 32
 # On a large cluster, these many of the largest pods stand for those with no rules of their own.
 _LARGEST_ROLLED = 200
@@ -38,6 +40,7 @@ class Peaks(Scenario):
 
     replicas_are_alike = False
     may_add_room = True
+    outcomes = _OUTCOMES
 
     def __init__(
         self, rollouts: "Rollouts", code: Code, purpose: str, moments: Sequence[_Moment]
@@ -63,6 +66,8 @@ class Peaks(Scenario):
         matters = rollouts.fixed | now.surging.any()
         if any((each.running & ~now.running & matters).any() for each in peaks):
             found.append(cls(rollouts, Code.PEAK, "for the peak", peaks))
+        elif found:
+            found[0].outcomes = _OUTCOMES_WITH_NO_PEAK
         return found
 
     def events(self, pods: Mask) -> Iterator[Event]:

@@ -58,6 +58,9 @@ class Scenario(ABC):
     # Which replica is left over depends on the order, so all are given up on if one is.
     replicas_are_alike: ClassVar[bool] = True
 
+    # Validation tries it after this many runs of a plan, each with the pods somewhere else.
+    outcomes = 2
+
     def __init__(self, simulation: Simulation, dependants: Mask) -> None:
         self.simulation = simulation
         # The pods that the room is for.

@@ -29,7 +29,7 @@ def check_steps(situation: Situation, steps: Sequence[Step]) -> Validation:
     problem = prepare(situation, Offers(tuple(offers.values())), adding)
     planned, unlisted = _planned_steps(problem, steps, wanted)
     changed = split(problem.among(problem.names(n for step in planned for n in step.retire)))
-    return replace(validate(problem, planned, changed), unlisted=tuple(unlisted))
+    return replace(validate(problem, planned, changed, again=True), unlisted=tuple(unlisted))
 
 
 def _model(

@@ -44,13 +44,15 @@ class Attempts:
         while proposals := ranked(self._partition, [each for each in proposals if each.is_allowed]):
             proposal, *proposals = proposals
             thorough = len(proposal.evicted) <= tuning.MOST_TO_REARRANGE
+            is_small = len(proposal.evicted) <= tuning.MANY_EVICTIONS
             self._fault, tried = None, []
             for steps in _arrangements(proposal, thorough=thorough):
                 self._seed += tuning.ARRANGEMENT_RUNS
                 if steps not in tried and (not thorough or self._is_promising(proposal, steps)):
                     yield proposal, steps
-                    if isinstance(self._fault, Shortfall):
-                        break  # no order gives a fleet more room
+                    # Another order leaves the same room in other places, which seldom helps.
+                    if isinstance(self._fault, Shortfall) and not is_small:
+                        break
                 tried.append(steps)
             setbacks += 1
             proposals.append(self._trimmed(proposal, setbacks))

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -13,8 +13,16 @@ from kube_sunset.planner.pending import would_preempt
 from kube_sunset.planner.problem import Problem
 from kube_sunset.planner.search.partition import Partition
 from kube_sunset.planner.search.trimming import affordable_runs, shortfall_after
-from kube_sunset.scheduler.arrays import Ints, ints
-from kube_sunset.scheduler.trials import Op, Script, follow, operations, run_trials, script_of
+from kube_sunset.scheduler.arrays import Ints, Mask, ints
+from kube_sunset.scheduler.trials import (
+    Op,
+    Script,
+    Trials,
+    follow,
+    operations,
+    run_trials,
+    script_of,
+)
 
 # No search draws its seeds from this far up.
 _FIRST_SEED = 2**62
@@ -59,11 +67,16 @@ class Validation:
 
 
 def validate(
-    problem: Problem, steps: Sequence[PlannedStep], changed: Sequence[Partition]
+    problem: Problem,
+    steps: Sequence[PlannedStep],
+    changed: Sequence[Partition],
+    *,
+    again: bool = False,
 ) -> Validation:
     """Apply the rules, then carry the steps out many times in the scheduler simulation.
 
-    The scenarios are tried in the partitions that the steps change.
+    The scenarios are tried in the partitions that the steps change. A plan that is checked `again`
+    is tried in them once, or sooner or later chance alone would withdraw it.
     """
     if faults := [*_blocks(problem, steps), *_order(problem, steps), *_group_sizes(problem, steps)]:
         return Validation(tuple(faults))
@@ -81,11 +94,8 @@ def validate(
     trials = sample
     if not sample.failures:
         # Spare room is judged first, because a plan that lacks it would pass every run.
-        pods = np.any([each.members for each in changed], axis=0) & ~np.zeros_like(simulation.moved)
-        landings = sample.landed[
-            : tuning.VALIDATION_SCENARIO_RUNS if runs >= tuning.ENOUGH_RUNS else 1
-        ]
-        if shortfall := shortfall_after(problem, script, landings, pods, seed):
+        pods = np.any([each.members for each in changed], axis=0) & np.ones_like(simulation.moved)
+        if shortfall := _shortfall(problem, script, sample, pods, 1 if again else runs, seed):
             fault = f"The plan would take the room that is kept {shortfall.had.scenario.purpose}."
             return Validation((fault,), shortfall=shortfall)
         kept = min(runs, tuning.DESTINATION_RUNS)
@@ -154,6 +164,23 @@ def _group_sizes(problem: Problem, steps: Sequence[PlannedStep]) -> Iterator[str
                 spare[owner.name] -= 1
                 if spare[owner.name] == -1:
                     yield f"Group {owner.name} would fall below its minimum of {owner.min_size}."
+
+
+def _shortfall(
+    problem: Problem, script: Script, sample: Trials, pods: Mask, runs: int, seed: int
+) -> Shortfall | None:
+    """Try each scenario after as many runs of the plan as it asks for, if there is time."""
+    capacity = problem.capacity
+    if not capacity or runs < tuning.ENOUGH_RUNS:
+        return shortfall_after(problem, script, sample.landed[:1], pods, seed)
+    affordable = max(tuning.VALIDATION_SCENARIO_PODS // (int(pods.sum()) + 1), len(sample.landed))
+    for scenario in capacity.scenarios:
+        count = min(scenario.outcomes, affordable)
+        trials = run_trials(problem.simulation, script, count, seed, patience=count, keep=count)
+        alone = replace(problem, capacity=capacity.only(scenario))
+        if shortfall := shortfall_after(alone, script, trials.landed, pods, seed):
+            return shortfall
+    return None
 
 
 def _preemptions(problem: Problem, script: Script, landings: Ints) -> list[str]:
