@@ -113,6 +113,8 @@ LARGE_HEAD_START = 2
 SLIGHT_SHORTFALL = 0.01
 # A proposal's scenarios are tried after this many of its runs, within this many pods in all.
 SCENARIO_RUNS, SCENARIO_PODS = 12, 20_000
+# On the way to its best proposal, local search makes do with this many.
+QUICK_SCENARIO_RUNS = 4
 VALIDATION_SCENARIO_PODS = 100_000
 # Local search cannot see a scenario, so a solution that fails in one counts as this many slices.
 SHORTFALL_SLICES = 4

@@ -49,14 +49,19 @@ class LocalSearch:
         """Harden the cheapest proposal that can hold in more runs than validation makes."""
         streak = int(np.clip(self._work / 3 / self._work_per_run, runs, 3 * runs))
         work = self._work / 6 + streak * self._work_per_run / 2
+
+        def after(position: int) -> list[Proposal]:
+            """Only the first proposal of the search has had a full trial in the scenarios."""
+            return found[position:][-1:] if self._partition.needs else found[position:]
+
         for position, proposal in enumerate(found[: tuning.HARDENINGS]):
             walker, gain = self._walker(proposal), self._gain(proposal)
             solved = (
                 self._budget.may_continue() and walker.seek(gain, streak, work) == Result.SOLVED
             )
             if solved and (hard := self._with_room(walker)):
-                return [hard, *found[position + 1 :]]
-        return [trimmed(found[0], runs, self._seed, with_room=True), *found[tuning.HARDENINGS :]]
+                return [hard, *after(position + 1)]
+        return [trimmed(found[0], runs, self._seed, with_room=True), *after(tuning.HARDENINGS)]
 
     def _tight_fleet(self, best: Proposal, streak: int) -> list[Proposal]:
         """A fleet with almost no room to spare may still work, in just the right order."""
@@ -87,7 +92,7 @@ class LocalSearch:
             if settled or gain + least_step > self._ceiling:
                 break
             result = walker.seek(gain + step, streak, share)
-            if result == Result.SOLVED and (cheaper := self._with_room(walker)):
+            if result == Result.SOLVED and (cheaper := self._with_room(walker, quick=True)):
                 found.append(cheaper)
                 walker = self._walker(found[-1])
                 continue
@@ -96,10 +101,10 @@ class LocalSearch:
                 step = max(step / 3, least_step)
                 walker = self._walker(found[-1])
 
-    def _with_room(self, walker: "_Walker") -> Proposal | None:
+    def _with_room(self, walker: "_Walker", *, quick: bool = False) -> Proposal | None:
         """The limits only approximate the scenarios, so each solution is tried in them."""
         proposal = walker.proposal()
-        return None if shortfall_of(proposal, self._seed) else proposal
+        return None if shortfall_of(proposal, self._seed, quick=quick) else proposal
 
     def _walker(self, proposal: Proposal) -> "_Walker":
         self._seed += 1

@@ -39,12 +39,13 @@ def shortfall_after(
     return None
 
 
-def shortfall_of(proposal: Proposal, seed: int) -> Shortfall | None:
+def shortfall_of(proposal: Proposal, seed: int, *, quick: bool = False) -> Shortfall | None:
     """What the fleet that a proposal leaves would lack in some scenario."""
     problem, members = proposal.problem, proposal.partition.members
     if not (problem.capacity and len(proposal.retired)):
         return None
     runs = int(np.clip(tuning.SCENARIO_PODS // (members.sum() + 1), 1, tuning.SCENARIO_RUNS))
+    runs = min(runs, tuning.QUICK_SCENARIO_RUNS) if quick else runs
     trials = run_trials(problem.simulation, proposal.script, runs, seed, patience=runs, keep=runs)
     return shortfall_after(problem, proposal.script, trials.landed, members, seed)
 
