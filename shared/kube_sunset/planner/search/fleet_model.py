@@ -53,7 +53,8 @@ class FleetModel:
             return None
         columns = np.arange(len(self.costs))
         program.bound_columns(columns, *self._close_calls(program))
-        gap = min(0.002 * partition.bill, 0.5 * abs(self.costs).max())
+        share = tuning.FLEET_GAP_WITH_NEEDS if self.limits.needs else tuning.FLEET_GAP
+        gap = min(share * partition.bill, 0.5 * abs(self.costs).max())
         if (chosen := program.whole_solution(columns, tuning.FLEET_BRANCHES, gap)) is None:
             return None
         added = np.repeat(partition.offers, ints(chosen[self._count :]))
