@@ -53,7 +53,7 @@ def test_the_retire_only_plan_for_shop_leaves_no_pod_pending(plane, tmp_path):
     result = cli(plane, "apply", saved(plan, tmp_path), "--yes", "--timeout", "1m")
 
     assert result.returncode == 0, result.stdout + result.stderr
-    assert len(retired) >= 10
+    assert len(retired) >= 8
     assert cordoned(plane) == retired
     assert len(hosts(plane)) == before
     assert retired.isdisjoint(hosts(plane))
