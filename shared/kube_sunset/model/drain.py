@@ -29,10 +29,8 @@ class DrainReport:
 
     def batch_budgets(self, pods: Iterable[Pod]) -> dict[str, tuple[Budget, ...]]:
         """Return, by pod key, all that limits how many of these pods may be evicted at once."""
-        return {
-            pod.key: self.budgets.get(pod.key, ()) + self.implied_budgets.get(pod.key, ())
-            for pod in pods
-        }
+        keys = [pod.key for pod in pods]
+        return {key: self.budgets.get(key, ()) + self.implied_budgets.get(key, ()) for key in keys}
 
 
 @dataclass(frozen=True)

@@ -36,7 +36,6 @@ def pods_to_fill(simulation: Simulation, node: int, pods: Ints, urgent: int, was
 
     The first `urgent` are taken whenever they fit. The others leave the share `waste` free.
     """
-    _require_homes(simulation, pods)
     chosen, homes = np.empty((2, len(pods)), dtype=np.int32)
     tied, zone_key = (
         simulation.constraints.tied_to_zone,
@@ -53,13 +52,9 @@ def of_uncertain_zone(simulation: Simulation, pods: Ints, nodes: Ints) -> Ints:
     zones = simulation.constraints.zone[nodes]
     examples = np.concatenate([nodes[zones == z][:_EXAMPLES_PER_ZONE] for z in np.unique(zones)])
     pods = pods[simulation.constraints.tied_to_zone[pods]]
-    _require_homes(simulation, pods)
+    if (simulation.where[pods] == NOWHERE).any():
+        raise ValueError("Only a pod that is on a node has a zone to return to.")
     uncertain: Mask = np.zeros(len(pods), dtype=np.bool_)
     arguments = pods, len(pods), examples, len(examples), uncertain
     call("find_uncertain_zones", simulation._world, *arguments)
     return pods[uncertain]
-
-
-def _require_homes(simulation: Simulation, pods: Ints) -> None:
-    if (simulation.where[pods] == NOWHERE).any():
-        raise ValueError("Only a pod that is on a node can be moved by hand.")

@@ -58,7 +58,7 @@ def check_sums(
     """Refuse amounts that each fit in 64 bits, and whose sum on a pod, node or cluster may not."""
     _check_sum("the nodes offer", Counter(node.allocatable for node in nodes).items(), 1024)
     templates = [(each, requested(each.template)) for each in controllers if each.template]
-    for each, amounts in templates:
+    for amounts, each in {amounts: each for each, amounts in templates}.items():
         _check_sum(f"{each.kind} {each.namespace}/{each.name} requests", [(amounts, 1)], 1)
     daemons = [(amounts, 1) for each, amounts in templates if each.kind == "DaemonSet"]
     _check_sum("the DaemonSets request", daemons, 8)

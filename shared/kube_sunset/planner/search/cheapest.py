@@ -110,7 +110,7 @@ class _Search:
             if not (goes_on and self._is_large):
                 mended.append(
                     trimmed(
-                        given_way(short, shortfall, 1),
+                        given_way(short, shortfall, 1, tuning.LARGE_HEAD_START * self._is_large),
                         self._screening_runs,
                         self._seed,
                         with_room=True,

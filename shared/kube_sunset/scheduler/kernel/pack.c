@@ -86,7 +86,7 @@ static void fill(Packer *p, i32 count, bool balanced) {
         i32 pod = p->pods[i];
         const i64 *wants = asks(w, pod);
         w->work += 3;
-        bool suits = !w->replaced[pod] && has_room(p, wants)
+        bool suits = !w->replaced[pod] && w->where[pod] != NOWHERE && has_room(p, wants)
             && w->masks[class_of(w, pod)->mask * w->profiles + w->profile[p->node]]
             && (!balanced || keeps_balance(p, wants));
         misses = suits && take(p, pod) ? 0 : misses + 1;

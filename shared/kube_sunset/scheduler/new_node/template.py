@@ -152,8 +152,9 @@ class GroupTemplate:
         types = [name for name in listed if offered is None or name in offered]
         in_order = cloud and cloud.instance_types and cloud.launches_in_order
         # Spot launches go by EC2's spare capacity, and a dump does not show the order.
-        has_spot = any(map(self._situation.is_spot, self.group.nodes))
-        return types[:1] if in_order and not has_spot else types
+        if in_order and not any(map(self._situation.is_spot, self.group.nodes)):
+            return types[:1]
+        return types
 
     def _size(self, instance_type: str) -> tuple[int, ...]:
         entry = self._situation.catalog.types.get(instance_type)
