@@ -112,7 +112,8 @@ def test_the_table_shortens_the_schedulers_objections():
         update={"reasons": (Reason(code=Code.NO_PLACE, message=message),)}
     )
     plan = changed(nodes=[*PLAN.nodes[:2], node, *PLAN.nodes[3:]])
-    assert f"{clause} (7 tried): 6 nodes have too little cpu free.\n" in shown(plan, "table")
+    short = f"{clause} (7 tried): 6 nodes have too little cpu free; 1 node has a taint.\n"
+    assert short in shown(plan, "table")
     assert message in shown(plan, "wide")
 
 

@@ -167,14 +167,18 @@ def patch_command(cause: Cause) -> str:
 
 
 def short_reason(reason: Reason, other_nodes: int) -> str:
-    """Of the scheduler's objections to a pod, keep the one that holds for the most nodes."""
+    """Of the scheduler's objections to a pod, keep the widest, and one that covers the rest."""
     objections = list(_OBJECTION.finditer(reason.message))
     if not objections:
         return reason.message
-    widest = max(objections, key=lambda each: int(each[1].replace(",", "")))
+    counts = {each: int(each[1].replace(",", "")) for each in objections}
+    widest = max(counts, key=counts.__getitem__)
+    left = other_nodes - counts.pop(widest)
+    enough = [each for each, count in counts.items() if 0 < left <= count]
+    kept = [widest, *sorted(enough, key=counts.__getitem__)[:1]]
     clause = reason.message[: objections[0].start()]
     tried = f" ({other_nodes:,} tried)" if clause.endswith("once the plan is done") else ""
-    return f"{clause}{tried}: {widest[1]} {widest[2]}."
+    return f"{clause}{tried}: {'; '.join(f'{each[1]} {each[2]}' for each in kept)}."
 
 
 def stuck_first(nodes: Iterable[NodeVerdict]) -> list[NodeVerdict]:
