@@ -1,111 +1,36 @@
 """Requests from usage. Cpu is in millicores and memory in MiB."""
 
-import csv
-import io
 import json
-import math
-import shlex
 import subprocess
-from dataclasses import replace
-from datetime import timedelta
 
 import numpy as np
 import pytest
 import yaml
 
-from kube_sunset.advisor import make_plan, rightsize
-from kube_sunset.apply.checking import refuse_hypothetical
-from kube_sunset.kube.anonymize import anonymize
-from kube_sunset.kube.snapshot import read_cluster
-from kube_sunset.model.autoscaling import HorizontalAutoscaler
-from kube_sunset.model.errors import BadInputError, SunsetError
-from kube_sunset.model.frozen import FrozenMap
-from kube_sunset.model.history import PastContainer, RequestPeriod, pack_usage, usage_codes
-from kube_sunset.model.recording import joined, of_moment
 from kube_sunset.model.rightsizing import RightsizingSaving
-from kube_sunset.model.search_budget import SearchBudget
-from kube_sunset.report.formats import Terminal, render_plan, render_rightsizing
-from kube_sunset.report.messages.compose import rightsize_message
-from kube_sunset.report.messages.email import render_email
+from kube_sunset.report.formats import Terminal, render_rightsizing
 from kube_sunset.report.rightsizing import sections, vpa_sentence
-from kube_sunset.rightsizing.applied import with_resizes
-from kube_sunset.rightsizing.horizontal import replay
-from kube_sunset.rightsizing.recommending import recommend
-from tests.aws.test_messages import ORIGIN
 from tests.rightsizing.builders import advice, app, deployment, oom_killed, pods_of, vpa
-from tests.support import objects
-from tests.support.objects import hpa, node, resource
+from tests.rightsizing.usage import (
+    CPU_CUT,
+    DAY,
+    MEMORY_CUT,
+    MIB,
+    WEEK,
+    advised,
+    at,
+    codes,
+    commands,
+    first,
+    limit_range,
+    patches,
+    periods,
+    quota,
+    used,
+    web,
+)
 from tests.support.tools import tool
 
-MIB, DAY, STEP = 2**20, 48, timedelta(minutes=30)
-WEEK = 7 * DAY
-BIG = node("a", cpu=16, memory="64Gi")
-
-
-def web(name="web", cpu=1000, memory=1024, **fields):
-    return deployment(name, app(cpu=cpu, memory=memory, **fields), replicas=2)
-
-
-def used(cpu=200, memory=300, past=None, **series):
-    return {"cpu_max": cpu, "memory_max": np.multiply(memory, MIB), **series}, past or {}
-
-
-def at(step, value, otherwise=0):
-    series = np.full(WEEK, otherwise, float)
-    series[step] = value
-    return series
-
-
-def situation(items, usage=None, *, days=7, replicas=None, sizing=None, others=None, **policy):
-    """Every workload's container `app` has `usage`, and `others` has more by container."""
-    found = objects.situation(items, rightsizing=sizing or {}, **policy)
-    moment, steps = of_moment(found, STEP), round(days * DAY)
-    counts = moment.replicas.repeat(steps, axis=1)
-    if replicas is not None:
-        counts[:] = replicas
-    containers = []
-    for row in range(len(counts)):
-        for name, (given, past) in {"app": usage or used(), **(others or {})}.items():
-            series = {key: np.broadcast_to(each, steps) * 1.0 for key, each in given.items()}
-            series["cpu_total"] = series["cpu_max"] * counts[row]
-            codes = {key: usage_codes(each) for key, each in series.items()}
-            containers.append(PastContainer(row, name, pack_usage(codes, steps), **past))
-    history = replace(
-        moment,
-        start=moment.start - (steps - 1) * STEP,
-        observed=np.ones(steps, bool),
-        replicas=counts,
-        containers=tuple(containers),
-    )
-    return replace(found, history=history)
-
-
-def advised(*items, **given):
-    return rightsize(situation([BIG, *items], **given), SearchBudget(limit=0))
-
-
-def first(*items, **given):
-    return advised(*items, **given).recommendations[0]
-
-
-def codes(row):
-    return {note.code for each in row.resources for note in each.notes}
-
-
-def periods(name, *pairs):
-    return tuple(RequestPeriod(step, FrozenMap({name: amount})) for step, amount in pairs)
-
-
-def limit_range(**item):
-    return resource("v1", "LimitRange", "range", "default", spec={"limits": [item]})
-
-
-def quota(hard, used):
-    status = {"hard": hard, "used": used}
-    return resource("v1", "ResourceQuota", "team", "default", spec={"hard": hard}, status=status)
-
-
-CPU_CUT, MEMORY_CUT = {"cpu": "235m"}, {"memory": "354Mi"}
 UNKNOWN, EQUAL = np.nan, {"cpu": "900m", "memory": "1Gi"}
 
 
@@ -330,228 +255,3 @@ def test_a_raise_and_a_cut_in_one_container_have_their_own_headings():
 )
 def test_a_saving_says_why_nodes_and_dollars_disagree(nodes, saving, text):
     assert text in vpa_sentence(RightsizingSaving(nodes=nodes, monthly_saving=saving))
-
-
-def commands(found):
-    lines = render_rightsizing(found, "kubectl", Terminal()).splitlines()
-    return [words[2:] for line in lines if (words := shlex.split(line, True))[:1] == ["kubectl"]]
-
-
-def patches(found):
-    made = (each for each in commands(found) if each[0] == "patch" and len(each) == 4)
-    return [(each[1], json.loads(each[3].removeprefix("--patch="))) for each in made]
-
-
-LOAD = 3000 + 2000 * np.sin(np.arange(WEEK) * 2 * np.pi / DAY)
-REPLICAS = np.ceil(LOAD / 400)
-SCALED = {"usage": used(LOAD / REPLICAS), "replicas": REPLICAS}
-
-
-def test_under_an_hpa_the_target_rises_as_the_request_falls_and_the_replicas_stay():
-    found = advised(*web(), hpa("web", 2, 20, cpu=40), **SCALED)
-    [row] = found.recommendations
-    request, target = row.resources[0].advised, row.hpa_target_utilization
-    assert request < 600
-    assert request * target == pytest.approx(1000 * 40, rel=0.01)
-    before, after = row.scaling.before, row.scaling.after
-    assert after.mean_replicas == pytest.approx(before.mean_replicas, rel=0.02)
-    assert 15 < after.rise_room_percent < before.rise_room_percent
-    # The higher target would remove replicas while they have the old requests.
-    assert [each[0] for each in commands(found)] == ["patch", "patch", "rollout", "patch"]
-    assert patches(found)[-1][1][-1] == {
-        "op": "replace",
-        "path": "/spec/metrics/0/resource/target/averageUtilization",
-        "value": target,
-    }
-
-
-def test_a_raise_that_a_limit_stops_is_not_counted_as_room_under_a_target():
-    capped = app(cpu=300, memory=354, limits={"cpu": "300m"})
-    items = deployment("web", capped, app("log", 1000, 354), replicas=2)
-    scaler = hpa("web", 2, 20, cpu=40)
-    found = advised(*items, scaler, usage=used(cpu=600), others={"log": used(cpu=10)})
-    [row] = found.changes
-    assert (row.container, 40 < row.hpa_target_utilization <= 80) == ("log", True)
-
-
-def test_a_workload_that_idles_at_its_minimum_is_cut_and_keeps_its_target():
-    row = first(*web(), hpa("web", 2, 20, cpu=80), usage=used(cpu=100))
-    assert (row.requests["cpu"], row.hpa_target_utilization) == ("160m", None)
-    assert row.scaling.after.percent_at_min == 100
-
-
-def test_a_raise_lowers_the_target_first():
-    found = advised(*web(cpu=200), hpa("web", 2, 20, cpu=200), **SCALED)
-    row = found.recommendations[0]
-    assert row.resources[0].advised * row.hpa_target_utilization == pytest.approx(40_000, rel=0.01)
-    assert [name.partition(".")[0] for name, _ in patches(found)] == [
-        "horizontalpodautoscalers",
-        "deployment/web",
-    ]
-
-
-def test_keda_is_changed_in_its_scaled_object():
-    triggers = [{"type": "cron"}, {"type": "cpu", "metadata": {"value": "40"}}]
-    found = advised(*web(), objects.scaled_object("web", triggers=triggers), **SCALED)
-    name, patch = patches(found)[-1]
-    assert (name, patch[-1]["path"]) == (
-        "scaledobjects.keda.sh/web",
-        "/spec/triggers/1/metadata/value",
-    )
-    assert patch[-1]["value"] == str(found.recommendations[0].hpa_target_utilization)
-
-
-def test_memory_that_an_hpa_scales_on_is_left_alone_as_is_a_workload_with_an_unseen_scaler():
-    goal = {"name": "memory", "target": {"type": "Utilization", "averageUtilization": 70}}
-    row = first(*web(), hpa("web", metrics=[{"type": "Resource", "resource": goal}]))
-    assert (row.requests, codes(row)) == (CPU_CUT, {"hpa"})
-    known = situation([BIG, *web()], **SCALED)
-    cluster = replace(known.cluster, forbidden_kinds=frozenset({"HorizontalPodAutoscaler"}))
-    assert not recommend(replace(known, cluster=cluster))[0].changes
-
-
-def test_the_replay_agrees_with_the_formula_written_plainly():
-    wanted = np.random.default_rng(0).lognormal(1.5, 0.5, (3, 200)).astype(np.float32)
-    wanted[:, 50:55] = np.nan
-    scalers = [
-        HorizontalAutoscaler(
-            "", "", "", "", 2, 9, min_active_replicas=2, scale_down_stabilization=n * STEP
-        )
-        for n in range(3)
-    ]
-    for window, replayed in enumerate(replay(scalers, wanted, STEP)):
-        counts, proposals = [2], []
-        for load in wanted[window]:
-            now = counts[-1]
-            proposals.append(min(max(math.ceil(load), 2), 9) if abs(load / now - 1) > 0.1 else now)
-            counts.append(max(proposals[-1], min(max(proposals[-window - 1 :]), now)))
-        assert replayed.tolist() == counts[1:]
-
-
-def fleet():
-    """Three nodes that two workloads fill, and three workloads too small to matter."""
-    items = [node(name) for name in "abc"]
-    for name, cpu in (("x", 1600), ("y", 1500), ("p", 100), ("q", 100), ("r", 100)):
-        items += deployment(name, app(cpu=cpu, memory=256), nodes=[*"abc"])
-    return situation(items, used(cpu=30, memory=200), plan={"replace": False})
-
-
-def test_the_saving_is_in_nodes_and_a_plan_that_assumes_it_is_refused():
-    today = fleet()
-    found = rightsize(today)
-    saving = found.usage_saving
-    assert (saving.everything.changes, saving.everything.nodes) == (5, 2)
-    assert saving.everything.monthly_saving == pytest.approx(2 * 0.192 * 730)
-    assert [each.name for each in found.changes if each.shortlisted] == ["x", "y"]
-    assert (saving.shortlist.changes, saving.shortlist.nodes) == (2, 2)
-    for name in ("requests", "requests-shortlist"):
-        plan, _ = make_plan(today, assume_fixed=[name])
-        assert plan.cost.hourly_after * 730 == pytest.approx(saving.everything.monthly_bill)
-        with pytest.raises(SunsetError, match="hypothetical"):
-            refuse_hypothetical(plan)
-    with pytest.raises(BadInputError, match="--prometheus or --history"):
-        make_plan(replace(today, history=None), assume_fixed=["requests"])
-
-
-def test_a_plan_shows_the_further_saving_outside_its_total():
-    today = fleet()
-    plan, _ = make_plan(today)
-    further = plan.conditional_savings[0]
-    assert (plan.cost.monthly_saving, further.kind) == (0, "requests")
-    assert further.monthly_saving == pytest.approx(2 * 0.192 * 730)
-    page = render_plan(plan, today.cluster, "html", Terminal())
-    assert "Request now: 1600m" in page
-
-
-def test_a_message_carries_the_changes_and_is_shortened_to_whole_workloads():
-    found = rightsize(fleet())
-    message = rightsize_message(ORIGIN, found, for_people=True)
-    assert message.monthly_saving == found.usage_saving.everything.monthly_saving
-    assert "Deployment default/x, container app: cpu 1600m -> 50m" in render_email(message)
-    rows = [found.changes[0].model_copy(update={"name": f"w{at // 2}"}) for at in range(800)]
-    many = rightsize_message(
-        ORIGIN, found.model_copy(update={"recommendations": rows}), for_people=True
-    )
-    assert (many.truncated, len(many.rightsizing.recommendations)) == (True, 20)
-
-
-def test_new_requests_reach_every_template_the_hpa_and_the_quota():
-    full = quota({"requests.cpu": "2"}, {"requests.cpu": "2"})
-    today = situation([BIG, *web(), hpa("web", 2, 20, cpu=40), full], **SCALED)
-    [resize] = recommend(today)
-    cluster = with_resizes(today, [resize])[0].cluster
-    specs = [each.template for each in cluster.controllers] + [pod.spec for pod in cluster.pods]
-    request = resize.sizings[0].advised
-    assert [spec.containers[0].milli_requests["cpu"] for spec in specs] == [request] * 4
-    assert cluster.horizontal_autoscalers[0].metrics[0].target_utilization > 70
-    assert cluster.quotas[0].used["requests.cpu"] == 2 * request
-
-
-@pytest.mark.parametrize(
-    ("metadata", "manager"),
-    [
-        ({"labels": {"app.kubernetes.io/managed-by": "Helm"}}, "Helm"),
-        ({"annotations": {"argocd.argoproj.io/tracking-id": "secret"}}, "Argo CD"),
-        (
-            {
-                "labels": {
-                    "helm.toolkit.fluxcd.io/name": "secret",
-                    "app.kubernetes.io/managed-by": "Helm",
-                }
-            },
-            "Flux",
-        ),
-    ],
-)
-def test_the_manager_and_the_heap_outlive_a_snapshot_and_no_secret_does(
-    tmp_path, metadata, manager
-):
-    items = web(env=[{"name": "JAVA_OPTS", "value": "-Dpassword=secret"}])
-    items[0]["metadata"] |= metadata
-    assert first(*items).managed_by == manager
-    (dump := tmp_path / "dump.json").write_text(json.dumps(objects.as_list([BIG, *items])))
-    read_cluster([str(dump)], stripped := io.BytesIO())
-    assert b"secret" not in stripped.getvalue()
-    with dump.open("wb") as file:
-        anonymize(stripped, file)
-    [found] = [each for each in read_cluster([str(dump)]).controllers if each.kind == "Deployment"]
-    assert (found.managed_by, found.heaps[0][1]) == (manager, "JVM")
-
-
-def test_what_an_operator_owns_gets_advice_and_no_patch():
-    items = web()
-    owner = resource("example.com/v1", "Shop", "main", "default")
-    items[0]["metadata"]["ownerReferences"] = [objects.owner_reference(owner)]
-    found = advised(*items)
-    assert found.changes[0].managed_by == "Shop default/main"
-    assert patches(found) == []
-
-
-def test_every_format_keeps_a_name_as_text():
-    name = "=<b>'; touch x\n#"
-    found = advised(*web(name), hpa(name, 2, 20, cpu=40), **SCALED)
-
-    def rendered(output):
-        return render_rightsizing(found, output, Terminal())
-
-    assert "40% -> " in rendered("table")
-    assert ("<b>" in rendered("html"), rendered("html").count("<svg")) == (False, 2)
-    cpu, _ = csv.DictReader(io.StringIO(rendered("csv")))
-    assert (cpu["name"][0], cpu["request"], cpu["hpa_target"]) == ("'", "1000", "40")
-    [component] = yaml.safe_load_all(rendered("kustomize"))
-    assert yaml.safe_load(component["patches"][0]["patch"])["metadata"]["name"] == name
-    words = shlex.split(rendered("kubectl"), comments=True)
-    assert f"deployment/{name}" in words
-    assert "touch" not in words
-
-
-def test_joined_histories_keep_their_usage():
-    past = {"images": ((0, "app:0"),), "requests": periods("cpu", (0, 500))}
-    old = situation([BIG, *web()], used(cpu=100, past=past)).history
-    past = {"images": ((0, "app:1"),), "requests": periods("cpu", (0, 1000))}
-    new = situation([BIG, *web()], used(cpu=200, past=past), days=1).history
-    whole = joined(old, replace(new, start=old.end + STEP), timedelta(days=7))
-    [container] = whole.containers
-    assert whole.usage_of(container).cpu_max.round().tolist() == [100] * 6 * DAY + [200] * DAY
-    assert container.images == ((0, "app:0"), (6 * DAY, "app:1"))
-    assert container.requests == periods("cpu", (0, 500), (6 * DAY, 1000))

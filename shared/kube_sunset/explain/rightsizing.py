@@ -34,7 +34,8 @@ from kube_sunset.planner.solution import Solution
 from kube_sunset.pricing.bill import Bill, monthly
 from kube_sunset.rightsizing import ranking
 from kube_sunset.rightsizing.applied import unfit_pods, with_resizes, with_specs
-from kube_sunset.rightsizing.recommending import Resize, recommend
+from kube_sunset.rightsizing.recommending import recommend
+from kube_sunset.rightsizing.resize import Resize
 from kube_sunset.rightsizing.targets import recommended_specs
 from kube_sunset.rightsizing.usage import MIB, Sizing
 

@@ -2,7 +2,16 @@
 
 from dataclasses import dataclass
 
-from kube_sunset.kube.objects import autoscaling, horizontal, nodes, pods, storage, workloads
+from kube_sunset.kube.objects import (
+    autoscaling,
+    availability,
+    horizontal,
+    nodes,
+    pods,
+    quotas,
+    storage,
+    workloads,
+)
 from kube_sunset.kube.objects.base import KubeObject
 
 
@@ -42,10 +51,10 @@ KINDS = (
     Kind("Node", "", "nodes", nodes.Node, namespaced=False),
     Kind("Pod", "", "pods", pods.Pod),
     Kind("Namespace", "", "namespaces", nodes.Namespace, namespaced=False),
-    Kind("Service", "", "services", workloads.Service),
+    Kind("Service", "", "services", availability.Service),
     Kind("ReplicationController", "", "replicationcontrollers", workloads.ReplicationController),
     Kind("LimitRange", "", "limitranges", autoscaling.LimitRange),
-    Kind("ResourceQuota", "", "resourcequotas", workloads.Quota),
+    Kind("ResourceQuota", "", "resourcequotas", quotas.Quota),
     Kind("PersistentVolumeClaim", "", "persistentvolumeclaims", storage.Claim),
     Kind("PersistentVolume", "", "persistentvolumes", storage.Volume, namespaced=False),
     Kind("ReplicaSet", "apps", "replicasets", workloads.Controller),
@@ -54,7 +63,7 @@ KINDS = (
     Kind("DaemonSet", "apps", "daemonsets", workloads.DaemonSet),
     Kind("Job", "batch", "jobs", workloads.Job),
     Kind("CronJob", "batch", "cronjobs", workloads.CronJob),
-    Kind("PodDisruptionBudget", "policy", "poddisruptionbudgets", workloads.Budget),
+    Kind("PodDisruptionBudget", "policy", "poddisruptionbudgets", availability.Budget),
     Kind("StorageClass", _STORAGE, "storageclasses", storage.StorageClass, namespaced=False),
     Kind("CSINode", _STORAGE, "csinodes", nodes.CsiNode, namespaced=False),
     Kind("CSIDriver", _STORAGE, "csidrivers", storage.CsiDriver, namespaced=False),

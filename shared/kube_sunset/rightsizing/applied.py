@@ -17,7 +17,7 @@ from kube_sunset.model.rightsizing import UnfitPod
 from kube_sunset.model.situation import Situation
 from kube_sunset.model.units import amount_text
 from kube_sunset.model.workloads import Controller
-from kube_sunset.rightsizing.recommending import Resize
+from kube_sunset.rightsizing.resize import Resize
 from kube_sunset.scheduler.rejections import find_rejections
 from kube_sunset.scheduler.simulation import Simulation
 

@@ -1,18 +1,13 @@
 """Each workload's new requests: what its usage calls for, within what the cluster allows."""
 
-import math
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
 from itertools import islice
 
 import numpy as np
-from msgspec.structs import replace
 from numpy.typing import NDArray
 
-from kube_sunset.model.admission import Quota, pod_totals, quota_usage
-from kube_sunset.model.autoscaling import HorizontalAutoscaler, LimitRange, VerticalAutoscaler
-from kube_sunset.model.frozen import FrozenMap
+from kube_sunset.model.autoscaling import HorizontalAutoscaler, VerticalAutoscaler
 from kube_sunset.model.history import (
     MOST_REPLICAS,
     History,
@@ -21,85 +16,21 @@ from kube_sunset.model.history import (
     pack_usage,
     workload_key,
 )
-from kube_sunset.model.pod import Container, Owner, Pod, PodSpec
-from kube_sunset.model.requests import CPU, MEMORY, requested
+from kube_sunset.model.pod import Owner, Pod
+from kube_sunset.model.requests import CPU, MEMORY
 from kube_sunset.model.rightsizing import ScalingAdvice
 from kube_sunset.model.situation import Situation
-from kube_sunset.model.workloads import Controller
 from kube_sunset.rightsizing import horizontal
+from kube_sunset.rightsizing.admission import Admission
 from kube_sunset.rightsizing.horizontal import Target
-from kube_sunset.rightsizing.priority import PodPriority, relative_change
+from kube_sunset.rightsizing.resize import RESOURCES, Resize, running_containers
 from kube_sunset.rightsizing.targets import Capping, container_policy, controlled_pods
-from kube_sunset.rightsizing.usage import MARGINS, MIB, Evidence, Sizing, image_tag, rounded, whole
+from kube_sunset.rightsizing.usage import MARGINS, MIB, Evidence, Sizing, image_tag, whole
 from kube_sunset.scheduler.arrays import Floats
 
-RESOURCES = (CPU, MEMORY)
 # For each replica, less than this is not worth a restart.
 _SMALLEST_CHANGE = {CPU: 20, MEMORY: 32 * MIB}
 _REPLAYED_AT_ONCE = 1000
-
-
-@dataclass
-class Resize:
-    """One workload, and its advice."""
-
-    key: WorkloadKey
-    # Its row in the history.
-    row: int
-    past: dict[str, PastContainer]
-    pods: list[Pod]
-    controller: Controller | None
-    # What its pods have now.
-    spec: PodSpec
-    # What its next pods are made from, if that was read.
-    template: PodSpec | None
-    scaler: HorizontalAutoscaler | None = None
-    sizings: list[Sizing] = field(default_factory=list)
-    targets: list[Target] = field(default_factory=list)
-    scaling: list[ScalingAdvice] = field(default_factory=list)
-    # Its past replicas as they would have been. None if they are the same.
-    replicas: NDArray[np.uint16] | None = None
-
-    @property
-    def changes(self) -> bool:
-        return any(each.changes for each in self.sizings)
-
-    @property
-    def priority(self) -> PodPriority:
-        scale_up = any(each.advised > each.request for each in self.sizings)
-        change = sum(
-            relative_change(sum(s.request for s in some), sum(s.advised for s in some))
-            for some in map(self.of, RESOURCES)
-            if any(each.changes for each in some)
-        )
-        return PodPriority(scale_up, resource_diff=change)
-
-    def of(self, resource: str) -> list[Sizing]:
-        return [each for each in self.sizings if each.resource == resource]
-
-    def applied(self, spec: PodSpec) -> PodSpec:
-        def resized(container: Container) -> Container:
-            requests, limits = dict(container.milli_requests), dict(container.milli_limits)
-            for each in self.sizings:
-                if each.changes and each.container.name == container.name:
-                    unit = 1 if each.resource == CPU else 1000
-                    requests[each.resource] = each.advised * unit
-                    if each.advised_limit != each.limit:
-                        limits[each.resource] = each.advised_limit * unit
-            return replace(
-                container, milli_requests=FrozenMap(requests), milli_limits=FrozenMap(limits)
-            )
-
-        return replace(
-            spec,
-            containers=tuple(map(resized, spec.containers)),
-            init_containers=tuple(map(resized, spec.init_containers)),
-        )
-
-
-def running_containers(spec: PodSpec) -> dict[str, Container]:
-    sidecars = (each for each in spec.init_containers if each.sidecar)
-    return {each.name: each for each in (*spec.containers, *sidecars)}
 
 
 def recommend(situation: Situation) -> list[Resize]:
@@ -125,22 +56,12 @@ class _Recommender:
         self.settings = situation.policy.rightsizing
         self.no_usage = pack_usage({}, history.packed_steps or len(history.observed))
         self.capping = Capping(self.cluster.limit_ranges)
-        self.ranges: dict[str, list[LimitRange]] = defaultdict(list)
-        for each in self.cluster.limit_ranges:
-            self.ranges[each.namespace].append(each)
-        # Each with what the advice so far adds to its use.
-        self.quotas: dict[str, list[tuple[Quota, Counter[str]]]] = defaultdict(list)
-        for quota in self.cluster.quotas:
-            self.quotas[quota.namespace].append((quota, Counter()))
+        self.admission = Admission(self.cluster, history)
         self.vertical: dict[WorkloadKey, VerticalAutoscaler] = {}
         for autoscaler, pods in controlled_pods(self.cluster):
             target = autoscaler.namespace, autoscaler.target_kind, autoscaler.target_name
             self.vertical.setdefault(target, autoscaler)
             self.vertical |= {workload_key(self.cluster, pod): autoscaler for pod in pods}
-        self.largest = {
-            name: max((node.allocatable.get(name, 0) for node in self.cluster.nodes), default=0)
-            for name in RESOURCES
-        }
 
     def workloads(self) -> Iterator[Resize]:
         cluster, history = self.cluster, self.history
@@ -229,8 +150,8 @@ class _Recommender:
             self._pair_with_targets(resize, resize.scaler, used)
             self._settle(resize, guaranteed=guaranteed)
         for resource in RESOURCES:
-            self._check_whole_pod(resize, resource)
-        self._check_quotas(resize)
+            self.admission.check_whole_pod(resize, resource)
+        self.admission.check_quotas(resize)
         for target in resize.targets:
             target.follow_requests()
         return used
@@ -238,7 +159,7 @@ class _Recommender:
     def _settle(self, resize: Resize, *, guaranteed: bool) -> None:
         for sizing in resize.sizings:
             if sizing.changes:
-                self._keep_within_limits(resize, sizing, guaranteed=guaranteed)
+                self.admission.keep_within_limits(resize, sizing, guaranteed=guaranteed)
                 self._drop_if_small(sizing)
 
     def _defer_to_others(self, resize: Resize) -> None:
@@ -329,36 +250,6 @@ class _Recommender:
             for each in counted:
                 each.withhold("hpa", f"HorizontalPodAutoscaler {scaler.name} {why}.")
 
-    def _keep_within_limits(self, resize: Resize, sizing: Sizing, *, guaranteed: bool) -> None:
-        resource = sizing.resource
-        # A pod that is older than its LimitRange lacks the limit that the next one will get.
-        coming = running_containers(resize.template or resize.spec)[sizing.container.name]
-        limit = sizing.limit or whole(resource, coming.milli_limits.get(resource, 0))
-        rises = sizing.advised > sizing.request
-        limit_follows = guaranteed or (sizing.was_killed and limit > 0)
-        if guaranteed and resource == CPU and sizing.request % 1000 == 0:
-            # The static CPU manager gives such a container cores of its own.
-            sizing.advised = math.ceil(sizing.advised / 1000) * 1000
-        if 0 < limit < sizing.advised and not limit_follows:
-            sizing.advised = limit
-            sizing.note("limit", f"Its limit of {sizing.text(limit)} is too low: raise that first.")
-        for each in self.ranges[resize.key[0]]:
-            if each.type == "Container":
-                least = whole(resource, each.min.get(resource, 0))
-                if (ratio := each.max_ratio.get(resource)) and not limit_follows:
-                    least = max(least, -(-limit * 1000 // ratio))
-                allowed = max(sizing.advised, rounded(resource, least))
-                allowed = min(allowed, whole(resource, each.max.get(resource, 0)) or allowed)
-                if allowed != sizing.advised:
-                    sizing.advised = allowed
-                    message = f"LimitRange {each.name} holds it to {sizing.text(allowed)}."
-                    sizing.note("limit-range", message)
-        if limit_follows:
-            sizing.advised_limit = sizing.advised if guaranteed else max(sizing.advised, limit)
-        sizing.advised = min(sizing.advised, sizing.advised_limit or sizing.advised)
-        if rises and sizing.advised < sizing.request:
-            sizing.withhold("limit-range", "Its request is already more than a new pod may have.")
-
     def _drop_if_small(self, sizing: Sizing) -> None:
         if not sizing.request or sizing.was_killed:
             return
@@ -367,58 +258,6 @@ class _Recommender:
         share = settings.min_change_priority if own is None else own
         if change < max(share * sizing.request, _SMALLEST_CHANGE[sizing.resource]):
             sizing.withhold("small-change", "The change is too small to be worth a restart.")
-
-    def _check_whole_pod(self, resize: Resize, resource: str) -> None:
-        sizings = resize.of(resource)
-        if not any(each.changes for each in sizings):
-            return
-        spec = resize.applied(resize.spec)
-        asked = requested(spec).get(resource, 0)
-        if asked > max(self.largest[resource], requested(resize.spec).get(resource, 0)):
-            for each in sizings:
-                message = f"Its pod would ask for {each.text(asked)}, which no node has."
-                each.withhold("node-size", message)
-        for limits in self.ranges[resize.key[0]]:
-            if limits.type == "Pod":
-                request, limit = (total.get(resource, 0) for total in pod_totals(spec))
-                if (
-                    request < limits.min.get(resource, 0)
-                    or max(request, limit) > limits.max.get(resource, math.inf)
-                    or limit * 1000 > limits.max_ratio.get(resource, math.inf) * max(request, 1)
-                ):
-                    for each in sizings:
-                        message = f"LimitRange {limits.name} would refuse the whole pod."
-                        each.withhold("limit-range", message)
-
-    def _check_quotas(self, resize: Resize) -> None:
-        """A raise must fit at the workload's most replicas, with one more for its rollout."""
-        quotas = self.quotas[resize.key[0]]
-        if not (quotas and resize.changes):
-            return
-        now = len(resize.pods)
-        most = max(int(self.history.replicas[resize.row].max()), now) + 1
-
-        def growth(quota: Quota, resource: str) -> dict[str, int]:
-            old, new = (
-                quota_usage(spec, "") if quota.covers(spec) else {}
-                for spec in (resize.spec, resize.applied(resize.spec))
-            )
-            names = (resource, f"requests.{resource}", f"limits.{resource}")
-            return {
-                name: most * new[name] - now * old.get(name, 0)
-                for name in names
-                if name in quota.hard and new.get(name, 0) > old.get(name, 0)
-            }
-
-        for resource in RESOURCES:
-            for quota, added in quotas:
-                for name, more in growth(quota, resource).items():
-                    if quota.used.get(name, 0) + added[name] + more > quota.hard[name]:
-                        for each in resize.of(resource):
-                            message = f"ResourceQuota {quota.name} has too little {name} left."
-                            each.withhold("quota", f"{message} Raise it first.")
-            for quota, added in quotas:
-                added.update(growth(quota, resource))
 
     def _record_replay(
         self,

@@ -1,4 +1,4 @@
-"""Controllers, disruption budgets, quotas and services."""
+"""Controllers, and the templates of their pods."""
 
 from sys import intern
 from typing import Annotated, Literal
@@ -9,10 +9,8 @@ from msgspec.structs import replace
 from kube_sunset.kube.objects.base import (
     Count,
     Int32,
-    Int64,
     KubeObject,
     Strings,
-    Time,
     Wire,
     labels_of,
     other_owner_of,
@@ -21,12 +19,10 @@ from kube_sunset.kube.objects.base import (
 from kube_sunset.kube.objects.placement import Toleration
 from kube_sunset.kube.objects.pod_spec import AuthoredSpec, PodSpec
 from kube_sunset.kube.objects.pool import Pool
-from kube_sunset.kube.objects.resources import Quantities, milli_ceilings
 from kube_sunset.kube.objects.selectors import LabelSelector, selector_of
 from kube_sunset.kube.objects.storage import BETA_CLASS, ClaimSpec
-from kube_sunset.model import admission, workloads
+from kube_sunset.model import workloads
 from kube_sunset.model.pod import EphemeralClaim
-from kube_sunset.model.selectors import Requirement
 
 Percentage = Annotated[str, Meta(pattern=r"^[0-9]{1,9}%\Z")]
 
@@ -402,101 +398,3 @@ def _add_daemon_tolerations(spec: PodSpec) -> None:
         added.append(_tolerating("network-unavailable"))
     own = spec.tolerations or []
     spec.tolerations = own + [toleration for toleration in added if toleration not in own]
-
-
-class BudgetSpec(Wire):
-    selector: LabelSelector | None = None
-    min_available: Count | str | None = None
-    max_unavailable: Count | str | None = None
-    unhealthy_pod_eviction_policy: str | None = None
-
-
-class BudgetStatus(Wire):
-    observed_generation: Int64 = 0
-    disruptions_allowed: Int32 = 0
-    current_healthy: Int32 = 0
-    desired_healthy: Int32 = 0
-    expected_pods: Int32 = 0
-    disrupted_pods: dict[str, Time | None] | None = None
-
-
-class Budget(KubeObject):
-    spec: BudgetSpec | None = None
-    status: BudgetStatus | None = None
-
-    def record(self, pool: Pool) -> workloads.Budget:
-        spec, status = self.spec or BudgetSpec(), self.status or BudgetStatus()
-        return workloads.Budget(
-            namespace=intern(self.metadata.namespace),
-            name=self.metadata.name,
-            selector=selector_of(spec.selector, pool),
-            disruptions_allowed=status.disruptions_allowed,
-            current_healthy=status.current_healthy,
-            desired_healthy=status.desired_healthy,
-            expected_pods=status.expected_pods,
-            disrupted_pods=len(status.disrupted_pods or ()),
-            stale=self.status is None or status.observed_generation < self.metadata.generation,
-            always_allow_unhealthy=spec.unhealthy_pod_eviction_policy == "AlwaysAllow",
-            min_available=spec.min_available,
-            max_unavailable=spec.max_unavailable,
-            owner=owner_of(self.metadata, pool) or other_owner_of(self.metadata),
-        )
-
-    def strip(self, pool: Pool) -> None:
-        self.metadata.labels = self.metadata.annotations = None
-
-
-class Scope(Wire):
-    scope_name: str
-    operator: str = "Exists"
-    values: list[str] | None = None
-
-
-class ScopeSelector(Wire):
-    match_expressions: list[Scope] | None = None
-
-
-class QuotaSpec(Wire):
-    hard: Quantities | None = None
-    scopes: list[str] | None = None
-    scope_selector: ScopeSelector | None = None
-
-
-class QuotaStatus(Wire):
-    hard: Quantities | None = None
-    used: Quantities | None = None
-
-
-class Quota(KubeObject):
-    spec: QuotaSpec | None = None
-    status: QuotaStatus | None = None
-
-    def record(self, pool: Pool) -> admission.Quota:
-        spec, status = self.spec or QuotaSpec(), self.status or QuotaStatus()
-        scopes = [*map(Scope, spec.scopes or ())]
-        scopes += (spec.scope_selector or ScopeSelector()).match_expressions or ()
-        return admission.Quota(
-            namespace=intern(self.metadata.namespace),
-            name=self.metadata.name,
-            # Admission reads the status, which follows the spec within moments.
-            hard=milli_ceilings(spec.hard or status.hard),
-            used=milli_ceilings(status.used),
-            scopes=tuple(
-                Requirement(each.scope_name, each.operator, tuple(each.values or ()))
-                for each in scopes
-            ),
-        )
-
-
-class ServiceSpec(Wire):
-    selector: Strings | None = None
-
-
-class Service(KubeObject):
-    spec: ServiceSpec | None = None
-
-    def record(self, pool: Pool) -> workloads.Service | None:
-        if not (self.spec and self.spec.selector):
-            return None
-        selector = labels_of(self.spec.selector, pool)
-        return workloads.Service(intern(self.metadata.namespace), self.metadata.name, selector)
