@@ -13,6 +13,7 @@ from kube_sunset.model.policy.tables import ScaleDownSettings
 from kube_sunset.model.protection import protection
 from kube_sunset.model.reasons import Code, Reason
 from kube_sunset.model.requests import CPU, MEMORY
+from kube_sunset.model.scalers import CANDIDATE_TAINT, DELETION_TAINT
 from kube_sunset.model.situation import Situation
 from kube_sunset.model.units import amount_text
 
@@ -62,8 +63,6 @@ def _load_reason(node: Node, settings: ScaleDownSettings, meter: Meter) -> Reaso
 
 # Its default, since its flags are not read.
 _AUTOSCALER_THRESHOLD = 0.5
-_CANDIDATE_TAINT = "DeletionCandidateOfClusterAutoscaler"
-_AUTOSCALER_TAINT = "ToBeDeletedByClusterAutoscaler"
 _AUTOSCALER_TAINT_SECONDS = 300
 _KARPENTER_TAINTS = ("karpenter.sh/disrupted", "karpenter.sh/disruption")
 
@@ -97,7 +96,7 @@ def _removal_taint(node: Node, now: float) -> str | None:
     for taint in node.taints:
         # Cluster Autoscaler's taint holds the time, and an old one is left from a failed attempt.
         recent = taint.value.isdecimal() and now - float(taint.value) < _AUTOSCALER_TAINT_SECONDS
-        if taint.key in _KARPENTER_TAINTS or (taint.key == _AUTOSCALER_TAINT and recent):
+        if taint.key in _KARPENTER_TAINTS or (taint.key == DELETION_TAINT and recent):
             return taint.key
     return None
 
@@ -110,7 +109,7 @@ def about_to_go(situation: Situation, drain: DrainReport, names: Iterable[str]) 
         if group.scaled_by == "cluster-autoscaler":
             usages = meter.usages(node, situation.policy.scale_down)
             is_idle = all(u.requested < _AUTOSCALER_THRESHOLD * u.available for u in usages)
-            return is_idle or any(taint.key == _CANDIDATE_TAINT for taint in node.taints)
+            return is_idle or any(taint.key == CANDIDATE_TAINT for taint in node.taints)
         pool = group.node_pool(cluster.node_pools)
         removes_empty = group.scaled_by != "nobody" and not (pool and pool.consolidation == "none")
         return removes_empty and not drain.leaving[node.name]

@@ -15,7 +15,9 @@ import numpy as np
 from cronsim import CronSim, CronSimError
 from numpy.typing import NDArray
 
+from kube_sunset.capacity.scenario import MOST_PODS_FOR_EVERY_ORDER
 from kube_sunset.capacity.workloads import Workload
+from kube_sunset.model.history import MOST_REPLICAS
 from kube_sunset.model.requests import CPU, MEMORY, PODS
 from kube_sunset.model.situation import Situation
 from kube_sunset.scheduler.arrays import Floats, Ints, Mask, ints
@@ -26,7 +28,7 @@ _LEAST_DAYS = 3
 _WEEK_DAYS, _SHORT_FACTOR = 6.5, 3
 # A moment that reaches this share of a peak stands for it.
 _NEAR_PEAK = 0.99
-_MOST_MOMENTS, _MOST_MOMENTS_IF_LARGE, _MANY_PODS = 8, 2, 5000
+_MOST_MOMENTS, _MOST_MOMENTS_IF_LARGE = 8, 2
 # With no history, an autoscaled workload is taken to reach the most of twice its replicas, this
 # many more, and the geometric mean of its replicas and its maximum.
 _FEWEST_MORE = 3
@@ -61,7 +63,7 @@ class Forecast:
         # The workloads that the history knows, and whose replicas may differ from today's.
         self.varying = ints([at for at, each in enumerate(workloads) if self._varies(each)])
         self.is_guessed = np.array([*map(self._is_guessed, workloads)], np.bool_)
-        is_large = len(situation.cluster.pods) > _MANY_PODS
+        is_large = len(situation.cluster.pods) > MOST_PODS_FOR_EVERY_ORDER
         found = [*self._past_peaks(_MOST_MOMENTS_IF_LARGE if is_large else _MOST_MOMENTS)]
         if self.is_estimate or not found:
             found.append((None, self._at_estimate(self._due, self.is_guessed | self.is_estimate)))
@@ -196,7 +198,7 @@ def _only_in(amounts: Floats, measures: Mask) -> Mask:
 
 def _range(workload: Workload) -> tuple[int, int]:
     """With no autoscaler, nothing is known to lower the replicas of today."""
-    most = int(np.iinfo(np.uint16).max)
+    most = MOST_REPLICAS
     if scaler := workload.autoscaler:
         return min(scaler.min_replicas, most), min(max(scaler.max_replicas, workload.due), most)
     stopped = workload.controller is not None and workload.controller.suspended

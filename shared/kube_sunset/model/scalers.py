@@ -19,7 +19,9 @@ _LOOKALIKE = re.compile(r"pause|proportional|vertical|vpa|operator|overprovision
 # The chart puts the provider first. One for another provider scales no Auto Scaling group.
 _OTHER_PROVIDER = re.compile(r"(clusterapi|azure|gce|magnum|rancher|hetzner)-cluster-autoscaler")
 _ENABLED_TAG = "k8s.io/cluster-autoscaler/enabled"
-_TAINTS = ("DeletionCandidateOfClusterAutoscaler", "ToBeDeletedByClusterAutoscaler")
+CANDIDATE_TAINT = "DeletionCandidateOfClusterAutoscaler"
+DELETION_TAINT = "ToBeDeletedByClusterAutoscaler"
+_TAINTS = (CANDIDATE_TAINT, DELETION_TAINT)
 # It is rewritten every ten seconds, and outlives an autoscaler that was killed.
 _STATUS_LIFE = timedelta(hours=1)
 

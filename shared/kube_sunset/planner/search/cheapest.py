@@ -95,7 +95,6 @@ class _Search:
             short = self._best
             if (shortfall := shortfall_of(short, self._seed)) is None:
                 return mended
-            model = FleetModel(self._model.limits.needing(self._needs_after(shortfall, times)))
             is_slight = shortfall.missing < tuning.SLIGHT_SHORTFALL * shortfall.had.at_least
             goes_on = (
                 times < tuning.SHORTFALL_ROUNDS
@@ -104,6 +103,7 @@ class _Search:
                 and self._budget.may_continue()
             )
             if goes_on:
+                model = FleetModel(self._model.limits.needing(self._needs_after(shortfall, times)))
                 self._model, self._best = model, Proposal.nothing(model.limits)
                 self._build()
             goes_on = goes_on and len(self._best.retired) > 0
@@ -116,7 +116,8 @@ class _Search:
                         with_room=True,
                     )
                 )
-            if not goes_on or (mended and max(map(model.gain, mended)) >= model.gain(self._best)):
+            gain = self._model.gain
+            if not goes_on or (mended and max(map(gain, mended)) >= gain(self._best)):
                 break
         # Local search may improve on the best, under the new limits if it is within them.
         own = max(mended, key=self._model.gain)
