@@ -337,6 +337,7 @@ Resources:
                 - EC2 Spot Instance Interruption Warning
                 - EC2 Instance Rebalance Recommendation
                 - EC2 Instance Launch Successful
+                - EC2 Instance Launch Unsuccessful
                 - EC2 Instance Terminate Successful
                 - EC2 Instance Terminate Unsuccessful
 

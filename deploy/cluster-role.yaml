@@ -1,5 +1,5 @@
-# Lets kube-sunset list what decides where pods can run. It cannot read Secrets or ConfigMaps,
-# and it can change nothing.
+# Lets kube-sunset list what decides where pods can run. It can change nothing, and it can read
+# no Secret, and no ConfigMap but Cluster Autoscaler's status.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
@@ -16,6 +16,10 @@ rules:
       - replicationcontrollers
       - resourcequotas
       - services
+    verbs: [list]
+  - apiGroups: [""]
+    resources: [configmaps]
+    resourceNames: [cluster-autoscaler-status]
     verbs: [list]
   - apiGroups: [apps]
     resources: [daemonsets, deployments, replicasets, statefulsets]

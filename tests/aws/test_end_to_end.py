@@ -10,6 +10,8 @@ import sys
 import jsonschema
 import pytest
 
+from kube_sunset.kube.client import connect
+from kube_sunset.kube.live import read_live
 from layers import build as layer_build
 from tests.aws.demo import install, show
 from tests.aws.rig.estate import make_estate
@@ -176,6 +178,18 @@ def test_the_cluster_role_reads_no_secret_and_changes_nothing(module_plane, depl
         ("create", "pods/eviction"),
     ]
     assert not any(may(*each) for each in refused)
+
+
+def test_the_cluster_role_reads_the_autoscalers_status_wherever_it_is(module_plane, deployed):
+    data = {"status": "time: 2026-12-02 00:00:00 +0000 UTC\nnodeGroups:\n- name: general\n"}
+    status = {"metadata": {"name": "cluster-autoscaler-status"}, "data": data}
+    path = "/api/v1/namespaces/default/configmaps"
+    module_plane.must("POST", path, status)
+
+    cluster = read_live(connect(module_plane.kubeconfig_for("x", ["kube-sunset-readers"]), None))
+
+    module_plane.must("DELETE", f"{path}/cluster-autoscaler-status")
+    assert cluster.autoscaler_status.groups == {"general"}
 
 
 def test_an_ec2_event_withdraws_advice_that_an_opt_out_has_made_unsafe(

@@ -107,6 +107,25 @@ def test_a_failed_scale_down_holds_advice_back_and_a_late_event_does_not_shorten
     assert datetime.fromisoformat(group_memory(stack)["last_failed_scale_down"]) == now
 
 
+def test_a_failed_launch_is_said_on_its_group_once_and_holds_no_advice_back(stack, items):
+    outcomes = []
+    for _ in range(2):
+        event = scaling_event(stack, items, "EC2 Instance Launch Unsuccessful")
+        event["detail"] |= {
+            "StatusMessage": "Could not launch On-Demand Instances. InsufficientInstanceCapacity",
+            "Details": {"Availability Zone": "us-east-1a", "Subnet ID": "subnet-1"},
+        }
+        outcomes.append(stack.deliver("NodeEventsFunction", event).result)
+
+    inbox = stack.settle()
+
+    assert outcomes == ["Requested", "Debounced"]
+    ((failure,),) = (group["failed_launches"] for group in inbox.message("sunset")["groups"])
+    assert (failure["zone"], failure["reason"]) == ("us-east-1a", "capacity")
+    assert "general failed to launch a node in us-east-1a" in inbox.mails[0].text
+    assert group_memory(stack)["last_scale_up"] is None
+
+
 def test_duplicate_and_late_events_cause_one_analysis(stack):
     event = aws_event("aws.scheduler", "Scheduled Event", "{}")
     late = event | {"time": (datetime.now(UTC) - timedelta(hours=5)).isoformat()}

@@ -23,6 +23,7 @@ def test_the_cluster_role_lists_the_kinds_that_are_read_and_no_other():
     granted = {
         (group, resource, verb)
         for rule in role["rules"]
+        if rule.get("resourceNames") != ["cluster-autoscaler-status"]
         for group in rule["apiGroups"]
         for resource in rule["resources"]
         for verb in rule["verbs"]

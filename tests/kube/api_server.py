@@ -48,7 +48,7 @@ class _Handler(BaseHTTPRequestHandler):
     do_POST = do_GET
 
     def _page(self, plural, start):
-        kind = next(kind.name for kind in KINDS if kind.plural == plural)
+        kind = ({kind.plural: kind.name for kind in KINDS} | {"configmaps": "ConfigMap"})[plural]
         items = [item for item in self.server.items if item["kind"] == kind]
         token = str(start + PAGE) if start + PAGE < len(items) else ""
         return {"metadata": {"continue": token}, "items": items[start : start + PAGE]}

@@ -42,17 +42,19 @@ def _groups_now(situation: Situation, earlier: Memory) -> dict[str, GroupMemory]
     sizes = {name: group.desired_size or 0 for name, group in situation.cloud.groups.items()}
     sizes |= {name: group.size for name, group in situation.groups.items()}
     groups = {}
-    for name in sorted(sizes.keys() | earlier.groups.keys()):
+    failing = {each.node_group for each in situation.failed_launches}
+    for name in sorted(sizes.keys() | earlier.groups.keys() | failing):
         size, known = sizes.get(name, 0), earlier.groups.get(name, GroupMemory())
         # A group that the last run did not count had no nodes then. A first run sees no change.
         before = known.size if known.size is not None else 0 if earlier.observed_at else size
-        update: dict[str, object] = {"size": size}
+        failed = tuple(each for each in situation.failed_launches if each.node_group == name)
+        update: dict[str, object] = {"size": size, "failed_launches": failed}
         if size > before:
             update["last_scale_up"] = changed_at(known.last_scale_up)
         elif size < before:
             update["last_scale_down"] = changed_at(known.last_scale_down)
         group = known.model_copy(update=update)
-        if name in sizes or _may_cool_down(group, situation):
+        if name in sizes or failed or _may_cool_down(group, situation):
             groups[name] = group
     return groups
 

@@ -40,7 +40,10 @@ def expand(situation: Situation) -> Expansion:
         ),
         left_over=_left_over(pending, options),
         fit_already=tuple(fit_already),
-        warnings=_notes(growths, options[0]) if options else (),
+        warnings=(
+            *map(str, situation.failed_launches),
+            *(_notes(growths, options[0]) if options else ()),
+        ),
     )
 
 

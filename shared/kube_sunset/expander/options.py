@@ -76,6 +76,9 @@ def _growth(situation: Situation, template: GroupTemplate, instance_type: str) -
     zones = [zone for zone in group.zones if instance_type in offerings.get(zone, [instance_type])]
     if not zones:
         return "EC2 offers the type in none of the group's zones."
+    zones = [zone for zone in zones if not template.failed_to_launch(instance_type, zone)]
+    if not zones:
+        return "The type has just failed to launch in each of the group's zones."
     if entry:
         zones = [zone for zone in zones if template.pool_allows(entry, zone)]
         if not (zones and template.pool_allows(entry)):

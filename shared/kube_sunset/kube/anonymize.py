@@ -33,7 +33,7 @@ _PUBLIC_FIELDS = frozenset(
         *("startedAt", "startTime", "capacity", "maximumVolumeSize"),
         *("action", "scopes", "scopeName", "podManagementPolicy", "concurrencyPolicy", "timeZone"),
         *("maxSurge", "averageValue", "targetAverageValue", "tolerance", "metricType", "updated"),
-        *("heap", "managedBy"),
+        *("heap", "managedBy", "instanceType", "zone"),
     }
 )
 _LABEL_MAPS = ("labels", "matchLabels", "nodeSelector", "selector")

@@ -103,6 +103,7 @@ class Assembly:
         try:
             item = msgspec.json.decode(text, type=StatusMap)
             item.strip(self._pool)
+            item.api_version, item.kind = "v1", "ConfigMap"  # a list's items have neither
         except (msgspec.DecodeError, ValueError):
             return
         if status := item.record(self._pool):

@@ -1,6 +1,7 @@
 """Lists a live cluster, a page at a time."""
 
 from collections.abc import Collection
+from contextlib import suppress
 from typing import BinaryIO
 
 import msgspec
@@ -8,6 +9,7 @@ import msgspec
 from kube_sunset.kube.assembly import Assembly, collector_paused
 from kube_sunset.kube.client import Connection, server_message
 from kube_sunset.kube.kinds import KINDS, Kind
+from kube_sunset.kube.objects.autoscaling import STATUS_NAME
 from kube_sunset.kube.partial import Scope, judged
 from kube_sunset.kube.stripped import SnapshotWriter
 from kube_sunset.model.cluster import Cluster
@@ -40,6 +42,7 @@ def read_live(
     with collector_paused():
         for kind in KINDS:
             _list(connection, kind, assembly)
+        _read_autoscaler_status(connection, assembly)
         cluster = assembly.cluster()
     if not cluster.nodes:
         raise BadInputError(f"{connection.endpoint}: there are no nodes in the cluster")
@@ -71,6 +74,16 @@ def _list(connection: Connection, kind: Kind, assembly: Assembly) -> None:
             f"{connection.endpoint} did not list {kind.resource} ({status}): "
             f"{server_message(content)}"
         )
+
+
+def _read_autoscaler_status(connection: Connection, assembly: Assembly) -> None:
+    """RBAC can grant this list alone, in every namespace. No plan needs it, so it may fail."""
+    query = {"fieldSelector": f"metadata.name={STATUS_NAME}"}
+    status, content = connection.request("GET", "/api/v1/configmaps", query)
+    with suppress(msgspec.DecodeError, RecursionError, UnicodeError):
+        items = msgspec.json.decode(content, type=_Page).items if status == 200 else None
+        for item in items or ():
+            assembly.add_config_map(item)
 
 
 def _read_pages(

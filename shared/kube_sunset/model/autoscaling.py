@@ -6,6 +6,7 @@ from datetime import datetime, timedelta
 from typing import Literal
 
 from kube_sunset.model.frozen import EMPTY, FrozenMap, Labels, Record, Resources
+from kube_sunset.model.launches import FailedLaunch
 from kube_sunset.model.selectors import Requirement, Taint
 
 Consolidation = Literal["none", "empty", "underutilized"]
@@ -89,6 +90,8 @@ class AutoscalerStatus(Record, frozen=True):
 
     updated: datetime
     groups: frozenset[str]
+    # The groups that it has backed off from.
+    failed_launches: tuple[FailedLaunch, ...] = ()
 
 
 def group_of_asg(name: str) -> str:

@@ -53,7 +53,6 @@ class Cluster:
     warnings: tuple[str, ...] = ()
     quotas: tuple[Quota, ...] = ()
     horizontal_autoscalers: tuple[HorizontalAutoscaler, ...] = ()
-    # Only a dump can have it: ConfigMaps are never listed.
     autoscaler_status: AutoscalerStatus | None = None
 
     def has_read(self, kind: str) -> bool:

@@ -3,6 +3,7 @@
 from pydantic import AwareDatetime, Field
 
 from kube_sunset.model.frozen import Document
+from kube_sunset.model.launches import FailedLaunch
 
 MEMORY_VERSION = 1
 
@@ -12,6 +13,7 @@ class GroupMemory(Document):
     last_scale_up: AwareDatetime | None = None
     last_scale_down: AwareDatetime | None = None
     last_failed_scale_down: AwareDatetime | None = None
+    failed_launches: tuple[FailedLaunch, ...] = ()
 
 
 class Memory(Document):

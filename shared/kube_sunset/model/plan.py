@@ -7,6 +7,7 @@ from pydantic import Field
 
 from kube_sunset.model.autoscaling import Consolidation
 from kube_sunset.model.frozen import Document
+from kube_sunset.model.launches import FailedLaunch
 from kube_sunset.model.reasons import ObjectRef, Reason, Verdict
 from kube_sunset.model.rightsizing import ContainerAdvice
 
@@ -94,6 +95,7 @@ class GroupSummary(Document):
         default=None,
         description="Which nodes Karpenter removes by itself. Null if no NodePool was read.",
     )
+    failed_launches: tuple[FailedLaunch, ...] = Field(default=(), description="In the last hour.")
 
 
 class FinalGroup(Document):

@@ -9,6 +9,7 @@ from kube_sunset.model.catalog import Catalog
 from kube_sunset.model.cloud import CloudFacts
 from kube_sunset.model.cluster import Cluster
 from kube_sunset.model.groups import NodeGroup, find_groups
+from kube_sunset.model.launches import FailedLaunch
 from kube_sunset.model.memory import Memory
 from kube_sunset.model.node import Node
 from kube_sunset.model.policy import Policy
@@ -38,6 +39,29 @@ class Situation:
     @cached_property
     def group_by_node(self) -> dict[str, NodeGroup]:
         return {node.name: group for group in self.groups.values() for node in group.nodes}
+
+    @cached_property
+    def failed_launches(self) -> tuple[FailedLaunch, ...]:
+        """The latest of each kind that is recent, and that no later launch has belied."""
+        status, memory = self.cluster.autoscaler_status, self.memory or Memory()
+        is_ours = memory.cluster_uid in ("", self.cluster.uid) or not self.cluster.uid
+        known = [each for g in memory.groups.values() if is_ours for each in g.failed_launches]
+        known += status.failed_launches if status else ()
+        latest = {
+            (each.node_group, each.instance_type, each.zone): each
+            for each in sorted(known, key=lambda each: each.at)
+            if self.now < each.until and not self._launched_since(each)
+        }
+        return tuple(latest[key] for key in sorted(latest))
+
+    def _launched_since(self, failure: FailedLaunch) -> bool:
+        group = self.groups.get(failure.node_group)
+        return any(
+            (node.created or failure.at) > failure.at
+            and failure.zone in ("", node.zone)
+            and failure.instance_type in ("", self.instance_type(node))
+            for node in (group.nodes if group else ())
+        )
 
     def instance_type(self, node: Node) -> str | None:
         instance = self.cloud.instances.get(node.instance_id or "")

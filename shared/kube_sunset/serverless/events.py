@@ -8,13 +8,14 @@ from datetime import UTC, datetime, timedelta
 from functools import lru_cache
 from typing import Literal
 
-from pydantic import AwareDatetime, Field, field_validator
+from pydantic import AliasPath, AwareDatetime, Field, field_validator
 
 from kube_sunset.aws.account import Account, AwsError
 from kube_sunset.aws.ownership import Owner, owner_of_group, owner_of_instance
 from kube_sunset.aws.table import Lease
 from kube_sunset.model.errors import BadInputError
 from kube_sunset.model.frozen import Document
+from kube_sunset.model.launches import FailedLaunch
 from kube_sunset.serverless import scaling_events
 from kube_sunset.serverless.fleet import AnalysisRequest, Target, read_fleet
 from kube_sunset.serverless.settings import EventSettings
@@ -23,6 +24,7 @@ Outcome = Literal["Requested", "Debounced", "Dropped"]
 
 _SCHEDULE = "Scheduled Event"
 _INTERRUPTIONS = ("EC2 Spot Instance Interruption Warning", "EC2 Instance Rebalance Recommendation")
+_FAILED_LAUNCH = "EC2 Instance Launch Unsuccessful"
 # By the state of an instance, or the type of an Auto Scaling event.
 _SCALINGS: dict[str, scaling_events.Scaling] = {
     "running": "last_scale_up",
@@ -41,6 +43,8 @@ class Detail(Document):
     instance_id: str = Field(default="", validation_alias="instance-id")
     state: str = ""
     scaling_group: str = Field(default="", validation_alias="AutoScalingGroupName")
+    status_message: str = Field(default="", validation_alias="StatusMessage")
+    zone: str = Field(default="", validation_alias=AliasPath("Details", "Availability Zone"))
 
 
 class Event(Document):
@@ -73,7 +77,7 @@ class EventRouter:
             return self._request_all(event.time)
         interrupted = event.type in _INTERRUPTIONS
         scaling = _SCALINGS.get(event.detail.state or event.type)
-        if not (interrupted or scaling):
+        if not (interrupted or scaling or event.type == _FAILED_LAUNCH):
             return "Dropped"
         self._forget_if_old(now)
         try:
@@ -90,6 +94,14 @@ class EventRouter:
             scaling_events.record_interruption(table, target, event.detail.instance_id, moment)
         elif scaling and group:
             scaling_events.record_scaling(table, target, scaling, group, moment)
+        elif not scaling and group:
+            detail = event.detail
+            failure = FailedLaunch.of(group, moment, detail.status_message, detail.zone)
+            key = scaling_events.record_failed_launch(table, target, failure)
+            # Auto Scaling tries again and again, and only its first failure is news.
+            first = Lease(scaling_events.partition(target), f"first#{key}", event.id, failure.until)
+            if table.take(first, now).owner != event.id:
+                return "Debounced"
         return self._request_soon(target, event.id, now, urgent=interrupted)
 
     def _request_all(self, due: datetime) -> Outcome:

@@ -1,16 +1,19 @@
 """What events said about a cluster: `node_events` writes it, and `analyze` reads it."""
 
+import json
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import Literal
 
 from kube_sunset.aws.table import DynamoTable
+from kube_sunset.model.launches import FailedLaunch
 from kube_sunset.model.memory import GroupMemory, Memory
 from kube_sunset.model.messages import WatchedCluster
 
 Scaling = Literal["last_scale_up", "last_scale_down", "last_failed_scale_down"]
 
 _INTERRUPTED = "interrupted"
+_FAILED_LAUNCH = "failed_launch"
 # A rebalance notice may come well before the interruption, or with none.
 _INTERRUPTION_LASTS = timedelta(hours=2)
 _SCALING_LASTS = timedelta(days=7)
@@ -20,6 +23,7 @@ _SCALING_LASTS = timedelta(days=7)
 class ScalingEvents:
     interrupted: tuple[str, ...]
     scalings: tuple[tuple[str, str, datetime], ...]
+    failed_launches: tuple[FailedLaunch, ...]
 
     def added_to(self, memory: Memory) -> Memory:
         groups = dict(memory.groups)
@@ -27,6 +31,10 @@ class ScalingEvents:
             group = groups.get(name, GroupMemory())
             latest = max(moment, getattr(group, scaling) or moment)
             groups[name] = group.model_copy(update={scaling: latest})
+        for failure in self.failed_launches:
+            group = groups.get(failure.node_group, GroupMemory())
+            failed = tuple(dict.fromkeys((*group.failed_launches, failure)))
+            groups[failure.node_group] = group.model_copy(update={"failed_launches": failed})
         return memory.model_copy(update={"groups": groups})
 
 
@@ -47,14 +55,23 @@ def record_interruption(
     table.advance(partition(cluster), key, moment, moment + _INTERRUPTION_LASTS)
 
 
+def record_failed_launch(table: DynamoTable, cluster: WatchedCluster, failure: FailedLaunch) -> str:
+    """Return its key, which is the same for each retry of the launch."""
+    key = f"{_FAILED_LAUNCH}#{failure.model_dump_json(exclude={'at'})}"
+    table.advance(partition(cluster), key, failure.at, failure.until)
+    return key
+
+
 def read_scaling_events(
     table: DynamoTable, cluster: WatchedCluster, now: datetime
 ) -> ScalingEvents:
-    interrupted, scalings = [], []
+    interrupted, scalings, failed = [], [], []
     for key, moment in table.moments(partition(cluster), now).items():
         what, _, name = key.partition("#")
         if what == _INTERRUPTED:
             interrupted.append(name)
+        elif what == _FAILED_LAUNCH:
+            failed.append(FailedLaunch(**json.loads(name), at=moment))
         else:
             scalings.append((what, name, moment))
-    return ScalingEvents(tuple(interrupted), tuple(scalings))
+    return ScalingEvents(tuple(interrupted), tuple(scalings), tuple(failed))

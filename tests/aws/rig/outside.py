@@ -16,6 +16,8 @@ from tests.aws.rig.loopback import Reply, Server
 
 SECRET_KEY = "a-secret-access-key"
 TOKEN_PREFIX = "k8s-aws-v1."
+_LISTS = {kind.path: (kind.name, kind.plural) for kind in KINDS}
+_LISTS["/api/v1/configmaps"] = ("ConfigMap", "configmaps")
 
 
 def token_signer(token, cluster):
@@ -60,14 +62,18 @@ class PagedCluster(Server):
 
     def reply(self, request):
         url = urlsplit(request.path)
-        kind = next(kind for kind in KINDS if kind.path == url.path)
+        name, plural = _LISTS[url.path]
         self.tokens.append(request.headers["Authorization"].removeprefix("Bearer "))
-        planned = self.script[kind.plural].pop(0) if self.script[kind.plural] else None
+        planned = self.script[plural].pop(0) if self.script[plural] else None
         if isinstance(planned, int):
             return Reply(planned, b'{"message": "refused by the test"}', (("Retry-After", "1"),))
-        query, items = dict(parse_qsl(url.query)), self.encoded[kind.name]
+        query, items = dict(parse_qsl(url.query)), self.encoded[name]
         start = int(query.get("continue", "0:").partition(":")[0])
-        end = start if planned == "empty" else start + min(self.page, int(query["limit"]))
+        end = (
+            start
+            if planned == "empty"
+            else start + min(self.page, int(query.get("limit", self.page)))
+        )
         token = f"{end}:{len(self.tokens)}" if end < len(items) else ""
         body = b'{"metadata":{"continue":"%s"},"items":[%s]}'
         return Reply(200, body % (token.encode(), b",".join(items[start:end])))

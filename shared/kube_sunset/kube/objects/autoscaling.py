@@ -3,7 +3,7 @@
 import re
 from datetime import datetime
 
-from msgspec import field
+from msgspec import field, structs
 
 from kube_sunset.kube.objects.base import Int32, Int64, KubeObject, Strings, Time, Wire, labels_of
 from kube_sunset.kube.objects.nodes import Taint
@@ -14,12 +14,14 @@ from kube_sunset.model import autoscaling, selectors
 from kube_sunset.model.duration import parse_duration
 from kube_sunset.model.errors import BadInputError
 from kube_sunset.model.frozen import FrozenMap
+from kube_sunset.model.launches import FailedLaunch, LaunchFault
 
 STATUS_NAME = "cluster-autoscaler-status"
 
 # The status is YAML from 1.30 on, and was prose before. Both begin with the time.
 _STATUS_TIME = re.compile(r"(\d{4}-\d\d-\d\d \d\d:\d\d:\d\d)[.\d]* ([+-]\d{4})")
 _STATUS_GROUP = re.compile(r"^[ -]*[Nn]ame: +(\S.*)$", re.MULTILINE)
+_BACKOFF = re.compile(r"(?:ScaleUp|status): +Backoff\b")
 _BUDGET_NODES = re.compile(r"([0-9]{1,18})(%?)")
 _INCLUSIVE = {"Gte": ("Gt", -1), "Lte": ("Lt", 1)}
 
@@ -258,23 +260,46 @@ class StatusData(Wire):
     status: str = ""
 
 
+class Backoff(Wire):
+    group: str
+    instance_type: str = ""
+    zone: str = ""
+    spot: bool = False
+    reason: LaunchFault = "other"
+
+
 class StatusMap(KubeObject):
-    """The two last fields are not the API's: they stand for the text in a stripped snapshot."""
+    """The three last fields are not the API's: they stand for the text in a stripped snapshot."""
 
     data: StatusData | None = None
     updated: Time | None = None
     node_groups: list[str] | None = None
+    backoffs: list[Backoff] | None = None
 
     def record(self, pool: Pool) -> autoscaling.AutoscalerStatus | None:
-        groups = frozenset(self.node_groups or ())
-        return autoscaling.AutoscalerStatus(self.updated, groups) if self.updated else None
+        if not self.updated:
+            return None
+        failed = tuple(
+            FailedLaunch(node_group=each.group, at=self.updated, **structs.asdict(each))
+            for each in self.backoffs or ()
+        )
+        return autoscaling.AutoscalerStatus(self.updated, frozenset(self.node_groups or ()), failed)
 
     def strip(self, pool: Pool) -> None:
         super().strip(pool)
         if self.data and (time := _STATUS_TIME.search(self.data.status)):
             self.updated = datetime.fromisoformat(time[1] + time[2])
-            names = _STATUS_GROUP.findall(self.data.status)
-            self.node_groups = [autoscaling.group_of_asg(name.strip("\"' ")) for name in names]
+            parts = _STATUS_GROUP.split(self.data.status)
+            self.node_groups = [autoscaling.group_of_asg(n.strip("\"' ")) for n in parts[1::2]]
+            # From 1.30 on, the group's `backoffInfo` has the cloud's message.
+            failed = (
+                FailedLaunch.of(name, self.updated, text)
+                for name, text in zip(self.node_groups, parts[2::2], strict=True)
+                if _BACKOFF.search(text)
+            )
+            self.backoffs = [
+                Backoff(f.node_group, f.instance_type, f.zone, f.spot, f.reason) for f in failed
+            ] or None
         self.data = None
 
 

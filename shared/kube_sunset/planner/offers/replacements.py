@@ -130,6 +130,8 @@ class _Market:
             kept: dict[object, list[Shape]] = {}
             lacks_addresses = False
             for entry in self._by_price(template, types, zone):
+                if template.failed_to_launch(entry.name, zone):
+                    continue
                 is_own = entry.name in template.own_types
                 shape = self._shape(entry.name)
                 rivals = kept.setdefault(kinds[entry.name], [])
@@ -165,6 +167,9 @@ class _Market:
         priced = [(each, zone) for zone in zones for each in self._by_price(template, types, zone)]
         if not priced:
             return "no permitted type has a price and is offered in its zones"
+        priced = [(t, zone) for t, zone in priced if not template.failed_to_launch(t.name, zone)]
+        if not priced:
+            return "each permitted type has just failed to launch"
         allowed = [(each, zone) for each, zone in priced if template.pool_allows(each, zone)]
         if not allowed:
             return "the NodePool's requirements no longer allow the zones or labels of its nodes"

@@ -82,6 +82,13 @@ class GroupTemplate:
             return pool_allows_type(self.pool, entry, self.labels.of_type(entry))
         return self.pool.allows(self._labels(entry, zone, ""))
 
+    def failed_to_launch(self, instance_type: str, zone: str) -> bool:
+        is_own = instance_type in self.own_types
+        return any(
+            each.rules_out(self.group.name, instance_type, zone, is_own=is_own, spot=self.is_spot)
+            for each in self._situation.failed_launches
+        )
+
     def _labels(self, entry: InstanceType, zone: str, name: str) -> dict[str, str]:
         labels = self.labels.of_node(entry, zone, name)
         if self.group.is_pool:
