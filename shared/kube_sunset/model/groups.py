@@ -14,6 +14,11 @@ from kube_sunset.model.policy.tables import GroupSettings
 
 # Labels that differ between the nodes of one group.
 _OWN_LABEL = re.compile(r"/(hostname|zone|zone-id|instance-id|node)$")
+LONGEST_NAME = 63
+
+
+def zonal_name(group: str, zone: str) -> str:
+    return f"{group[: LONGEST_NAME - len(zone) - 1]}-{zone}"
 
 
 @dataclass(frozen=True)

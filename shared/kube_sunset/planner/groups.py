@@ -3,9 +3,8 @@
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 
+from kube_sunset.model.groups import zonal_name
 from kube_sunset.model.plan import Addition, FinalGroup, NodeVerdict, Plan, Step
-
-_LONGEST_NAME = 63
 
 
 def with_zonal_groups(steps: Sequence[Step]) -> tuple[Step, ...]:
@@ -17,8 +16,8 @@ def with_zonal_groups(steps: Sequence[Step]) -> tuple[Step, ...]:
     def named(addition: Addition) -> Addition:
         if not addition.new_group or len(zones[addition.new_group]) == 1:
             return addition
-        stem = addition.new_group[: _LONGEST_NAME - len(addition.zone) - 1]
-        return addition.model_copy(update={"new_group": f"{stem}-{addition.zone}"})
+        name = zonal_name(addition.new_group, addition.zone)
+        return addition.model_copy(update={"new_group": name})
 
     return tuple(step.model_copy(update={"add": tuple(map(named, step.add))}) for step in steps)
 
