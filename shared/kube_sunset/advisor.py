@@ -9,8 +9,9 @@ from kube_sunset.explain import rightsizing, summary
 from kube_sunset.explain.blockers import fixes
 from kube_sunset.explain.blockers.pricing import price_blockers
 from kube_sunset.explain.conditional import conditional_savings
-from kube_sunset.explain.curve import saving_curve
+from kube_sunset.explain.curve import retiring_alone, saving_curve
 from kube_sunset.explain.demand import demand_summary
+from kube_sunset.explain.overview import overview_of
 from kube_sunset.explain.replanning import Replanner
 from kube_sunset.explain.spare_room import spare_room
 from kube_sunset.explain.target import explain_target, find_target
@@ -92,7 +93,7 @@ def _described(
     moot = about_to_go(situation, problem.drain, gone) if undone else ()
     cost = cost_of(problem.prices, steps, lower_bound(problem))
     from_requests, request_changes = rightsizing.further_saving(problem, work)
-    return Plan(
+    plan = Plan(
         cost=split_saving(cost, problem.prices, steps, undone, moot),
         demand=demand_summary(now, eventual),
         steps=steps,
@@ -123,7 +124,11 @@ def _described(
             cut_short=work.cut_short,
             trials=now.validation.runs,
         ),
+        contents=summary.contents_of(situation.cluster),
     )
+    swaps = plan.cost.monthly_saving > 0 and any(step.add for step in steps)
+    alone = retiring_alone(now, undone) if swaps and not work.cut_short else None
+    return plan.model_copy(update={"overview": overview_of(plan, retiring_alone=alone)})
 
 
 __all__ = ["advise", "expand", "explain", "make_plan", "node_table", "rightsize"]

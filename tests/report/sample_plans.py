@@ -2,6 +2,7 @@
 
 from datetime import timedelta
 
+from kube_sunset.explain.summary import contents_of
 from kube_sunset.model import plan as model
 from kube_sunset.model.cluster import Cluster
 from kube_sunset.model.frozen import FrozenMap
@@ -18,7 +19,7 @@ _ROOM = FrozenMap({"cpu": 4000, "memory": 16 * 2**30})
 
 
 def sample(quartets=2, pods_per_node=3, text=""):
-    """Return a plan and its cluster, with `text` at the start of every name and message.
+    """Return a plan with `text` at the start of every name and message.
 
     Of each four nodes, at $1 an hour, `gone-N` is swapped for `new-N` at $0.25 in step N + 1,
     while `held-N` is blocked, `late-N` waits and `kept-N` is needed.
@@ -53,7 +54,8 @@ def sample(quartets=2, pods_per_node=3, text=""):
             )
         steps.append(_swap(index, text, place, pods[-4 * pods_per_node :][:pods_per_node]))
         blockers.append(_blocker(index, text))
-    plan = model.Plan(
+    cluster = Cluster(tuple(Node(each.name, _ROOM) for each in verdicts), tuple(pods))
+    return model.Plan(
         cost=model.Cost(
             hourly_before=4.0 * quartets,
             hourly_after=3.25 * quartets,
@@ -76,8 +78,8 @@ def sample(quartets=2, pods_per_node=3, text=""):
         ],
         cluster=model.ClusterRef(name=f"{text}prod", region="us-east-1"),
         generated_at=NOW,
+        contents=contents_of(cluster),
     )
-    return plan, Cluster(tuple(Node(each.name, _ROOM) for each in verdicts), tuple(pods))
 
 
 def without_prices(plan, *names):

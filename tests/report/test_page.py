@@ -47,8 +47,8 @@ def show(tab, tmp_path):
         "request": lambda request: request.url == file.as_uri() or problems.append(request),
     }
 
-    def open_page(plan, cluster, **options):
-        file.write_bytes(render_html(plan, cluster).encode())
+    def open_page(plan, **options):
+        file.write_bytes(render_html(plan).encode())
         page = tab(**options)
         for event, listener in listeners.items():
             page.on(event, listener)
@@ -71,14 +71,14 @@ def column(page, table, number):
 
 
 def test_opens_with_the_three_bills_and_reads_without_a_script(show):
-    page = show(*sample(), java_script_enabled=False)
+    page = show(sample(), java_script_enabled=False)
     assert page.locator("h1").inner_text() == "Save $1,095 a month (19% of the bill)."
     assert page.locator("#bill strong").all_inner_texts() == ["$5,840", "$4,745", "$4,380"]
     assert "Why held-1 stays." in page.locator("#nodes").inner_text()
 
 
 def test_steps_move_pods_from_box_to_box(show):
-    page = show(*sample())
+    page = show(sample())
     expect(page.locator(".side.now .box")).to_have_count(8)
     expect(box(page, "now", "gone-1").locator("span").first.locator(".leaves")).to_have_count(3)
     expect(box(page, "now", "held-0").locator(".holds")).to_have_count(2)
@@ -94,7 +94,7 @@ def test_steps_move_pods_from_box_to_box(show):
 
 
 def test_works_by_keyboard(show):
-    page = show(*sample())
+    page = show(sample())
     for _ in ("the warnings", "the assumptions", "Previous", "the slider"):
         page.keyboard.press("Tab")
     page.keyboard.press("Home")
@@ -110,7 +110,7 @@ def test_works_by_keyboard(show):
 
 
 def test_blockers_and_nodes_sort_and_search(show):
-    page = show(*sample(quartets=3))
+    page = show(sample(quartets=3))
     savings = page.locator("#blockers").get_by_role("button", name="Saves a month")
     savings.click()
     expect(column(page, "blockers", 1)).to_have_text(["$730", "$90", "Saving not worked out"])
@@ -128,12 +128,12 @@ def test_blockers_and_nodes_sort_and_search(show):
 
 @pytest.mark.parametrize("text", ["", "ip-10-100-200-250.ap-southeast-2.compute.internal"])
 def test_fits_a_phone(show, text):
-    page = show(*sample(text=text), viewport={"width": 360, "height": 700})
+    page = show(sample(text=text), viewport={"width": 360, "height": 700})
     assert page.evaluate("document.documentElement.scrollWidth") == 360
 
 
 def test_dark_mode_is_dark_and_print_is_light_and_whole(show):
-    page = show(*sample(quartets=10), color_scheme="dark")
+    page = show(sample(quartets=10), color_scheme="dark")
     expect(page.locator("body")).to_have_css("background-color", "rgb(17, 21, 28)")
     expect(column(page, "nodes", 1)).to_have_count(20)
     page.emulate_media(media="print")
@@ -146,8 +146,8 @@ def test_dark_mode_is_dark_and_print_is_light_and_whole(show):
 
 
 def test_the_history_is_drawn_against_capacity_with_its_peak_and_gaps(show):
-    plan, cluster = sample()
-    page = show(with_demand(plan), cluster, viewport={"width": 360, "height": 700})
+    plan = sample()
+    page = show(with_demand(plan), viewport={"width": 360, "height": 700})
     chart = page.get_by_role("img", name="Requested cpu")
     assert chart.get_attribute("aria-label").endswith(
         "Peak: 20 cpu, Mon 2026-11-30 12:20 UTC. Capacity before: 32 cpu. Capacity after: 24 cpu. "
@@ -165,7 +165,7 @@ def test_the_history_is_drawn_against_capacity_with_its_peak_and_gaps(show):
 
 
 def test_hostile_text_stays_text(show):
-    page = show(*sample(text=HOSTILE))
+    page = show(sample(text=HOSTILE))
     page.locator("#nodes td button").first.click()
     expect(page.locator("#detail-name")).to_have_text(f"{printable(HOSTILE)}held-0")
     expect(page.locator("#detail-body")).to_contain_text(f"{printable(HOSTILE)}Why held-0 stays.")
@@ -176,17 +176,17 @@ def test_hostile_text_stays_text(show):
 
 
 def test_an_empty_unpriced_hypothetical_plan(show):
-    plan, cluster = sample()
+    plan = sample()
     changes = {"steps": (), "cost": Cost(hourly_before=0, hourly_after=0), "hypothetical": True}
-    page = show(plan.model_copy(update=changes), cluster)
+    page = show(plan.model_copy(update=changes))
     expect(page.get_by_role("note")).to_contain_text("HYPOTHETICAL")
     expect(page.locator("#stepper")).to_be_hidden()
     expect(page.locator(".side.now .box")).to_have_count(8)
 
 
 def test_unknown_prices_are_never_shown_as_zero(show):
-    plan, cluster = sample()
-    page = show(without_prices(plan, "gone-0", "held-0"), cluster)
+    plan = sample()
+    page = show(without_prices(plan, "gone-0", "held-0"))
     expect(page.locator("h1")).to_contain_text("on the 6 of 8 nodes with a known price")
     expect(page.locator("#bill dt").first).to_have_text("Bill now, priced nodes only")
     expect(column(page, "steps", 2)).to_have_text(["-$182 + unknown", "$548"])
@@ -194,7 +194,7 @@ def test_unknown_prices_are_never_shown_as_zero(show):
 
 
 def test_five_thousand_nodes(show):
-    page = show(*sample(quartets=1250, pods_per_node=2))
+    page = show(sample(quartets=1250, pods_per_node=2))
     assert page.evaluate("document.querySelectorAll('.side.now .box').length") == 5000
     assert page.evaluate("document.documentElement.scrollHeight") < 8000
     drawn = page.evaluate("getComputedStyle(document.querySelector('.side .box')).backgroundImage")

@@ -18,7 +18,7 @@ from kube_sunset.report.messages.slack import render_slack
 from tests.report.sample_plans import sample, without_prices
 from tests.support.data import NOW
 
-PLAN, CLUSTER = sample()
+PLAN = sample()
 STORED = StoredObject(bucket="b", key="k")
 each_output = pytest.mark.parametrize(
     "output", ["table", "wide", "markdown", "html", "runbook", "email", "slack", "apply"]
@@ -42,7 +42,7 @@ def shown(plan, output):
         narrator.opening()
         narrator.step(0, plan.steps[0], terminating=False)
         return "\n".join(lines)
-    text = render_plan(plan, CLUSTER, output, Terminal())
+    text = render_plan(plan, output, Terminal())
     if output == "html":
         return html.unescape(
             re.sub(r"<(head|script).*?</\1>|<[^>]+>", "", text.replace("<header>", ""), flags=re.S)

@@ -16,7 +16,7 @@ from kube_sunset.report.plan_outline import node_entry, plan_outline
 from kube_sunset.report.text import dollars, printable
 from tests.report.sample_plans import HOSTILE, sample
 
-PLAN, _ = sample()
+PLAN = sample()
 MARKDOWN = MarkdownIt("commonmark").enable(["table", "strikethrough"])
 
 
@@ -24,13 +24,15 @@ def table(plan, wide=False, **options):
     return render_table(plan_outline(plan, Limit(wide)), **options)
 
 
-def test_table_opens_with_the_saving_then_the_steps_then_the_nodes_that_stay():
+def test_table_opens_with_the_bill_and_the_levers_then_the_steps_then_the_nodes_that_stay():
     text = table(PLAN)
-    assert text.splitlines()[:3] == [
+    assert text.splitlines()[:2] == [
         "Save $1,095 a month (19% of the bill).",
-        "Retire 2 of 8 nodes, add 2 and evict 6 pods, in 2 steps.",
         "Monthly bill: $5,840 now, $4,745 after. No plan with these settings can go below $4,380.",
     ]
+    levers = [line.split()[0] for line in text.splitlines()[5:10]]
+    assert levers == ["retire", "swap", "requests", "groups", "blockers"]
+    assert "The plan\nRetire 2 of 8 nodes, add 2 and evict 6 pods, in 2 steps.\n" in text
     assert text.index("\nSteps, ") < text.index("Why 6 nodes stay") < text.index("held-0: blocked")
 
 
@@ -73,7 +75,7 @@ def test_only_wide_lists_each_eviction():
 
 
 def test_a_large_plan_stays_short_and_says_what_is_left_out():
-    lines = table(sample(quartets=150)[0]).splitlines()
+    lines = table(sample(quartets=150)).splitlines()
     assert len(lines) < 130
     for left_out in ("442 more nodes", "147 more blockers"):
         assert f"... and {left_out}; -o wide lists all." in lines
@@ -100,13 +102,14 @@ def test_an_empty_plan_says_so():
 def test_a_narrow_terminal_wraps_all_but_commands_and_loses_nothing():
     narrow = table(PLAN, width=70)
     assert {line.split()[0] for line in narrow.splitlines() if len(line) > 70} == {"Run:"}
-    assert sorted("".join(narrow.split())) == sorted("".join(table(PLAN).split()))
+    words = "".join(narrow.replace("Next:", "").split()) + "NEXT"
+    assert sorted(words) == sorted("".join(table(PLAN).split()))
 
 
 @pytest.mark.parametrize("wide", [False, True])
 @pytest.mark.parametrize("colour", [False, True])
 def test_hostile_text_stays_text_in_a_terminal(wide, colour):
-    text = table(sample(text=HOSTILE)[0], wide, colour=colour)
+    text = table(sample(text=HOSTILE), wide, colour=colour)
     plain = re.sub(r"\x1b\[[\d;]+m", "", text)
     assert (plain != text) == colour
     assert all(line.isprintable() for line in plain.split("\n"))
@@ -120,7 +123,7 @@ def test_hostile_text_adds_no_markup_to_markdown():
         return re.findall(r"<\w+", page)
 
     assert "<table" in tags(PLAN)
-    assert tags(sample(text=HOSTILE)[0]) == tags(PLAN)
+    assert tags(sample(text=HOSTILE)) == tags(PLAN)
 
 
 @given(st.text(alphabet=" \n\\`*_[]()<>|~&#$@!:/.-+=1aw;", min_size=1).filter(str.strip))
@@ -141,7 +144,7 @@ def test_csv_has_every_node_and_its_savings_add_up():
 
 @pytest.mark.parametrize("text", [HOSTILE, "+1", "-1", "@SUM(1)", " =1"])
 def test_csv_text_is_no_formula(text):
-    written = render_csv(sample(text=text)[0])
+    written = render_csv(sample(text=text))
     rows = list(csv.DictReader(io.StringIO(written)))
     assert len(rows) == len(written.splitlines()) - 1 == 10
     for column in ("node", "node_group", "zone", "instance_type", "reasons"):
@@ -149,7 +152,7 @@ def test_csv_text_is_no_formula(text):
 
 
 def test_json_reads_back():
-    plan, _ = sample(text=HOSTILE)
+    plan = sample(text=HOSTILE)
     assert Plan.model_validate_json(render_json(plan)) == plan
 
 

@@ -72,7 +72,7 @@ def test_a_plan_shows_the_further_saving_outside_its_total():
     further = plan.conditional_savings[0]
     assert (plan.cost.monthly_saving, further.kind) == (0, "requests")
     assert further.monthly_saving == pytest.approx(2 * 0.192 * 730)
-    page = render_plan(plan, today.cluster, "html", Terminal())
+    page = render_plan(plan, "html", Terminal())
     assert "Request now: 1600m" in page
 
 

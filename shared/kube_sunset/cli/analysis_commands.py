@@ -70,7 +70,7 @@ def plan(
         ),
     ] = None,
 ) -> None:
-    """Say which nodes to retire or swap, in which order, and what that saves."""
+    """Give the ways to lower the bill, and the steps that retire or swap nodes."""
     from kube_sunset.model.rightsizing import ALL_REQUESTS, SHORTLIST
     from kube_sunset.service.stored_files import check_writable, write_state
 
@@ -87,7 +87,7 @@ def plan(
     if state:
         write_state(state, memory)
     _warn_of(found, output)
-    write(render_plan(found, situation.cluster, output, terminal()))
+    write(render_plan(found, output, terminal()))
     if fail_over is not None and found.cost.monthly_saving > fail_over:
         saving = "up to " * bool(found.cost.spot_nodes_at_on_demand_price)
         saving += dollars(found.cost.monthly_saving)
@@ -99,6 +99,18 @@ def demo(settings: Settings, output: PlanOutput = "table") -> None:
     """Plan a generated sample cluster, with no cluster and no AWS."""
     inputs = Inputs(snapshot=[str(_SAMPLE)], history=str(_SAMPLE_HISTORY), now=_SAMPLE_TIME)
     plan(inputs, settings, Sizing(), Stops(), output)
+
+
+def show(
+    file: Annotated[Path, typer.Argument(metavar="PLAN", help="What `plan -o json` printed.")],
+    output: PlanOutput = "table",
+) -> None:
+    """Print a saved plan in any format, with no cluster and no new search."""
+    from kube_sunset.service.stored_files import read_plan
+
+    found = read_plan(file)
+    _warn_of(found, output)
+    write(render_plan(found, output, terminal()))
 
 
 def explain(

@@ -1,9 +1,10 @@
 """The list of commands, and the one place where failures become exit codes."""
 
 from collections.abc import Sequence
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperGroup
 
 from kube_sunset.cli import (
     analysis_commands,
@@ -17,6 +18,7 @@ from kube_sunset.model.errors import BadInputError, SunsetError
 _COMMANDS = (
     analysis_commands.plan,
     analysis_commands.demo,
+    analysis_commands.show,
     analysis_commands.explain,
     analysis_commands.nodes,
     analysis_commands.rightsize,
@@ -29,8 +31,30 @@ _COMMANDS = (
     setup_commands.doctor,
 )
 
+# `--help` lists the commands in this order. A new one needs a place here.
+_TASKS = {
+    "Start here": ("demo", "plan"),
+    "Look further into one way to save": ("rightsize", "groups", "explain", "nodes"),
+    "Review a plan and carry it out": ("show", "apply"),
+    "Account for the bill": ("costs", "savings"),
+    "Deal with too little room": ("expand", "evictions"),
+    "Gather inputs and check the setup": ("snapshot", "history", "catalog", "config", "doctor"),
+}
+
+
+class _ByTask(TyperGroup):
+    def format_commands(self, ctx: Any, formatter: Any) -> None:
+        width = max(map(len, self.commands))
+        for task, names in _TASKS.items():
+            listed = {name: self.commands[name] for name in names if name in self.commands}
+            if listed:
+                with formatter.section(task):
+                    formatter.write_dl([(n.ljust(width), c.short_help) for n, c in listed.items()])
+
+
 # Rich's help takes longer to import than everything else that `--help` needs.
 app = typer.Typer(
+    cls=_ByTask,
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},

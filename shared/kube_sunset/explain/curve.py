@@ -1,8 +1,11 @@
-"""A few points on the curve of saving against evictions."""
+"""What less than the whole plan would save: fewer evictions, or no new nodes."""
+
+from collections.abc import Collection
 
 import numpy as np
 
 from kube_sunset.model.plan import CurvePoint
+from kube_sunset.planner.search.fleet_model import FleetModel
 from kube_sunset.planner.search.limits import Limits
 from kube_sunset.planner.search.proposal import Proposal
 from kube_sunset.planner.search.trimming import shortfall_of, trimmed
@@ -13,6 +16,7 @@ from kube_sunset.scheduler.arrays import Ints
 _SHARES = (0.0, 0.03, 0.1, 0.25, 0.5)
 _MOST_EVICTIONS = 15_000
 _MOST_TRIALS = 32
+_WASTES, _QUICK_TRIALS = (0.005, 0.05), 4
 
 
 def saving_curve(solution: Solution, *, cut_short: bool) -> tuple[CurvePoint, ...]:
@@ -51,3 +55,25 @@ def _part(limits: Limits, nodes: Ints) -> Proposal:
     runs = int(np.clip(_MOST_EVICTIONS // (len(proposal.moves) + 1), 1, _MOST_TRIALS))
     proposal = trimmed(proposal, runs, seed)
     return Proposal.nothing(limits) if shortfall_of(proposal, seed) else proposal
+
+
+def retiring_alone(solution: Solution, undone: Collection[str]) -> float:
+    """About what a plan that adds no node would save a month. With no search, it errs low."""
+    problem, retired = solution.problem, list[int]()
+    is_large = len(problem.movable) > _MOST_EVICTIONS
+    for proposal in solution.proposals:
+        if not len(proposal.added):
+            retired += proposal.retired.tolist()
+            continue
+        plain = proposal.partition.without_offers()
+        if not (is_large or len((plain := plain.without_stuck_nodes()).candidates)):
+            continue
+        model = FleetModel(Limits(plain, plain.needs))
+        fleets = [*filter(None, map(model.choose, _WASTES[is_large:]))]
+        if not is_large:
+            seed = problem.situation.seed
+            fleets = [trimmed(each, _QUICK_TRIALS, seed, with_room=True) for each in fleets]
+        retired += max(fleets, key=model.gain).retired.tolist() if fleets else []
+    bill, groups = Bill.today(problem.prices), problem.situation.group_by_node
+    lasting = (n for n in problem.names(retired) if n not in groups or groups[n].name not in undone)
+    return bill.monthly_saving(bill.after(lasting))

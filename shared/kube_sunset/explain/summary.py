@@ -2,8 +2,10 @@
 
 from collections.abc import Collection, Iterator, Sequence
 
-from kube_sunset.model.plan import ClusterRef, GroupSummary, PendingPod, Step
+from kube_sunset.model.cluster import Cluster
+from kube_sunset.model.plan import ClusterRef, Contents, GroupSummary, PendingPod, Replicas, Step
 from kube_sunset.model.reasons import Code
+from kube_sunset.model.requests import CPU, MEMORY, requested_now
 from kube_sunset.model.scalers import cluster_autoscaler_sign
 from kube_sunset.model.situation import Situation
 from kube_sunset.model.units import listed
@@ -132,4 +134,28 @@ def cluster_ref(situation: Situation) -> ClusterRef:
         region=situation.cloud.region or next((n.region for n in cluster.nodes if n.region), None),
         uid=cluster.uid,
         autoscalers=tuple(sorted(seen)),
+    )
+
+
+def contents_of(cluster: Cluster) -> Contents:
+    found: dict[tuple[str, str, int, int, bool], dict[str, str]] = {}
+    for pods in cluster.running_alike:
+        pod, owner = pods[0], cluster.workload_of(pods[0])
+        workload, asked = f"{owner.kind} {owner.name}" if owner else "", requested_now(pod)
+        key = pod.namespace, workload, asked.get(CPU, 0), asked.get(MEMORY, 0), pod.dies_with_node
+        found.setdefault(key, {}).update((each.name, each.node_name) for each in pods)
+    return Contents(
+        cpu_m={node.name: node.allocatable.get(CPU, 0) for node in cluster.nodes},
+        memory_bytes={node.name: node.allocatable.get(MEMORY, 0) for node in cluster.nodes},
+        pods=tuple(
+            Replicas(
+                namespace=namespace,
+                workload=workload,
+                cpu_m=cpu,
+                memory_bytes=memory,
+                dies_with_node=dies,
+                nodes=nodes,
+            )
+            for (namespace, workload, cpu, memory, dies), nodes in found.items()
+        ),
     )

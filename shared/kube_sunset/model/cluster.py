@@ -84,6 +84,17 @@ class Cluster:
         return {node.name: tuple(found[node.name]) for node in self.nodes}
 
     @cached_property
+    def running_alike(self) -> list[list[Pod]]:
+        """The pods that are on a node, in sets with the same owner, labels and requests."""
+        found, nodes = defaultdict(list), self.node_by_name
+        for pod in self.pods:
+            if pod.node_name in nodes:
+                # A pod that is being resized has requests of its own.
+                own = pod.name if pod.statuses else pod.dies_with_node
+                found[pod.namespace, pod.owner, pod.spec, pod.labels, own].append(pod)
+        return [*found.values()]
+
+    @cached_property
     def pending_pods(self) -> tuple[Pod, ...]:
         """The pods that wait for a node."""
         return tuple(

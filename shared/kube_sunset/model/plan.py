@@ -1,6 +1,7 @@
 """The plan, as it is published. Fields may be added; none is renamed or removed."""
 
 from datetime import datetime
+from hashlib import blake2s
 from typing import Literal
 
 from pydantic import Field
@@ -8,6 +9,7 @@ from pydantic import Field
 from kube_sunset.model.autoscaling import Consolidation
 from kube_sunset.model.frozen import Document
 from kube_sunset.model.launches import FailedLaunch
+from kube_sunset.model.overview import Overview
 from kube_sunset.model.reasons import ObjectRef, Reason, Verdict
 from kube_sunset.model.rightsizing import ContainerAdvice
 
@@ -141,6 +143,9 @@ class Cause(Document):
     fix: str
     patch: tuple[str, ...] = Field(default=(), description="The arguments of a kubectl command.")
     risk: str
+    pattern: str = Field(
+        default="", description="What it has in common with other objects' causes."
+    )
 
 
 class Blocker(Document):
@@ -149,7 +154,20 @@ class Blocker(Document):
     id: str
     causes: tuple[Cause, ...]
     nodes: tuple[str, ...]
-    monthly_saving: float | None = Field(default=None, description="Null if it was not priced.")
+    monthly_saving: float | None = Field(
+        default=None, description="What planning again without it saved. Null if that is not known."
+    )
+    monthly_estimate: float | None = Field(
+        default=None, description="Stands in for `monthly_saving`. Null if its nodes have no price."
+    )
+
+    @property
+    def figure(self) -> float | None:
+        return self.monthly_estimate if self.monthly_saving is None else self.monthly_saving
+
+    @property
+    def is_estimate(self) -> bool:
+        return self.monthly_saving is None and self.monthly_estimate is not None
 
 
 class CurvePoint(Document):
@@ -228,9 +246,29 @@ class ClusterRef(Document):
     autoscalers: tuple[str, ...] = Field(default=(), description="Those seen running in it.")
 
 
+class Replicas(Document):
+    """Pods of one workload that request the same."""
+
+    namespace: str
+    workload: str = Field(description="Its kind and name. Empty for pods that have no owner.")
+    cpu_m: int
+    memory_bytes: int
+    dies_with_node: bool = Field(default=False, description="They are DaemonSet or mirror pods.")
+    nodes: dict[str, str] = Field(description="Where each runs, by the pod's name.")
+
+
+class Contents(Document):
+    """What the nodes hold before the plan, so that the page can be drawn from the plan alone."""
+
+    cpu_m: dict[str, int] = Field(description="What is allocatable, by node.")
+    memory_bytes: dict[str, int]
+    pods: tuple[Replicas, ...]
+
+
 class Plan(Document):
     schema_version: int = PLAN_VERSION
     cost: Cost
+    overview: Overview | None = None
     steps: tuple[Step, ...] = ()
     nodes: tuple[NodeVerdict, ...] = ()
     warnings: tuple[str, ...] = ()
@@ -260,6 +298,18 @@ class Plan(Document):
     cluster: ClusterRef = ClusterRef()
     generated_at: datetime | None = None
     search: Search = Search()
+    contents: Contents | None = None
+
+    @property
+    def fingerprint(self) -> str:
+        """Tells a reader whether two outputs are of the same steps."""
+        words = [self.cluster.uid]
+        for step in self.steps:
+            added = (f"{each.group}:{each.instance_type}:{each.zone}" for each in step.add)
+            evicted = (each.key for each in step.evict)
+            words += map(" ".join, (added, step.cordon, evicted, step.retire))
+        text = "\n".join(words).encode(errors="backslashreplace")
+        return blake2s(text, digest_size=4).hexdigest()
 
     @property
     def outages(self) -> list[Eviction]:

@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING, Literal
 if TYPE_CHECKING:
     from pydantic import BaseModel
 
-    from kube_sunset.model.cluster import Cluster
     from kube_sunset.model.plan import Plan
     from kube_sunset.model.rightsizing import Rightsizing
     from kube_sunset.report.outline import Block
@@ -37,7 +36,7 @@ def render_json(document: "BaseModel") -> str:
     return document.model_dump_json(indent=2) + "\n"
 
 
-def render_plan(plan: "Plan", cluster: "Cluster", output: PlanFormat, terminal: Terminal) -> str:
+def render_plan(plan: "Plan", output: PlanFormat, terminal: Terminal) -> str:
     match output:
         case "json":
             return render_json(plan)
@@ -54,7 +53,7 @@ def render_plan(plan: "Plan", cluster: "Cluster", output: PlanFormat, terminal: 
         case "html":
             from kube_sunset.report.html import render_html
 
-            return render_html(plan, cluster)
+            return render_html(plan)
         case "csv":
             from kube_sunset.report.csv import render_csv
 

@@ -10,9 +10,8 @@ from typing import Any
 
 from jinja2 import Environment, FunctionLoader, StrictUndefined
 
-from kube_sunset.model.cluster import Cluster
-from kube_sunset.model.plan import Addition, NodeVerdict, Plan
-from kube_sunset.model.requests import CPU, MEMORY, requested_now
+from kube_sunset.model.plan import Addition, Contents, NodeVerdict, Plan
+from kube_sunset.model.requests import CPU, MEMORY
 from kube_sunset.model.rightsizing import Rightsizing
 from kube_sunset.model.units import counted
 from kube_sunset.report import demand, rightsizing, summary, wording
@@ -25,8 +24,8 @@ _STAYS, _DIES_WITH_NODE, _HOLDS_NODE = range(3)
 _NOWHERE = -1
 
 
-def render_html(plan: Plan, cluster: Cluster) -> str:
-    script = _asset("tables.js") + _asset("map.js")
+def render_html(plan: Plan) -> str:
+    script = _asset("tables.js") + (_asset("map.js") if plan.contents and plan.nodes else "")
     return (
         _templates()
         .get_template("page.html.j2")
@@ -41,7 +40,7 @@ def render_html(plan: Plan, cluster: Cluster) -> str:
             unpriced=wording.unpriced_names(plan),
             step_rows=step_rows(plan, _STEPS),
             step_of={name: n for n, step in enumerate(plan.steps, 1) for name in step.retire},
-            node_map=_node_map(plan, cluster),
+            node_map=_node_map(plan, plan.contents) if plan.contents and plan.nodes else None,
             style=_asset("page.css"),
             script=script,
             script_hash=b64encode(sha256(script.encode()).digest()).decode(),
@@ -76,11 +75,11 @@ def _asset(name: str) -> str:
     return (files("kube_sunset.report") / "page" / name).read_text(encoding="utf-8")
 
 
-def _node_map(plan: Plan, cluster: Cluster) -> dict[str, Any]:
+def _node_map(plan: Plan, contents: Contents) -> dict[str, Any]:
     """What `page/map.js` draws. Steps count from 1. Pods are lists, as there may be 150,000."""
     numbered = list(enumerate(plan.steps, 1))
     added = [(number, addition) for number, step in numbered for addition in step.add]
-    nodes = [_existing(node, cluster) for node in plan.nodes]
+    nodes = [_existing(node, contents) for node in plan.nodes]
     nodes += [_new(addition, number) for number, addition in added]
     position = {node["name"]: index for index, node in enumerate(nodes)}
     for number, step in numbered:
@@ -101,14 +100,13 @@ def _node_map(plan: Plan, cluster: Cluster) -> dict[str, Any]:
         if reason.code.verdict == "blocked"
     }
     pods = []
-    for pod in cluster.pods:
-        if pod.node_name in cluster.node_by_name:
-            key = pod.key
-            role = _HOLDS_NODE if key in holding else _DIES_WITH_NODE * pod.dies_with_node
-            place = position[pod.node_name]
-            pods.append(
-                [printable(key), place, *_amounts(requested_now(pod)), role, *moves.get(key, ())]
-            )
+    for each in contents.pods:
+        size = _amounts({CPU: each.cpu_m, MEMORY: each.memory_bytes})
+        for name, home in each.nodes.items():
+            key = f"{each.namespace}/{name}"
+            role = _HOLDS_NODE if key in holding else _DIES_WITH_NODE * each.dies_with_node
+            if home in position:
+                pods.append([printable(key), position[home], *size, role, *moves.get(key, ())])
     pods += [
         ["DaemonSet pods", position[addition.name], *_amounts(addition.requested), _DIES_WITH_NODE]
         for _, addition in added
@@ -124,14 +122,15 @@ def _amounts(resources: Mapping[str, int]) -> tuple[int, int]:
     return resources.get(CPU, 0), round(resources.get(MEMORY, 0) / 2**20)
 
 
-def _existing(node: NodeVerdict, cluster: Cluster) -> dict[str, Any]:
+def _existing(node: NodeVerdict, contents: Contents) -> dict[str, Any]:
+    room = {CPU: contents.cpu_m.get(node.name, 0), MEMORY: contents.memory_bytes.get(node.name, 0)}
     return {
         "name": node.name,
         "group": node.node_group or "no group",
         "zone": node.zone or "no zone",
         "type": node.instance_type or "unknown type",
         "price": _per(monthly_dollars(node.hourly_price)),
-        "room": _amounts(cluster.node_by_name[node.name].allocatable),
+        "room": _amounts(room),
     }
 
 

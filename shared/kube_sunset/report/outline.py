@@ -4,7 +4,7 @@ import re
 import textwrap
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import rich.table
 from rich.console import Console, JustifyMethod
@@ -80,6 +80,8 @@ class Limit:
 
 _UNWRAPPED = 100_000
 _INDENT = "    "
+# Names have hyphens, and must stay whole to be copied.
+_WHOLE_WORDS: dict[str, Any] = {"break_on_hyphens": False, "break_long_words": False}
 
 
 def render_table(blocks: Iterable[Block], *, width: int | None = None, colour: bool = False) -> str:
@@ -112,24 +114,42 @@ def _wrap(text: str, width: int | None, indent: str = "") -> list[str]:
     line = indent + printable(text)
     if width is None or isinstance(text, Unbroken):
         return [line]
-    # Names have hyphens, and must stay whole to be copied.
-    return textwrap.wrap(
-        line, width, subsequent_indent=f"{indent}  ", break_on_hyphens=False, break_long_words=False
-    )
+    return textwrap.wrap(line, width, subsequent_indent=f"{indent}  ", **_WHOLE_WORDS)
 
 
 def _columns(block: Table, width: int | None) -> list[str]:
-    table = rich.table.Table(box=None, pad_edge=False)
+    table, rows = rich.table.Table(box=None, pad_edge=False), block.rows
+    if width and rows and isinstance(rows[0][-1], Unbroken):
+        # A column would fold it, so it gets a line of its own under its row.
+        return _stacked(block, width)
     for column in block.columns:
         justify: JustifyMethod = "right" if column in block.numeric else "left"
         table.add_column(column.upper(), justify=justify, overflow="fold")
-    for row in block.rows:
+    for row in rows:
         # A Text, unlike a str, is not searched for rich's markup.
         table.add_row(*(Text(printable(cell)) for cell in row))
     console = Console(width=width or _UNWRAPPED, height=25, color_system=None, legacy_windows=False)
     with console.capture() as capture:
         console.print(table)
     return [line.rstrip() for line in capture.get().splitlines()]
+
+
+def _stacked(block: Table, width: int) -> list[str]:
+    """The last two cells of a row are a text and a command, which share a column."""
+    rows = [[*map(str.upper, block.columns[:-1]), ""], *block.rows]
+    sizes = [max(len(row[at]) for row in rows) for at in range(len(block.columns) - 2)]
+    lines = []
+    for *cells, text, command in rows:
+        lead = "".join(
+            f"{cell.rjust(size) if column in block.numeric else cell.ljust(size)}  "
+            for column, cell, size in zip(block.columns, cells, sizes, strict=False)
+        )
+        under = " " * len(lead)
+        lines += textwrap.wrap(
+            printable(text), width, initial_indent=lead, subsequent_indent=under, **_WHOLE_WORDS
+        )
+        lines += [f"{under}{block.columns[-1]}: {printable(command)}"] if command else []
+    return lines
 
 
 # Markup, and what GitHub makes a link, a mention or a formula of, anywhere in a line.

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from kube_sunset.model.plan import Blocker, NodeVerdict, Plan, Step
 from kube_sunset.model.reasons import Reason
 from kube_sunset.model.units import counted, listed
-from kube_sunset.report import demand, summary, wording
+from kube_sunset.report import demand, lasting, overview, summary, wording
 from kube_sunset.report.outline import Block, Bullets, Entry, Heading, Limit, Line, Table, Unbroken
 from kube_sunset.report.text import dollars
 from kube_sunset.report.wording import monthly_dollars, step_rows
@@ -26,10 +26,17 @@ _FIRST_NODES = 8
 
 def plan_outline(plan: Plan, limit: Limit, *, with_warnings: bool = False) -> Iterator[Block]:
     """`with_warnings` is for an output that is read away from the terminal and its stderr."""
-    headline, *rest = summary.lines(plan)
-    yield Line(headline, strong=True)
-    yield from map(Line, rest)
-    if plan.steps and not plan.hypothetical:
+    yield Line(summary.headline(plan), strong=True)
+    yield from map(Line, (*summary.caveats(plan), summary.bill_line(plan)))
+    yield from _levers(plan)
+    # Steps that an autoscaler would undo are not what its reader should be led to.
+    is_passing = lasting.nothing_lasts(plan.cost, plan.demand)
+    lists_steps = limit.wide or not is_passing
+    yield Heading("The plan for this moment, which will not last" if is_passing else "The plan")
+    yield from map(Line, (summary.actions(plan), *summary.details(plan)))
+    if not lists_steps:
+        yield Line("Nothing has been changed. -o wide lists the steps.")
+    elif plan.steps and not plan.hypothetical:
         yield Line("Nothing has been changed. To act, use -o runbook, or -o json and then `apply`.")
     if with_warnings and (warnings := summary.warnings(plan)):
         yield Heading("Warnings")
@@ -38,9 +45,9 @@ def plan_outline(plan: Plan, limit: Limit, *, with_warnings: bool = False) -> It
     if limit.wide and plan.pending:
         yield Heading("Pending pods")
         yield from (Entry(each.pod, [each.reason]) for each in plan.pending)
-    if plan.steps:
+    if plan.steps and lists_steps:
         yield from _steps(plan, limit)
-    if groups := demand.group_rows(plan):
+    if lists_steps and (groups := demand.group_rows(plan)):
         yield Heading("Node groups, with their nodes now and after")
         yield Table(demand.GROUP_COLUMNS, limit.first(groups, _GROUPS), numeric=("Now", "After"))
         yield from map(Line, limit.rest(groups, _GROUPS, "group"))
@@ -57,6 +64,21 @@ def plan_outline(plan: Plan, limit: Limit, *, with_warnings: bool = False) -> It
         yield Heading("Further savings, not in the total")
         for each in plan.conditional_savings:
             yield Entry(f"{each.kind}: {dollars(each.monthly_saving)} a month", [each.condition])
+
+
+def _levers(plan: Plan) -> Iterator[Block]:
+    found = overview.of(plan)
+    yield Heading("Ways to lower the bill")
+    yield Table(
+        ("Lever", "Saves/month", "What it takes", "Next"),
+        [
+            (each.name, overview.cash(each), overview.description(each), Unbroken(each.command))
+            for each in found.levers
+        ],
+        numeric=("Saves/month",),
+    )
+    if conclusion := overview.conclusion(found):
+        yield Line(conclusion)
 
 
 def assumption_outline(plan: Plan, limit: Limit) -> Iterator[Block]:

@@ -18,14 +18,17 @@ _STAYING = {"blocked": "blocked", "keep": "needed for pods", "waiting": "only wa
 
 
 def lines(plan: Plan) -> list[str]:
-    """Return the whole summary. The page sets the same parts, and draws the bill."""
-    money = bill(lasting_cost(plan), _unpriced(plan))
-    return [headline(plan), *caveats(plan), actions(plan), money, *details(plan)]
+    """Return the whole summary. The table and the page set the same parts around the overview."""
+    return [headline(plan), *caveats(plan), actions(plan), bill_line(plan), *details(plan)]
+
+
+def bill_line(plan: Plan) -> str:
+    return bill(lasting_cost(plan), _unpriced(plan))
 
 
 def details(plan: Plan) -> list[str]:
     parts = (_outages, _displaced, demand.sized_for, _pending, _spare_room, _extra_nodes)
-    return [line for part in (*parts, demand.who_scales) for line in part(plan)]
+    return [line for part in (*parts, demand.who_scales, _identity) for line in part(plan)]
 
 
 def lasting_cost(plan: Plan) -> Cost:
@@ -38,6 +41,8 @@ def lasting_cost(plan: Plan) -> Cost:
 
 def headline(plan: Plan) -> str:
     cost, nodes, unpriced = lasting_cost(plan), len(plan.nodes), _unpriced(plan)
+    if not plan.steps and nodes and not cost.hourly_before:
+        return "No node has a known price, and no node can be retired now."
     if not plan.steps:
         return "No saving: no node can be retired now."
     if not cost.hourly_before:
@@ -231,3 +236,9 @@ def _extra_nodes(plan: Plan) -> Iterator[str]:
     costs = [f"costs up to ${hourly:,.2f} an hour more"] if hourly >= 0.005 else []
     if needs or costs:
         yield f"While the plan runs, the cluster {' and '.join(needs + costs)}."
+
+
+def _identity(plan: Plan) -> Iterator[str]:
+    if plan.steps:
+        made = f", made {demand.when(plan.generated_at)}" if plan.generated_at else ""
+        yield f"This is plan {plan.fingerprint}{made}."

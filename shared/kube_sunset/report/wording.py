@@ -138,13 +138,16 @@ def step_notes(step: Step) -> list[str]:
     return [*gone, *step.notes]
 
 
-def blocker_price(monthly_saving: float | None, unpriced: int) -> str:
+def blocker_price(monthly_saving: float | None, unpriced: int, *, estimated: bool = False) -> str:
     """`unpriced` is how many of the nodes that it holds have no known price."""
     if monthly_saving:
-        return f"{partly_known(monthly_saving, unpriced)} a month"
+        amount = f"{partly_known(monthly_saving, unpriced)} a month"
+        return f"About {amount} (estimate)" if estimated else amount
     if unpriced:
         return "Saving unknown"
-    return "Saving not worked out" if monthly_saving is None else "No saving by itself"
+    if monthly_saving is None:
+        return "Saving not worked out"
+    return "No saving expected (estimate)" if estimated else "No saving by itself"
 
 
 def curve(plan: Plan) -> list[tuple[CurvePoint, str]]:

@@ -79,7 +79,7 @@ class Run:
 
     def store_results(self, situation: Situation, advice: Advice) -> None:
         self._put(PLAN, advice.plan.model_dump_json())
-        self._put(_REPORT, render_html(advice.plan, situation.cluster))
+        self._put(_REPORT, render_html(advice.plan))
         self._put("nodes.json", advice.node_table.model_dump_json())
         self._put(RIGHTSIZING, advice.rightsizing.model_dump_json())
         self._put(EXPANSION, advice.expansion.model_dump_json())
