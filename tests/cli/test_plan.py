@@ -32,7 +32,7 @@ def test_a_warning_goes_to_stderr_unless_the_summary_states_it(cli, dump):
     _, out, err = cli("plan", *dump([*nodes, *pods]), "--no-replace")
     assert out.startswith("Save up to $140 a month on the 1 of 2 nodes with a known price")
     assert "z9.odd" in err
-    assert [(out + err).count(words) for words in ("spot node", "short outage")] == [1, 1]
+    assert [(out + err).count(words) for words in ("spot node", "last Ready pod")] == [1, 1]
 
 
 @pytest.mark.parametrize(

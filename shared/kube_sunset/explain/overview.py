@@ -74,11 +74,12 @@ def _retire_and_swap(plan: Plan, retiring_alone: float | None) -> tuple[Lever, L
     risk = counted(len(plan.outages), "short outage") if plan.outages else "pods restart once"
     if not any(step.evict for step in plan.steps):
         risk = "less spare room"
+    is_upper_figure = bool(cost.spot_nodes_at_on_demand_price)
     if not added:
         retire = _saving(
             "retire",
             total,
-            estimated=False,
+            estimated=is_upper_figure,
             action=f"Retire {counted(len(retired), 'node')}.",
             effort=evictions,
             risk=risk,
@@ -106,7 +107,7 @@ def _retire_and_swap(plan: Plan, retiring_alone: float | None) -> tuple[Lever, L
     return retire, _saving(
         "swap",
         total and total - max(alone or 0, 0),
-        estimated=retire.status == "estimated",
+        estimated=is_upper_figure or retire.status == "estimated",
         action=f"Add {counted(len(added), 'node')}, so that {len(retired):,} can go.",
         effort=f"{creating}{evictions} in all",
         risk=risk,
