@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from kube_sunset.candidates.eligibility import about_to_go
 from kube_sunset.capacity.future import undone_groups
+from kube_sunset.capacity.kept import kept_room
 from kube_sunset.expander.expansion import expand
 from kube_sunset.explain import rightsizing, summary
 from kube_sunset.explain.blockers import fixes
@@ -26,6 +27,7 @@ from kube_sunset.model.situation import Situation
 from kube_sunset.planner import pipeline
 from kube_sunset.planner.bound import lower_bound
 from kube_sunset.planner.groups import final_groups
+from kube_sunset.planner.repair import repair
 from kube_sunset.planner.steps import write_steps
 from kube_sunset.planner.timers import with_old_clocks
 from kube_sunset.pricing.bill import cost_of
@@ -102,6 +104,7 @@ def _described(
         assumptions=summary.assumptions_of(now),
         pending=pending,
         spare_room=room,
+        kept_room=kept_room(situation, problem.future.forecast if problem.future else None),
         no_outage_monthly_cost=no_outage,
         blockers=blockers,
         curve=curve,
@@ -131,7 +134,7 @@ def _described(
     return plan.model_copy(update={"overview": overview_of(plan, retiring_alone=alone)})
 
 
-__all__ = ["advise", "expand", "explain", "make_plan", "node_table", "rightsize"]
+__all__ = ["advise", "expand", "explain", "make_plan", "node_table", "repair", "rightsize"]
 
 
 def node_table(situation: Situation, plan: Plan) -> NodeTable:

@@ -3,9 +3,9 @@ from datetime import timedelta
 import pytest
 
 from kube_sunset.apply.checking import refuse_other_cluster
-from kube_sunset.apply.remaining import find_remaining
 from kube_sunset.kube.snapshot import cluster_from_objects
 from kube_sunset.model.errors import BadInputError
+from kube_sunset.planner.remaining import find_remaining
 from tests.apply.plans import addition, evict, plan_of
 from tests.support.data import NOW
 from tests.support.objects import node, pod, workload

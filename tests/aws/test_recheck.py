@@ -5,10 +5,10 @@ from datetime import timedelta
 import pytest
 
 from kube_sunset.advisor import make_plan
-from kube_sunset.apply.remaining import find_remaining
 from kube_sunset.model.cloud import CloudFacts, CloudGroup
 from kube_sunset.model.plan import Addition, Step
 from kube_sunset.planner.recheck import check_steps
+from kube_sunset.planner.remaining import find_remaining
 from kube_sunset.serverless.review import recheck
 from tests.aws.small_cluster import NOT_SAFE, without
 from tests.support.data import NOW

@@ -4,7 +4,6 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
 
-from kube_sunset.apply.remaining import Remaining, find_remaining, surviving_nodes
 from kube_sunset.apply.waiting import StoppedError, polls
 from kube_sunset.model.catalog import Catalog
 from kube_sunset.model.cloud import CloudFacts, CloudInstance
@@ -15,6 +14,7 @@ from kube_sunset.model.policy import Policy
 from kube_sunset.model.situation import Situation
 from kube_sunset.model.units import counted
 from kube_sunset.planner.recheck import check_steps
+from kube_sunset.planner.remaining import Remaining, find_remaining, surviving_nodes
 
 # A budget's status follows its pods a moment later, so a fault may pass by itself.
 _PATIENCE = timedelta(seconds=15)

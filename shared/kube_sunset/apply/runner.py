@@ -9,14 +9,14 @@ from typing import TYPE_CHECKING
 from kube_sunset.apply.checking import Checker, refuse_other_cluster
 from kube_sunset.apply.moving import Move
 from kube_sunset.apply.narration import Narrator
-from kube_sunset.apply.remaining import Remaining
 from kube_sunset.apply.waiting import StoppedError, polls
-from kube_sunset.kube.actions import CORDONED_BY, Actions
+from kube_sunset.kube.actions import Actions
 from kube_sunset.model.duration import duration_text
 from kube_sunset.model.errors import SunsetError
-from kube_sunset.model.node import Node
+from kube_sunset.model.node import CORDONED_BY, Node
 from kube_sunset.model.plan import Plan, Step
 from kube_sunset.model.units import counted
+from kube_sunset.planner.remaining import Remaining
 
 if TYPE_CHECKING:
     from kube_sunset.apply.terminating import Terminator

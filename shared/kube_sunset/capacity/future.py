@@ -3,6 +3,7 @@
 import numpy as np
 
 from kube_sunset.capacity.forecast import Forecast
+from kube_sunset.capacity.kept import kept_peaks
 from kube_sunset.capacity.workloads import find_workloads
 from kube_sunset.model.groups import NodeGroup
 from kube_sunset.model.pod import Pod
@@ -17,6 +18,8 @@ class Future:
     def __init__(self, situation: Situation) -> None:
         cluster, workloads = situation.cluster, find_workloads(situation)
         self.forecast = forecast = Forecast(situation, workloads)
+        if situation.kept_room and forecast.is_estimate:
+            forecast.peaks = kept_peaks(situation.kept_room, workloads)
         most = np.max([forecast.now, *(peak.replicas for peak in forecast.peaks)], axis=0)
         self.pods: list[Pod] = []
         # By workload, its replicas in the order in which they come, and those of its next revision.

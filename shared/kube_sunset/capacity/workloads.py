@@ -255,13 +255,8 @@ def _from_history(situation: Situation, past: PastWorkload) -> Pod:
     """Only its requests are known. If it ran on tainted nodes, it is taken to need their group."""
     owner = Owner(past.kind, past.name or "(various)")
     pod = Pod(past.namespace, owner.name, PodSpec((Container("main"),)), owner=owner)
-    node = next(_nodes_like(situation, past), None)
-    taints = (
-        [each for each in node.taints if not each.key.startswith("node.kubernetes.io/")]
-        if node
-        else []
-    )
-    if node and taints:
+    node = next(nodes_like(situation, past), None)
+    if node and (taints := node.own_taints):
         tolerations = tuple(Toleration(each.key, "Exists") for each in taints)
         group = {key: node.labels[key] for key in (MANAGED_GROUP, NODE_POOL) if key in node.labels}
         pod = replace(
@@ -270,7 +265,7 @@ def _from_history(situation: Situation, past: PastWorkload) -> Pod:
     return pod
 
 
-def _nodes_like(situation: Situation, past: PastWorkload) -> Iterator[Node]:
+def nodes_like(situation: Situation, past: PastWorkload) -> Iterator[Node]:
     """Yield the nodes that it ran on, and then a present node of each group of those that went."""
     assert situation.history
     nodes = situation.cluster.node_by_name

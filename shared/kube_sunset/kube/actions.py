@@ -8,11 +8,9 @@ from urllib.parse import quote
 
 from kube_sunset.kube.client import Connection, server_message
 from kube_sunset.model.errors import UnreachableError
+from kube_sunset.model.node import CORDONED_BY
 from kube_sunset.model.pod import DAEMON_ANNOTATION, MIRROR_ANNOTATION
 from kube_sunset.model.selectors import CORDON_TAINT
-
-# Written in the same patch as a cordon, so that the cluster itself records whose it is.
-CORDONED_BY = "kube-sunset.io/cordoned-by"
 
 _CONFLICT_TRIES = 10
 Object = dict[str, Any]

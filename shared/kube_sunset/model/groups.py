@@ -83,7 +83,7 @@ def _identify(node: Node, cloud: CloudFacts) -> tuple[str, GroupOwner]:
     if instance and instance.group:
         return instance.group, "auto-scaling-group"
     labels = sorted(item for item in node.labels.items() if not _OWN_LABEL.search(item[0]))
-    taints = sorted(str(t) for t in node.taints if not t.key.startswith("node.kubernetes.io/"))
+    taints = sorted(map(str, node.own_taints))
     digest = zlib.crc32(repr((labels, taints)).encode())
     return f"{node.instance_type or 'nodes'}-{digest:08x}", "unknown"
 

@@ -4,7 +4,7 @@ import re
 from datetime import datetime
 
 from kube_sunset.model.frozen import EMPTY, FrozenMap, Labels, Record, Resources
-from kube_sunset.model.selectors import Taint
+from kube_sunset.model.selectors import RETIRING_TAINT, Taint
 
 HOSTNAME = "kubernetes.io/hostname"
 ZONE = "topology.kubernetes.io/zone"
@@ -16,6 +16,8 @@ BETA_INSTANCE_TYPE = "beta.kubernetes.io/instance-type"
 MANAGED_GROUP = "eks.amazonaws.com/nodegroup"
 NODE_POOL = "karpenter.sh/nodepool"
 COMPUTE_TYPE = "eks.amazonaws.com/compute-type"
+# Written in the same patch as a cordon, so that the cluster itself records whose it is.
+CORDONED_BY = "kube-sunset.io/cordoned-by"
 GPU_LABEL = "k8s.amazonaws.com/accelerator"
 GPU_RESOURCES = ("nvidia.com/gpu", "habana.ai/gaudi", "amd.com/gpu", "microsoft.com/directx")
 
@@ -94,6 +96,12 @@ class Node(Record, frozen=True):
             and self.conditions.isdisjoint(("DiskPressure", "NetworkUnavailable"))
             and not any(taint.key in _NOT_READY_TAINTS for taint in self.taints)
         )
+
+    @property
+    def own_taints(self) -> list[Taint]:
+        """Those that say what the node is for, and not what state it is in."""
+        taints = (each for each in self.taints if each != RETIRING_TAINT)
+        return [each for each in taints if not each.key.startswith("node.kubernetes.io/")]
 
     @property
     def is_fargate(self) -> bool:

@@ -2,9 +2,9 @@
 
 from datetime import datetime
 from hashlib import blake2s
-from typing import Literal
+from typing import Annotated, Literal, Self
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from kube_sunset.model.autoscaling import Consolidation
 from kube_sunset.model.frozen import Document
@@ -14,6 +14,8 @@ from kube_sunset.model.reasons import ObjectRef, Reason, Verdict
 from kube_sunset.model.rightsizing import ContainerAdvice
 
 PLAN_VERSION = 1
+# How the name of a pod starts that makes Karpenter launch a plan's new node.
+PLACEHOLDER_PREFIX = "kube-sunset-"
 HistorySource = Literal["prometheus", "runs", "generated"]
 Scaler = Literal["nobody", "cluster-autoscaler", "karpenter", "auto-mode"]
 GroupOwner = Literal["managed-group", "auto-scaling-group", "karpenter", "auto-mode", "unknown"]
@@ -228,6 +230,36 @@ class DemandSummary(Document):
     )
 
 
+class PeakReplicas(Document):
+    """A workload whose replicas vary."""
+
+    workload: ObjectRef
+    now: int = Field(ge=0)
+    peaks: tuple[Annotated[int, Field(ge=0, lt=2**16)], ...] = Field(
+        description="At each of the peaks, with the margin."
+    )
+    requests: dict[str, Annotated[int, Field(ge=0, lt=2**53)]] | None = Field(
+        default=None, description="Of one pod, as the history knows them."
+    )
+    ran_on: str | None = Field(default=None, description="A node like those that it ran on.")
+
+
+class KeptRoom(Document):
+    """What it takes to ask the same room of a later reading of the cluster, with no history."""
+
+    demand: Literal["peak", "now"] = "now"
+    survive: Literal["none", "node", "zone"] = "none"
+    headroom: float = Field(default=0.0, ge=0, lt=100)
+    peaks: tuple[datetime | None, ...] = Field(default=(), description="Null for an estimate.")
+    workloads: tuple[PeakReplicas, ...] = ()
+
+    @model_validator(mode="after")
+    def _is_whole(self) -> Self:
+        if any(len(each.peaks) != len(self.peaks) for each in self.workloads):
+            raise ValueError("each workload needs its replicas at every peak")
+        return self
+
+
 class Search(Document):
     """What it takes to get the same plan again."""
 
@@ -280,6 +312,7 @@ class Plan(Document):
     )
     demand: DemandSummary | None = None
     spare_room: SpareRoom | None = None
+    kept_room: KeptRoom | None = None
     no_outage_monthly_cost: float | None = Field(
         default=None,
         description="With outages forbidden, what allowing them would save. Null if not priced.",

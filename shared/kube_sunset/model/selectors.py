@@ -116,6 +116,8 @@ class Toleration(Record, frozen=True):
 
 
 CORDON_TAINT = Taint("node.kubernetes.io/unschedulable")
+# On the nodes that `apply` has yet to drain: pods go there only if they fit nowhere else.
+RETIRING_TAINT = Taint("kube-sunset.io/retiring", effect="PreferNoSchedule")
 
 
 def tolerated(taint: Taint, tolerations: Iterable[Toleration]) -> bool:

@@ -12,6 +12,7 @@ from kube_sunset.model.groups import NodeGroup, find_groups
 from kube_sunset.model.launches import FailedLaunch
 from kube_sunset.model.memory import Memory
 from kube_sunset.model.node import Node
+from kube_sunset.model.plan import KeptRoom
 from kube_sunset.model.policy import Policy
 from kube_sunset.model.scalers import with_scalers
 
@@ -30,6 +31,8 @@ class Situation:
     memory: Memory | None = None
     cloud: CloudFacts = field(default_factory=CloudFacts)
     history: "History | None" = None
+    # The peaks that a plan was made for. They stand in for a history that is too short.
+    kept_room: KeptRoom | None = None
 
     @cached_property
     def groups(self) -> dict[str, NodeGroup]:

@@ -1,6 +1,6 @@
 """The whole story of a plan: prepare, search, sequence, validate, and apply the timers."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 from kube_sunset.candidates.clock import apply_clock
@@ -10,13 +10,12 @@ from kube_sunset.model.reasons import Reason
 from kube_sunset.model.search_budget import SearchBudget
 from kube_sunset.model.situation import Situation
 from kube_sunset.planner import timers, tuning
+from kube_sunset.planner.cordons import with_fewest_cordons
 from kube_sunset.planner.problem import Problem, prepare
 from kube_sunset.planner.search.partition import split
-from kube_sunset.planner.search.proposal import Earlier, Proposal
+from kube_sunset.planner.search.proposal import Earlier
 from kube_sunset.planner.search.strategies import PACKINGS, search
-from kube_sunset.planner.sequence import Attempts, sequence
-from kube_sunset.planner.solution import Solution
-from kube_sunset.planner.validate import validate
+from kube_sunset.planner.solution import Solution, validated
 
 
 @dataclass(frozen=True)
@@ -42,6 +41,7 @@ def plan(situation: Situation, budget: SearchBudget) -> Outcome:
     if timing.waiting and budget.cut_short:
         in_hand = validated(problem, timers.parts_that_may_go(eventual, timing))
         now = max(now, in_hand, key=lambda each: each.gain)
+    now = with_fewest_cordons(now)
     waiting = timers.waiting_reasons(now, timing, cut_short=budget.cut_short)
     return Outcome(problem, eventual, now, {**passed_over, **waiting}, timing.memory)
 
@@ -76,19 +76,3 @@ def solve(problem: Problem, budget: SearchBudget, earlier: Earlier | None = None
             if sum(each[0].gain() for each in proposals) > best.gain:
                 best = max(best, validated(problem, proposals), key=lambda each: each.gain)
     return best
-
-
-def validated(problem: Problem, proposals: Sequence[list[Proposal]]) -> Solution:
-    """Cut each partition's best proposal into steps, and validate them all as one plan.
-
-    A partition that is at fault gives way: to another order, another proposal, or fewer nodes.
-    """
-    partitions = [Attempts(each) for each in proposals if each]
-    while partitions := [each for each in partitions if each.current]:
-        chosen, steps = sequence(problem, partitions)
-        validation = validate(problem, steps, [each.partition for each in chosen])
-        if not validation.faults:
-            return Solution(problem, chosen, steps, validation)
-        for each in partitions:
-            each.answer(validation)
-    return Solution(problem)

@@ -95,6 +95,12 @@ def sequence(
 def _arrangements(proposal: Proposal, *, thorough: bool) -> Iterator[list[PlannedStep]]:
     """Yield ways to carry out the proposal's drains. The last is the proposal's own order."""
     problem = proposal.problem
+    if thorough and problem.capacity:
+        # With every new node there first, no moment has less room for arrivals than the end.
+        roomy = proposal.moves[np.argsort(proposal.moves[:, 0] != Op.ADD, kind="stable")]
+        if proposal.limits.allow(proposal.retired, roomy):
+            moves = _node_by_node(problem, replace(proposal, moves=roomy), 0)
+            yield _in_usual_order(problem, _cut(problem, proposal, moves))
     for share in tuning.STEERED_SHARES if thorough else ():
         yield _in_usual_order(
             problem, _cut(problem, proposal, _node_by_node(problem, proposal, share))
@@ -152,7 +158,7 @@ def _cut(problem: Problem, proposal: Proposal, moves: Script) -> list[PlannedSte
             unfinished.remove(node)
     if add or evict:
         steps.append(PlannedStep(add, (), evict, sorted(retire)))
-    if steps:
+    if steps:  # `with_fewest_cordons` puts off those that can wait
         steps[0] = replace(steps[0], cordon=draining)
     return steps
 

@@ -7,7 +7,8 @@ from dataclasses import dataclass, field
 from kube_sunset.planner.problem import Problem
 from kube_sunset.planner.search.proposal import Proposal
 from kube_sunset.planner.search.trimming import after_run
-from kube_sunset.planner.validate import PlannedStep, Validation
+from kube_sunset.planner.sequence import Attempts, sequence
+from kube_sunset.planner.validate import PlannedStep, Validation, validate
 from kube_sunset.pricing.bill import Bill
 from kube_sunset.scheduler.arrays import ints
 
@@ -39,3 +40,19 @@ class Solution:
         """Let the simulation show the cluster after the plan. Every explanation starts here."""
         landed = self.validation.landed[0] if self.steps else ints()
         return after_run(self.problem, self.validation.script, landed)
+
+
+def validated(problem: Problem, proposals: Sequence[list[Proposal]]) -> Solution:
+    """Cut each partition's best proposal into steps, and validate them all as one plan.
+
+    A partition that is at fault gives way: to another order, another proposal, or fewer nodes.
+    """
+    partitions = [Attempts(each) for each in proposals if each]
+    while partitions := [each for each in partitions if each.current]:
+        chosen, steps = sequence(problem, partitions)
+        validation = validate(problem, steps, [each.partition for each in chosen])
+        if not validation.faults:
+            return Solution(problem, chosen, steps, validation)
+        for each in partitions:
+            each.answer(validation)
+    return Solution(problem)

@@ -135,6 +135,12 @@ DESTINATION_RUNS, PENDING_RUNS = 16, 64
 # Proofs are attempted for this many evictions. A longer plan's later steps stay `simulated`.
 MOST_EVICTIONS_TO_PROVE = 2000
 
+# A plan is checked again before each batch, so more runs would in the end fail it by chance. It
+# has lost a scenario's room only if it lacks that with each of so many seeds.
+RECHECK_RUNS, RECHECK_SEEDS = 200, 3
+# Pods are evicted together if each of so many orders holds in so many runs.
+BATCH_ORDERS, BATCH_RUNS = 6, 16
+
 # Steps
 
 MOST_EVICTIONS_IN_STEP = 40
@@ -142,5 +148,10 @@ MOST_EVICTIONS_IN_STEP = 40
 MOST_SINGLE_NODE_STEPS = 100
 # The shares of a proposal's own order that are kept, tried in turn, and the runs that screen each.
 STEERED_SHARES, ARRANGEMENT_RUNS = (0.0, 0.2, 0.5), 100
+# A node that goes later stays open while it scores this much less than where a pod lands, in each
+# of so many runs. The margins are tried in turn.
+CORDON_MARGINS, CORDON_RUNS = (20, 80), 8
+# After this many evictions, every node that is still to go is cordoned.
+MOST_EVICTIONS_WITH_OPEN_NODES = 2000
 # A proposal with more evictions than this is not tried in every plainer order.
 MOST_TO_REARRANGE = 4000

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from kube_sunset.capacity.assessment import Shortfall
-from kube_sunset.model.reasons import Code
+from kube_sunset.model.reasons import Code, Reason
 from kube_sunset.planner import tuning
 from kube_sunset.planner.pending import would_preempt
 from kube_sunset.planner.problem import Problem
@@ -22,6 +22,7 @@ from kube_sunset.scheduler.trials import (
     operations,
     run_trials,
     script_of,
+    subjects,
 )
 
 # No search draws its seeds from this far up.
@@ -72,6 +73,7 @@ def validate(
     changed: Sequence[Partition],
     *,
     again: bool = False,
+    most_runs: int | None = None,
 ) -> Validation:
     """Apply the rules, then carry the steps out many times in the scheduler simulation.
 
@@ -85,6 +87,7 @@ def validate(
     script, need_gone, work = script_for(steps), ints(), simulation.work
     sample = run_trials(simulation, script, 2, seed, patience=2, keep=2)
     runs = affordable_runs((simulation.work - work) / 2)
+    runs = min(runs, most_runs or runs)
     if sample.failures == 1 and steps[0].retire and not steps[0].evict:
         # Of those two runs, the first lets retired nodes linger and the second does not.
         lingering = run_trials(simulation, script, runs, seed, patience=runs)
@@ -98,27 +101,44 @@ def validate(
         if shortfall := _shortfall(problem, script, sample, pods, 1 if again else runs, seed):
             fault = f"The plan would take the room that is kept {shortfall.had.scenario.purpose}."
             return Validation((fault,), shortfall=shortfall)
-        kept = min(runs, tuning.DESTINATION_RUNS)
-        trials = run_trials(simulation, script, runs - 2, seed + 2, keep=kept)
+        trials = run_trials(simulation, script, runs - 2, seed + 2, keep=runs)
     if trials.failures:
         stranded = script[(trials.strandings > 0) & (script[:, 0] == Op.EVICT), 1]
         keys = (simulation.pods[pod].key for pod in stranded)
         faults = [f"The successor of {key} could be left without a node." for key in keys]
         return Validation(tuple(faults), stranded=stranded)
-    if faults := _preemptions(problem, script, trials.landed):
+    if len(strays := moved_twice(script, trials.landed)):
+        keys = (simulation.pods[pod].key for pod in strays)
+        faults = [f"The successor of {key} could land on a node that is to go." for key in keys]
+        return Validation(tuple(faults), stranded=strays)
+    landed = trials.landed[: tuning.DESTINATION_RUNS].copy()
+    if faults := _preemptions(problem, script, landed):
         return Validation(tuple(faults))
-    return Validation(need_empties_gone=need_gone, runs=runs, script=script, landed=trials.landed)
+    return Validation(need_empties_gone=need_gone, runs=runs, script=script, landed=landed)
+
+
+def moved_twice(script: Script, landings: Ints) -> Ints:
+    """The evicted pods that in some run land on a node which the script cordons later."""
+    evicts = script[:, 0] == Op.EVICT
+    strays = np.isin(landings[:, evicts], subjects(script, Op.CORDON)).any(axis=0)
+    return ints(script[evicts, 1][strays])
+
+
+def holds_on(problem: Problem, name: str) -> list[Reason]:
+    """Waiting times are the planner's concern, and a node that is going anyway may be drained."""
+    of_pods = problem.drain.blocks[name]
+    return [
+        reason
+        for reason in problem.selection.rejected.get(name, of_pods)
+        if reason in of_pods
+        or (reason.code.verdict == "blocked" and reason.code != Code.BEING_DELETED)
+    ]
 
 
 def _blocks(problem: Problem, steps: Sequence[PlannedStep]) -> Iterator[str]:
-    """Waiting times are the planner's concern, and a node that is going anyway may be drained."""
-    for step in steps:
-        for name in map(problem.simulation.node_name, step.retire):
-            of_pods = problem.drain.blocks[name]
-            for reason in problem.selection.rejected.get(name, of_pods):
-                blocks = reason.code.verdict == "blocked" and reason.code != Code.BEING_DELETED
-                if blocks or reason in of_pods:
-                    yield f"{name} may not be retired: {reason.message}"
+    for name in problem.names(node for step in steps for node in step.retire):
+        for reason in holds_on(problem, name):
+            yield f"{name} may not be retired: {reason.message}"
 
 
 def _order(problem: Problem, steps: Sequence[PlannedStep]) -> Iterator[str]:

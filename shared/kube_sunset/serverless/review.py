@@ -4,12 +4,12 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 
-from kube_sunset.apply.remaining import find_remaining, surviving_nodes
 from kube_sunset.drain.assume_ready import assume_ready
 from kube_sunset.model.groups import NodeGroup
 from kube_sunset.model.plan import Plan, Step
 from kube_sunset.model.situation import Situation
 from kube_sunset.planner.recheck import check_steps
+from kube_sunset.planner.remaining import find_remaining, surviving_nodes
 from kube_sunset.pricing.lasting import lasting_saving
 from kube_sunset.pricing.prices import Prices
 

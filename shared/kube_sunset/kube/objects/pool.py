@@ -18,6 +18,7 @@ _ANNOTATION_PREFIXES = (
     "cluster-autoscaler.kubernetes.io/",
     "karpenter.sh/",
     "katalyst.kubewharf.io/",
+    "kube-sunset.io/",
     "kubernetes.io/config.",
     "kubernetes.io/limit-ranger",
     "vpaObservedContainers",

@@ -11,12 +11,11 @@ from importlib.resources import files
 
 from kube_sunset.model.autoscaling import CAPACITY_TYPE
 from kube_sunset.model.node import INSTANCE_TYPE, NODE_POOL, ZONE
-from kube_sunset.model.plan import Addition, GroupOwner, Plan
+from kube_sunset.model.plan import PLACEHOLDER_PREFIX, Addition, GroupOwner, Plan
 from kube_sunset.model.requests import CPU, MEMORY
 from kube_sunset.report.runbook.removing import Instruction, owners
 from kube_sunset.report.runbook.shell import operand, quoted
 
-PLACEHOLDER_PREFIX = "kube-sunset-"
 # A placeholder asks for this share of the new node's room, so that no running node has it.
 _PLACEHOLDER_SHARE = 0.8
 

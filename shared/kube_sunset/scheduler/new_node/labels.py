@@ -25,6 +25,7 @@ _TRANSIENT_TAINT = re.compile(
     r"node(\.cloudprovider)?\.kubernetes\.io/|(ToBeDeletedBy|DeletionCandidateOf)ClusterAutoscaler$"
     r"|karpenter\.sh/(disrupted|disruption|unregistered)$|aws-node-termination-handler/"
     r"|(startup|status|ignore)-taint\.cluster-autoscaler\.kubernetes\.io/|.*/agent-not-ready$"
+    r"|kube-sunset\.io/retiring$"
 )
 # Karpenter gives a label outside these domains any value that the NodePool allows.
 _WELL_KNOWN_KEY = re.compile(

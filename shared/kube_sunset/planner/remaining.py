@@ -1,16 +1,15 @@
 """What is left of a plan, judged from a fresh reading of the cluster alone."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
 from kube_sunset.model.cluster import Cluster
 from kube_sunset.model.node import MANAGED_GROUP, NODE_POOL, Node
-from kube_sunset.model.plan import Addition, Eviction, NodeVerdict, Plan, Step
+from kube_sunset.model.plan import PLACEHOLDER_PREFIX, Addition, Eviction, NodeVerdict, Plan, Step
 from kube_sunset.model.pod import Pod
 from kube_sunset.model.requests import PODS
-from kube_sunset.report.runbook.adding import PLACEHOLDER_PREFIX
 
 # The API server cuts `generateName` to this length, and adds five characters.
 _LONGEST_STEM = 58
@@ -29,10 +28,15 @@ class Remaining:
     in_transit: tuple[Pod, ...]
 
 
-def find_remaining(plan: Plan, cluster: Cluster, now: datetime) -> Remaining:
+def find_remaining(
+    plan: Plan, cluster: Cluster, now: datetime, repaired: Sequence[Step] | None = None
+) -> Remaining:
+    """With `repaired`, it is what is left of those steps, which took the place of the plan's."""
     survivors = surviving_nodes(plan, cluster)
-    step_of = {name: i for name, i in _retirement_steps(plan).items() if name in survivors}
     joined = _joined(plan, cluster, survivors, now)
+    if repaired is not None:
+        plan = plan.model_copy(update={"steps": tuple(repaired)})
+    step_of = {name: i for name, i in _retirement_steps(plan).items() if name in survivors}
 
     due: dict[str, tuple[int, Eviction]] = {}
     done: dict[tuple[str, str], list[tuple[int, Eviction]]] = defaultdict(list)

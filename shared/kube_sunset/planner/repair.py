@@ -1,0 +1,378 @@
+"""Plan the rest of an approved plan again, for a cluster that has changed since.
+
+What was approved is an outcome and its limits. Its nodes and its order stand while they validate,
+and only then is there a search, among the same nodes.
+"""
+
+import math
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from itertools import chain, permutations
+
+import numpy as np
+from msgspec import structs
+
+from kube_sunset.capacity.kept import keeping_room_of
+from kube_sunset.drain.assume_ready import assume_ready
+from kube_sunset.model.node import CORDONED_BY, Node
+from kube_sunset.model.plan import Addition, Plan, Step
+from kube_sunset.model.policy.tables import GroupSettings
+from kube_sunset.model.reasons import Code, Reason
+from kube_sunset.model.search_budget import SearchBudget
+from kube_sunset.model.selectors import CORDON_TAINT, RETIRING_TAINT
+from kube_sunset.model.situation import Situation
+from kube_sunset.model.units import counted
+from kube_sunset.planner import tuning
+from kube_sunset.planner.cordons import later_cordons, with_fewest_cordons
+from kube_sunset.planner.problem import Problem
+from kube_sunset.planner.recheck import kind_of, planned_steps, prepare_for
+from kube_sunset.planner.remaining import Remaining, find_remaining
+from kube_sunset.planner.search.limits import Limits
+from kube_sunset.planner.search.partition import Partition, split
+from kube_sunset.planner.search.proposal import Earlier, Proposal
+from kube_sunset.planner.search.strategies import search
+from kube_sunset.planner.solution import Solution, validated
+from kube_sunset.planner.steps import write_steps
+from kube_sunset.planner.validate import (
+    PlannedStep,
+    Validation,
+    holds_on,
+    moved_twice,
+    script_for,
+    validate,
+)
+from kube_sunset.pricing.bill import Bill, monthly
+from kube_sunset.scheduler.trials import Op, operations, run_trials, script_of
+
+# The default limits, which leave room for a cluster's usual comings and goings.
+_LEAST_SHARE_OF_SAVING = 0.7
+_MORE_DISRUPTION, _MORE_EVICTIONS = 1.25, 10
+
+
+@dataclass(frozen=True)
+class Approval:
+    """The plan's nodes may go and come, and no others. Its pods' names mean nothing."""
+
+    plan: Plan
+    # Dollars a month, as `planned_saving` counts them.
+    least_saving: float
+    most_evictions: int
+    most_outages: int
+
+    @classmethod
+    def of(cls, plan: Plan) -> "Approval":
+        evictions = sum(len(step.evict) for step in plan.steps)
+        return cls(
+            plan,
+            round(_LEAST_SHARE_OF_SAVING * planned_saving(plan), 2),
+            math.ceil(_MORE_DISRUPTION * evictions) + _MORE_EVICTIONS,
+            math.ceil(_MORE_DISRUPTION * len(plan.outages)),
+        )
+
+
+def planned_saving(plan: Plan) -> float:
+    """Dollars a month off the bill as it is, whether or not an autoscaler undoes that later."""
+    return monthly(plan.cost.hourly_before - plan.cost.hourly_after)
+
+
+@dataclass(frozen=True)
+class Repair:
+    approval: Approval
+    # The rest, with the pods of this reading. Drained nodes that are still there go first.
+    steps: tuple[Step, ...]
+    # Why each approved node stays that the rest does not retire.
+    skipped: Mapping[str, tuple[Reason, ...]]
+    # Dollars a month once the rest is done too, as `planned_saving` counts them.
+    saving: float
+    # What was left of the approved steps.
+    remaining: Remaining
+    solution: Solution
+
+    @property
+    def holds(self) -> bool:
+        return self.saving >= self.approval.least_saving
+
+    @property
+    def retiring(self) -> list[str]:
+        return [name for step in self.steps for name in step.retire]
+
+    def saving_with(self, retired: Collection[str]) -> float:
+        """Dollars a month if only these nodes go, and no more come."""
+        return _saving(self.approval.plan, self.remaining, self.solution.problem, retired, ())
+
+
+def repair(
+    approval: Approval,
+    situation: Situation,
+    last: Repair | None = None,
+    *,
+    spent: tuple[int, int] | None = None,
+    tainted: bool = False,
+    budget: SearchBudget | None = None,
+) -> Repair:
+    """Return the rest of the plan for this reading. What only makes a step wait skips no node.
+
+    With `last`, it goes on from an earlier repair, whose skipped nodes stay skipped. `spent` are
+    the evictions and outages so far; by default, those planned for the nodes that are drained.
+    With `tainted`, the caller puts `RETIRING_TAINT` on the nodes of the rest, so that fewer need a
+    cordon, and repairs again before the second step that evicts.
+    """
+    plan, cluster, now = approval.plan, situation.cluster, situation.now
+    remaining = find_remaining(plan, cluster, now)
+    steps = find_remaining(plan, cluster, now, last.steps).steps if last else remaining.steps
+    wanted = [name for step in steps for name in step.retire]
+    skipped = {n: why for n, why in last.skipped.items() if n in remaining.retiring} if last else {}
+    situation = _as_planned(plan, situation, remaining.retiring)
+    for turn in range(tuning.RECHECK_SEEDS):
+        reseeded = replace(situation, seed=situation.seed + turn)
+        problem = prepare_for(_tainting(reseeded, wanted if tainted else ()), steps)
+        held = _held(problem, wanted, approval, spent)
+        kept = _as_it_was(problem, steps, [n for n in wanted if n not in held], quick=tainted)
+        if held or not kept.validation.shortfall:
+            break
+    solution = kept
+    if kept.validation.faults or held:
+        problem = prepare_for(reseeded, steps) if tainted else problem
+        held = {
+            n: problem.capacity.frozen[n] for n in wanted if n in problem.capacity.frozen
+        } | held
+        allowed = [name for name in wanted if name not in held]
+        solution = with_fewest_cordons(replanned(problem, steps, allowed, budget or SearchBudget()))
+        for name in {*wanted} - {*solution.retired}:
+            skipped[name] = held.get(name) or (_no_room(kept.validation),)
+    rest = _with_approved_additions(write_steps(solution), steps)
+    added = [each for step in rest for each in step.add]
+    saving = _saving(plan, remaining, problem, solution.retired, added)
+    return Repair(approval, rest, dict(sorted(skipped.items())), saving, remaining, solution)
+
+
+def replanned(
+    problem: Problem, steps: Sequence[Step], nodes: Sequence[str], budget: SearchBudget
+) -> Solution:
+    """Retire as many of these nodes as can still go, and add no node that the steps do not."""
+    planned = _planned(problem, steps, nodes)
+    proposals = _proposals(problem, planned)
+    approved = Counter(offer for step in planned for offer in step.add)
+    mended = validated(problem, [[*_variants(each)] for each in proposals])
+    whole = [
+        each for each in mended.proposals if len(each.retired) == len(each.partition.candidates)
+    ]
+    if len(mended.retired) == len(nodes) and mended.retired:
+        return mended
+    partitions = [each.partition for each in proposals]
+    found = search(partitions, problem.situation.policy.plan.strategy, budget, Earlier(whole, ()))
+    within = [[p for p in each if Counter(p.added.tolist()) <= approved] for each in found]
+    rivals = [
+        [*each, *(p for p in mended.proposals if p.partition.members is partition.members)]
+        for each, partition in zip(within, partitions, strict=True)
+    ]
+    searched = validated(problem, rivals)
+    return searched if searched.gain > (1 + tuning.NOISE) * mended.gain else mended
+
+
+def together(solution: Solution, most: int) -> int:
+    """How many of the next evictions, up to `most`, hold in any order of their successors."""
+    simulation, script = solution.problem.simulation, solution.validation.script
+    first = int(np.argmax(script[:, 0] == Op.EVICT))
+    seed = solution.problem.situation.seed
+
+    def holds(count: int) -> bool:
+        batch = script[first : first + count]
+        shuffles = (np.random.default_rng(n).permutation(count) for n in range(tuning.BATCH_ORDERS))
+        orders = map(ints, permutations(range(count))) if count <= 3 else map(ints, shuffles)
+        # A successor may come while the others' predecessors still run, or once they have gone.
+        for order in orders:
+            for gone in (batch[:0, 1], batch[:, 1]):
+                middle = operations(Op.REMOVE, gone), batch[order]
+                mixed = script_of(script[:first], *middle, script[first + count :])
+                runs = min(tuning.BATCH_RUNS, solution.validation.runs // 4 + 1)
+                trials = run_trials(simulation, mixed, runs, seed, keep=runs)
+                if trials.failures or len(moved_twice(mixed, trials.landed)):
+                    return False
+        return True
+
+    while most > 1 and not holds(most):
+        most = most - 1 if most <= 3 else most // 2
+    return most
+
+
+def _as_planned(plan: Plan, situation: Situation, approved: Collection[str]) -> Situation:
+    """The situation as the plan saw such things, with our own cordons lifted, as they can be."""
+    situation = keeping_room_of(plan, situation)
+    policy, cluster = situation.policy, assume_ready(situation.cluster, situation.now)
+
+    def opened(node: Node) -> Node:
+        is_ours = node.name in approved and CORDONED_BY in node.annotations and not node.deleted
+        ours = (RETIRING_TAINT, CORDON_TAINT) if is_ours else (RETIRING_TAINT,)
+        taints = tuple(each for each in node.taints if each not in ours)
+        return structs.replace(
+            node, taints=taints, unschedulable=node.unschedulable and not is_ours
+        )
+
+    # AWS may have said who scales a group, and may not have been asked this time.
+    groups = dict(policy.groups)
+    for group in plan.groups if not situation.cloud.groups else ():
+        settings = groups.get(group.name, GroupSettings())
+        scaler = settings.scaled_by or policy.scale_down.scaled_by or group.scaled_by
+        groups[group.name] = settings.model_copy(update={"scaled_by": scaler})
+    unlimited = policy.plan.model_copy(update={"max_evictions": None})
+    return replace(
+        situation,
+        cluster=replace(cluster, nodes=tuple(map(opened, cluster.nodes))),
+        policy=policy.model_copy(update={"groups": groups, "plan": unlimited}),
+        # Timers say when to advise, and not whether the advice holds.
+        memory=None,
+    )
+
+
+def _tainting(situation: Situation, names: Collection[str]) -> Situation:
+    chosen, cluster = set(names), situation.cluster
+    nodes = (
+        structs.replace(n, taints=(*n.taints, RETIRING_TAINT)) if n.name in chosen else n
+        for n in cluster.nodes
+    )
+    return replace(situation, cluster=replace(cluster, nodes=tuple(nodes))) if names else situation
+
+
+def _held(
+    problem: Problem, wanted: Sequence[str], approval: Approval, spent: tuple[int, int] | None
+) -> dict[str, tuple[Reason, ...]]:
+    """The nodes that a rule holds, and those for which the approved limits leave nothing."""
+    drain, held = problem.drain, {}
+    listed: dict[str, list[bool]] = defaultdict(list)
+    for eviction in (each for step in approval.plan.steps for each in step.evict):
+        listed[eviction.node].append(eviction.outage)
+    done = [each for name, pods in listed.items() if not drain.leaving.get(name) for each in pods]
+    evictions, outages = spent or (len(done), sum(done))
+    down = {n: [p.key for p in drain.leaving[n] if p.key in drain.only_replicas] for n in wanted}
+    # The outages that were approved come before any new one.
+    for name in sorted(wanted, key=lambda name: len(down[name]) > sum(listed[name])):
+        pods = drain.leaving[name]
+        if reasons := holds_on(problem, name):
+            held[name] = tuple(reasons)
+        elif down[name] and outages + len(down[name]) > approval.most_outages:
+            limit = counted(approval.most_outages, "outage")
+            message = (
+                f"Pod {down[name][0]} is the only one Ready, which would pass the limit of {limit}."
+            )
+            held[name] = (Reason(code=Code.ONLY_REPLICA, message=message, pod=down[name][0]),)
+        elif pods and evictions + len(pods) > approval.most_evictions:
+            limit = counted(approval.most_evictions, "eviction")
+            message = f"Its {counted(len(pods), 'pod')} would pass the limit of {limit}."
+            held[name] = (Reason(code=Code.EVICTION_LIMIT, message=message),)
+        else:
+            evictions, outages = evictions + len(pods), outages + len(down[name])
+    return held
+
+
+def _planned(problem: Problem, steps: Sequence[Step], nodes: Collection[str]) -> list[PlannedStep]:
+    """The steps for these nodes alone. The empty ones go first, and the others are all closed."""
+    chosen, leaving = set(nodes), problem.drain.leaving
+    # Deleting a dead node brings its pods back, so it keeps its place.
+    dead = problem.names(problem.simulation.home[problem.pending.returning])
+    empty = {name for name in chosen if not leaving[name]}.difference(dead)
+    first = Step(retire=tuple(sorted(empty)))
+    rest = (
+        step.model_copy(update={"retire": tuple(n for n in step.retire if n in chosen - empty)})
+        for step in steps
+    )
+    planned = planned_steps(problem, [first, *rest])[0]
+    later = [node for step in planned[1:] for node in step.retire]
+    start = next((at for at, s in enumerate(planned) if at and (s.evict or s.retire)), None)
+    return [
+        replace(step, cordon=later if at == start else () if at else step.retire)
+        for at, step in enumerate(planned)
+        if step.add or step.evict or step.retire
+    ]
+
+
+def _proposals(problem: Problem, steps: Sequence[PlannedStep]) -> list[Proposal]:
+    retired, script = [node for step in steps for node in step.retire], script_for(steps)
+    proposals = []
+    for partition in split(problem.among(problem.names(retired))):
+        adds = (script[:, 0] == Op.ADD) & np.isin(script[:, 1], partition.offers)
+        evicts = (script[:, 0] == Op.EVICT) & np.isin(script[:, 1], partition.pods)
+        limits = Limits(_if_it_adds(partition, adds.any()), in_turns=True)
+        proposals.append(Proposal(limits, partition.candidates, script[adds | evicts]))
+    return proposals
+
+
+def _if_it_adds(partition: Partition, adds: np.bool_) -> Partition:
+    return partition if adds else partition.without_offers()
+
+
+def _as_it_was(
+    problem: Problem, steps: Sequence[Step], nodes: Collection[str], *, quick: bool
+) -> Solution:
+    """Validate the same fleet in the same order. The result may have faults."""
+    planned = _planned(problem, steps, nodes)
+    proposals = _proposals(problem, planned)
+    added = sum(len(step.add) for step in steps)
+    if sum(len(each.added) for each in proposals) < added:
+        fault = "A node that the plan adds can no longer be added, or has nothing to replace."
+        return Solution(problem, validation=Validation((fault,)))
+    if not planned:
+        return Solution(problem)
+    for each in proposals:
+        is_over = each.limits.matrix @ each.columns > each.limits.bounds
+        for reason, over in zip(each.limits.reasons, is_over, strict=True):
+            if over and reason and reason.code == Code.HEADROOM:
+                return Solution(problem, validation=Validation((reason.message,)))
+    changed = [each.partition for each in proposals]
+    horizon = 1 if quick else tuning.MOST_EVICTIONS_WITH_OPEN_NODES
+    for attempt in chain(later_cordons(problem, planned, horizon), [planned]):
+        validation = validate(problem, attempt, changed, again=True, most_runs=tuning.RECHECK_RUNS)
+        if not len(validation.stranded):
+            break
+    return Solution(problem, proposals, attempt, validation)
+
+
+def _variants(proposal: Proposal) -> Iterator[Proposal]:
+    """A proposal may need fewer new nodes than it did, or a new order."""
+    limits, retired = proposal.limits, proposal.retired
+    yield proposal
+    yield Proposal.hardest_first(limits, retired, proposal.added)
+    plain = Limits(limits.partition.without_offers())
+    yield Proposal.hardest_first(plain, plain.trim(retired))
+
+
+def _no_room(validation: Validation) -> Reason:
+    if shortfall := validation.shortfall:
+        scenario = shortfall.had.scenario
+        return Reason(code=scenario.code, message=f"Its room is now needed {scenario.purpose}.")
+    fault = validation.faults[0] if validation.faults else "It pays only with a node that stays."
+    return Reason(code=Code.ROOM_NEEDED, message=f"Not every node can go any longer. {fault}")
+
+
+def _with_approved_additions(rest: Sequence[Step], steps: Sequence[Step]) -> tuple[Step, ...]:
+    """New nodes keep the names and the groups that they were approved with."""
+    approved = defaultdict(list)
+    for addition in (each for step in steps for each in step.add):
+        approved[kind_of(addition)].append(addition)
+    own = {each.name: approved[kind_of(each)].pop(0) for step in rest for each in step.add}
+    return tuple(
+        step.model_copy(
+            update={
+                "add": tuple(own[each.name] for each in step.add),
+                "evict": tuple(
+                    e.model_copy(update={"to": own[e.to].name}) if e.to in own else e
+                    for e in step.evict
+                ),
+            }
+        )
+        for step in rest
+    )
+
+
+def _saving(
+    plan: Plan,
+    remaining: Remaining,
+    problem: Problem,
+    retired: Collection[str],
+    added: Sequence[Addition],
+) -> float:
+    """The plan's saving, less what this bill is above that of the whole plan."""
+    today = Bill.today(problem.prices)
+    forgone = today.after(retired, added).monthly_saving(today.after_steps(remaining.steps))
+    return round(planned_saving(plan) - forgone, 2)
