@@ -26,6 +26,7 @@ from kube_sunset.model.search_budget import SearchBudget
 from kube_sunset.model.situation import Situation
 from kube_sunset.planner import pipeline
 from kube_sunset.planner.bound import lower_bound
+from kube_sunset.planner.evictions import advise_evictions
 from kube_sunset.planner.groups import final_groups
 from kube_sunset.planner.repair import repair
 from kube_sunset.planner.steps import write_steps
@@ -134,7 +135,7 @@ def _described(
     return plan.model_copy(update={"overview": overview_of(plan, retiring_alone=alone)})
 
 
-__all__ = ["advise", "expand", "explain", "make_plan", "node_table", "repair", "rightsize"]
+__all__ = ["advise", "advise_evictions", "expand", "explain", "make_plan", "node_table", "repair", "rightsize"]
 
 
 def node_table(situation: Situation, plan: Plan) -> NodeTable:

@@ -6,6 +6,7 @@ from datetime import datetime
 from kube_sunset.candidates.processors import Filter
 from kube_sunset.candidates.reasons import node_reason
 from kube_sunset.candidates.utilization import Meter
+from kube_sunset.model.cloud import Departure
 from kube_sunset.model.drain import DrainReport
 from kube_sunset.model.groups import NodeGroup
 from kube_sunset.model.node import Node
@@ -65,6 +66,12 @@ def _load_reason(node: Node, settings: ScaleDownSettings, meter: Meter) -> Reaso
 _AUTOSCALER_THRESHOLD = 0.5
 _AUTOSCALER_TAINT_SECONDS = 300
 _KARPENTER_TAINTS = ("karpenter.sh/disrupted", "karpenter.sh/disruption")
+# Those of aws-node-termination-handler, with what each tells of and whether that is imminent.
+_HANDLER_TAINTS = {
+    "aws-node-termination-handler/spot-itn": ("a spot interruption", True),
+    "aws-node-termination-handler/asg-lifecycle-termination": ("its termination", True),
+    "aws-node-termination-handler/scheduled-maintenance": ("a scheduled event", False),
+}
 
 
 class DepartureFilter(Filter):
@@ -76,20 +83,40 @@ class DepartureFilter(Filter):
 
 
 def find_departures(situation: Situation) -> dict[str, Reason]:
-    """Return, by node name, why each such node is on its way out."""
-    interrupted = set(situation.cloud.interrupted)
+    """Return, by node name, why each such node is on its way out, or at risk of it."""
+    going, at_risk = going_nodes(situation), set(situation.cloud.interrupted)
     departures = {}
     for node in situation.cluster.nodes:
-        if node.instance_id in interrupted:
-            message = f"EC2 is about to take back instance {node.instance_id}."
-        elif node.deleted:
-            message = "The node is being deleted."
-        elif taint := _removal_taint(node, situation.now.timestamp()):
-            message = f"An autoscaler is removing the node: it has the taint {taint}."
-        else:
-            continue
-        departures[node.name] = node_reason(node, Code.BEING_DELETED, message)
+        if node.name in going:
+            departures[node.name] = node_reason(node, Code.BEING_DELETED, going[node.name].message)
+        elif node.instance_id in at_risk:
+            message = f"EC2 may soon take back instance {node.instance_id}."
+            departures[node.name] = node_reason(node, Code.BEING_DELETED, message)
     return departures
+
+
+def going_nodes(situation: Situation) -> dict[str, Departure]:
+    """Return, by name, the nodes that go whatever we do."""
+    cloud, now = situation.cloud, situation.now.timestamp()
+    noticed = cloud.departures
+    if noticed is None:
+        text = "EC2 is about to take back instance {}."
+        noticed = {each: Departure(message=text.format(each)) for each in cloud.interrupted}
+    going = {}
+    for node in situation.cluster.nodes:
+        signs = [noticed[node.instance_id]] if node.instance_id in noticed else []
+        if node.deleted:
+            signs.append(Departure(message="The node is being deleted."))
+        if removal := _removal_taint(node, now):
+            message = f"An autoscaler is removing the node: it has the taint {removal}."
+            signs.append(Departure(message=message))
+        for taint in node.taints:
+            if cause := _HANDLER_TAINTS.get(taint.key):
+                message = f"The node has notice of {cause[0]}: it has the taint {taint.key}."
+                signs.append(Departure(message=message, is_imminent=cause[1]))
+        if signs:
+            going[node.name] = max(signs, key=lambda each: each.is_imminent)
+    return going
 
 
 def _removal_taint(node: Node, now: float) -> str | None:

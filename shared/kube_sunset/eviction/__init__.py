@@ -1,1 +1,1 @@
-"""The order of evictions and their batches."""
+"""Which pods to move, in which order, and in which batches."""

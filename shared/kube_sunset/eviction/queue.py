@@ -4,22 +4,27 @@ from collections import OrderedDict
 from collections.abc import Iterable
 
 from kube_sunset.eviction.ranking import Entry, qos_level
-from kube_sunset.model.pod import MIRROR_ANNOTATION, Pod
+from kube_sunset.model.pod import Pod
 from kube_sunset.model.policy.tables import EvictionSettings
 
 _SOURCE_ANNOTATION = "kubernetes.io/config.source"
 _CRITICAL_PRIORITY = 2_000_000_000
 
 
+def protection(pod: Pod, settings: EvictionSettings) -> str | None:
+    """Say what makes a pod critical or a system pod. Its namespace does not matter."""
+    if (pod.spec.priority or 0) >= _CRITICAL_PRIORITY:
+        return f"a critical pod, with priority {pod.spec.priority}"
+    if not pod.annotations:
+        return None
+    if pod.annotations.get(_SOURCE_ANNOTATION, "api") != "api" or pod.is_mirror:
+        return "a critical pod, being static"
+    is_system = qos_level(pod, settings) == "system_cores"
+    return "a system pod, with the QoS level system_cores" if is_system else None
+
+
 def is_valid(pod: Pod | None, settings: EvictionSettings) -> bool:
-    """Refuse a missing, critical or `system_cores` pod. Its namespace does not matter."""
-    if pod is None or (pod.spec.priority or 0) >= _CRITICAL_PRIORITY:
-        return False
-    return not pod.annotations or (
-        pod.annotations.get(_SOURCE_ANNOTATION, "api") == "api"
-        and MIRROR_ANNOTATION not in pod.annotations
-        and qos_level(pod, settings) != "system_cores"
-    )
+    return pod is not None and not protection(pod, settings)
 
 
 class EvictionQueue:

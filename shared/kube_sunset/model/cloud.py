@@ -32,6 +32,13 @@ class CloudInstance(Document):
     spot: bool = False
 
 
+class Departure(Document):
+    """Why a node is going whatever we do."""
+
+    message: str = Field(description="A sentence, such as `EC2 retires instance i-1 on 3 May.`")
+    is_imminent: bool = Field(default=True, description="False for a scheduled retirement.")
+
+
 class CloudFacts(Document):
     schema_version: int = 1
     cluster_name: str | None = None
@@ -39,6 +46,11 @@ class CloudFacts(Document):
     groups: dict[str, CloudGroup] = Field(default_factory=dict)
     instances: dict[str, CloudInstance] = Field(default_factory=dict, description="By ID.")
     interrupted: tuple[str, ...] = Field(default=(), description="IDs of instances about to go.")
+    departures: dict[str, Departure] | None = Field(
+        default=None,
+        description="By ID, the instances that are sure to go. An interrupted one that is not "
+        "among them is only at risk. Null: every interrupted one is sure to go.",
+    )
     offerings: dict[str, tuple[str, ...]] = Field(
         default_factory=dict, description="The types offered, by zone. A missing zone is unknown."
     )

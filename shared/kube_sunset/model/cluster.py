@@ -54,6 +54,9 @@ class Cluster:
     quotas: tuple[Quota, ...] = ()
     horizontal_autoscalers: tuple[HorizontalAutoscaler, ...] = ()
     autoscaler_status: AutoscalerStatus | None = None
+    # Millicores and bytes from metrics.k8s.io, by node name and by pod key.
+    node_metrics: Mapping[str, tuple[int, int]] = field(default_factory=dict)
+    pod_metrics: Mapping[str, tuple[int, int]] = field(default_factory=dict)
 
     def has_read(self, kind: str) -> bool:
         """Say whether having no object of a kind means that there is none."""

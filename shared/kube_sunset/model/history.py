@@ -143,6 +143,17 @@ def distinct_periods(periods: Iterable[RequestPeriod]) -> tuple[RequestPeriod, .
 
 
 @dataclass(frozen=True, eq=False)
+class RecentUsage:
+    """What single pods used in the last few steps, which tells whether a node is hot."""
+
+    # Unlike a history's steps, these end at the moment of reading.
+    end: datetime
+    pods: tuple[str, ...]
+    # [pod, cpu or memory, step]: each step's mean, in millicores and bytes. NaN is unknown.
+    amounts: NDArray[np.float32]
+
+
+@dataclass(frozen=True, eq=False)
 class History:
     source: HistorySource
     start: datetime
@@ -160,6 +171,7 @@ class History:
     containers: tuple[PastContainer, ...] = ()
     # How many steps their usage was packed with, where the history has been cut since.
     packed_steps: int | None = None
+    recent: RecentUsage | None = None
 
     @property
     def days(self) -> float:

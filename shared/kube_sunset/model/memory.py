@@ -2,6 +2,7 @@
 
 from pydantic import AwareDatetime, Field
 
+from kube_sunset.model.evictions import LastingQueue
 from kube_sunset.model.frozen import Document
 from kube_sunset.model.launches import FailedLaunch
 
@@ -24,3 +25,4 @@ class Memory(Document):
     # Its keys are the previous candidates.
     unneeded_since: dict[str, AwareDatetime] = Field(default_factory=dict)
     groups: dict[str, GroupMemory] = Field(default_factory=dict)
+    evictions: LastingQueue | None = None

@@ -62,6 +62,7 @@ class DrainSettings(Section):
 
 
 QosLevel = Literal["reclaimed_cores", "shared_cores", "dedicated_cores", "system_cores"]
+LONGEST_SUSTAINED = timedelta(minutes=30)
 
 
 class EvictionSettings(Section):
@@ -71,6 +72,29 @@ class EvictionSettings(Section):
     qos_annotations: dict[QosLevel, dict[str, str]] = Field(
         default_factory=dict, description="Further pod annotations that mean a QoS level, by level."
     )
+    memory_threshold: float = Field(
+        default=0.9, gt=0, le=2, description="A node is hot from this share of its memory in use."
+    )
+    cpu_threshold: float = Field(default=0.9, gt=0, le=2, description="The same for its cpu.")
+    cool_margin: float = Field(
+        default=0.05, ge=0, le=0.5, description="A node is cool this far below both thresholds."
+    )
+    sustained: Duration = Field(
+        default=timedelta(minutes=10),
+        description="How long use must stay over a threshold before a pod moves. At most 30m.",
+    )
+    rest_time: Duration = Field(
+        default=timedelta(hours=6),
+        description="How long a pod that was moved stays, unless its node is going.",
+    )
+    soft: bool = Field(default=True, description="Whether to advise a move that frees a node.")
+
+    @field_validator("sustained")
+    @classmethod
+    def _is_remembered(cls, sustained: timedelta) -> timedelta:
+        if sustained > LONGEST_SUSTAINED:
+            raise ValueError("a history has only the last 30m of each pod's usage")
+        return sustained
 
     @field_validator("batch_limit")
     @classmethod

@@ -1,0 +1,167 @@
+"""The queue between runs: what the last one left, and what this one changes and releases."""
+
+from collections import defaultdict
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from itertools import groupby
+
+from kube_sunset.eviction.order import batch_numbers
+from kube_sunset.eviction.queue import EvictionQueue
+from kube_sunset.eviction.ranking import FORCE, Entry
+from kube_sunset.model.drain import DrainReport
+from kube_sunset.model.duration import after
+from kube_sunset.model.evictions import HotStretch, LastingQueue, Move, Queued, Withdrawal
+from kube_sunset.model.pod import Pod
+from kube_sunset.model.situation import Situation
+
+# Two hot readings that are further apart than this may be two spikes.
+_LONGEST_GAP = timedelta(hours=2)
+# The kubelet reports MemoryPressure for five minutes after it has passed.
+_LEAST_SETTLING = timedelta(minutes=6)
+
+
+def _owner(pod: Pod) -> str:
+    return f"{pod.owner.kind}/{pod.owner.name}" if pod.owner else ""
+
+
+class Recalled:
+    """The last run's queue, as this run's cluster shows it."""
+
+    def __init__(self, situation: Situation, last: LastingQueue | None) -> None:
+        cluster, self._now = situation.cluster, situation.now
+        self._settings, self.lasts = situation.policy.eviction, last is not None
+        if last is None or len({last.cluster_uid, cluster.uid} - {""}) > 1:
+            last = LastingQueue()
+        self.last = last
+        # By pod key, the entries whose pods are still where they were.
+        self.waiting: dict[str, Queued] = {}
+        moved = list(last.moved)
+        for each in last.entries:
+            move, pod = each.move, cluster.pod_by_key.get(each.move.key)
+            if pod and not pod.deleted and (pod.uid, pod.node_name) == (move.uid, move.node):
+                self.waiting[move.key] = each
+            elif move.scope != FORCE:
+                moved.append(each.model_copy(update={"left_at": self._now}))
+        self._settling = max(self._settings.sustained, _LEAST_SETTLING)
+        kept = max(self._settings.rest_time, self._settling)
+        self.moved = [each for each in moved if self._end(each, kept)]
+        self.hot: dict[str, dict[str, HotStretch]] = defaultdict(dict)
+        self._relieving = {(each.move.node, each.move.scope) for each in self.waiting.values()}
+
+    def _end(self, moved: Queued, span: timedelta) -> datetime | None:
+        end = after(moved.left_at or moved.queued_at, span)
+        return end if end > self._now else None
+
+    def has(self, pod: Pod) -> bool:
+        return pod.key in self.waiting
+
+    def is_relieving(self, node: str, scope: str) -> bool:
+        return (node, scope) in self._relieving
+
+    def settling_until(self, node: str) -> datetime | None:
+        """Conditions and readings lag, so a node that pods just left may only seem hot."""
+        ends = (self._end(each, self._settling) for each in self.moved if each.move.node == node)
+        return max(filter(None, ends), default=None)
+
+    def rests_until(self, pod: Pod) -> datetime | None:
+        """A successor has a new name, so any replica that could be one counts as one."""
+        ends = (
+            self._end(each, self._settings.rest_time)
+            for each in self.moved
+            if (each.move.namespace, each.owner) == (pod.namespace, _owner(pod))
+            and (
+                pod.node_name in each.move.may_land_on
+                or pod.name == each.move.name
+                or (pod.created and pod.created >= each.queued_at)
+            )
+        )
+        return max(filter(None, ends), default=None)
+
+    def note_hot(self, node: str, scope: str) -> datetime:
+        """Record a hot reading, and return when such readings will have lasted long enough."""
+        before = self.last.hot.get(scope, {}).get(node)
+        unbroken = before and timedelta() <= self._now - before.last <= _LONGEST_GAP
+        first = before.first if before and unbroken else self._now
+        self.hot[scope][node] = HotStretch(first=first, last=self._now)
+        return first + self._settings.sustained
+
+
+@dataclass(frozen=True)
+class Turn:
+    batches: tuple[tuple[Move, ...], ...]
+    released: tuple[int, ...]
+    withdrawn: tuple[Withdrawal, ...]
+    entries: tuple[Queued, ...]
+
+
+def next_turn(
+    situation: Situation,
+    drain: DrainReport,
+    earlier: Mapping[str, Queued],
+    moves: Sequence[Move],
+    imminent: Collection[str],
+    why_withdrawn: Callable[[Move], str],
+) -> Turn:
+    """Let this round's moves override the queue, and release its first batch.
+
+    The next is released once those pods have gone. An imminent node's batches cannot wait for that.
+    """
+    pods, now = situation.cluster.pod_by_key, situation.now
+    advised = {move.key: _against(move, earlier.get(move.key)) for move in moves}
+
+    def entry(move: Move) -> Entry:
+        return Entry(pods[move.key], move.reason, move.scope)
+
+    queue = EvictionQueue(situation.policy.eviction.batch_limit)
+    queue.add(entry(each.move) for each in earlier.values())
+    queue.withdraw(map(entry, moves))
+    passed = [earlier[each.pod.key] for each in queue.entries()]
+    queue.add(map(entry, moves), override=True)
+
+    def urgency(each: Entry) -> tuple[bool, bool, bool]:
+        return each.pod.node_name in imminent, each.scope == FORCE, each.scope == "soft"
+
+    batches: list[tuple[Move, ...]] = []
+    for _, alike in groupby(queue.entries(), urgency):
+        going = [each.pod for each in alike]
+        numbers = batch_numbers(going, situation.policy.eviction, drain.batch_budgets(going))
+        for _, batch in groupby(zip(numbers, going, strict=True), lambda pair: pair[0]):
+            batches.append(tuple(advised[pod.key] for _, pod in batch))
+
+    released, entries = [], []
+    for position, members in enumerate(batches):
+        kept = {m.key: earlier[m.key] for m in members if m.status == "kept"}
+        is_due = position == 0 or members[0].node in imminent
+        if is_due and not all(m.key in kept and kept[m.key].released_at for m in members):
+            released.append(position)
+        for move in members:
+            before = kept.get(move.key)
+            entries.append(
+                Queued(
+                    move=move,
+                    owner=_owner(pods[move.key]),
+                    queued_at=before.queued_at if before else now,
+                    released_at=(before and before.released_at) or (now if is_due else None),
+                )
+            )
+    withdrawn = tuple(
+        Withdrawal(
+            **each.move.model_dump(include={"namespace", "name", "uid", "node", "scope"}),
+            reason=why_withdrawn(each.move),
+            was_released=each.released_at is not None,
+        )
+        for each in passed
+    )
+    return Turn(tuple(batches), tuple(released), withdrawn, tuple(entries))
+
+
+def _against(move: Move, earlier: Queued | None) -> Move:
+    """Another of several likely destinations is no new advice."""
+    if earlier is None:
+        return move
+    before = earlier.move
+    overlaps = move.to == before.to or bool({*move.may_land_on} & {*before.may_land_on})
+    same = move.scope == before.scope and move.cordon <= before.cordon
+    same &= overlaps or move.places > len(move.may_land_on)
+    return move.model_copy(update={"status": "kept" if same else "overridden"})
