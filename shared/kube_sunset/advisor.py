@@ -135,7 +135,16 @@ def _described(
     return plan.model_copy(update={"overview": overview_of(plan, retiring_alone=alone)})
 
 
-__all__ = ["advise", "advise_evictions", "expand", "explain", "make_plan", "node_table", "repair", "rightsize"]
+__all__ = [
+    "advise",
+    "advise_evictions",
+    "expand",
+    "explain",
+    "make_plan",
+    "node_table",
+    "repair",
+    "rightsize",
+]
 
 
 def node_table(situation: Situation, plan: Plan) -> NodeTable:
