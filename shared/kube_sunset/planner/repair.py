@@ -43,6 +43,7 @@ from kube_sunset.planner.validate import (
     validate,
 )
 from kube_sunset.pricing.bill import Bill, monthly
+from kube_sunset.scheduler.arrays import ints
 from kube_sunset.scheduler.trials import Op, operations, run_trials, script_of
 
 # The default limits, which leave room for a cluster's usual comings and goings.
