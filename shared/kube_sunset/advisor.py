@@ -77,16 +77,17 @@ def _described(
 ) -> Plan:
     problem, now, eventual = outcome.problem, outcome.now, outcome.eventual
     situation, simulation = problem.situation, problem.simulation
-    replanner = Replanner(eventual, work)
+    replanner = Replanner(eventual, work, floor := lower_bound(problem))
     work.progress("Explaining the verdicts")
     steps = write_steps(now)
     nodes = write_verdicts(outcome, cut_short=work.cut_short)
     curve = saving_curve(now, cut_short=work.cut_short)
     pending = summary.pending_pods(problem)
     work.progress("Pricing what holds the other nodes")
+    demand = demand_summary(now, eventual)
     with eventual.carried_out():
         fleet = [simulation.node(node) for node in positions(simulation.present).tolist()]
-        blockers = price_blockers(situation, nodes, simulation, replanner)
+        blockers = price_blockers(situation, nodes, simulation, replanner, demand)
     room, no_outage = spare_room(eventual, replanner), replanner.cost_of_no_outage()
     gone, pod_by_key = (
         set(now.retired),
@@ -94,11 +95,11 @@ def _described(
     )
     undone = undone_groups(situation, simulation)
     moot = about_to_go(situation, problem.drain, gone) if undone else ()
-    cost = cost_of(problem.prices, steps, lower_bound(problem))
+    cost = cost_of(problem.prices, steps, floor)
     from_requests, request_changes = rightsizing.further_saving(problem, work)
     plan = Plan(
         cost=split_saving(cost, problem.prices, steps, undone, moot),
-        demand=demand_summary(now, eventual),
+        demand=demand,
         steps=steps,
         nodes=nodes,
         warnings=summary.warnings_of(now, steps, pending),

@@ -14,7 +14,7 @@ from tests.support.objects import node, situation, workload
 PROTECTED = {"karpenter.sh/do-not-disrupt": "true"}
 
 
-def priced(holds, saving, limit=10, prices=None):
+def priced(holds, saving, limit=10, prices=None, noise=0):
     """`holds` has the nodes of each protected workload, and `saving` takes those that are fixed.
 
     Return the workloads, nodes and figure of each blocker, and the number of searches.
@@ -35,7 +35,9 @@ def priced(holds, saving, limit=10, prices=None):
         return saving("".join(sorted(searches[-1])))
 
     replanner = SimpleNamespace(
-        affordable=limit, extra_savings=lambda changes: [replan(c.situation) for c in changes]
+        affordable=limit,
+        noise=noise,
+        extra_savings=lambda changes: [replan(c.situation) for c in changes],
     )
     blockers = price_blockers(before, verdicts, Simulation(before.cluster), replanner)
     found = [
@@ -65,9 +67,11 @@ def test_the_dearest_takes_in_a_blocker_that_is_part_of_it():
     assert found == [("xy", "ab", 40)]
 
 
-def test_the_dearest_are_priced_and_the_rest_listed():
+def test_the_dearest_are_priced_and_the_rest_ranked_among_them_by_an_estimate():
     holds, prices = {"x": "a", "y": "b", "z": "c"}, {"a": 1, "b": 3, "c": 2}
-    assert priced(holds, len, 2, prices) == ([("y", "b", 1), ("z", "c", None), ("x", "a", None)], 1)
+    found = priced(holds, lambda _: 2000, 2, prices)
+    assert found == ([("y", "b", 2000), ("z", "c", None), ("x", "a", None)], 1)
+    assert priced(holds, lambda _: 1, 2, prices)[0][-1] == ("y", "b", 1)
     assert priced(holds, len, 0, prices)[1] == 0
 
 
@@ -79,6 +83,20 @@ def test_a_fix_that_saves_nothing_comes_last_and_an_unknown_price_is_not_nothing
 def test_a_search_that_ran_out_of_time_prices_nothing():
     found = priced({"x": "a", "y": "b"}, lambda _: None)
     assert found == ([("x", "a", None), ("y", "b", None)], 2)
+
+
+def test_a_difference_within_the_searchs_noise_is_not_a_saving():
+    assert priced({"x": "a"}, lambda _: 40, noise=50) == ([("x", "a", None)], 1)
+    assert priced({"x": "a"}, lambda _: 60, noise=50) == ([("x", "a", 60)], 1)
+
+
+def test_no_search_is_spent_on_nodes_that_cost_less_than_the_noise():
+    assert priced({"x": "a"}, lambda _: 700, noise=731) == ([("x", "a", None)], 0)
+
+
+def test_a_fix_that_only_frees_a_node_cannot_save_more_than_its_price():
+    assert priced({"x": "a"}, lambda _: 730)[0] == [("x", "a", 730)]
+    assert priced({"x": "a"}, lambda _: 731)[0] == [("x", "a", None)]
 
 
 @given(
@@ -101,4 +119,5 @@ def test_nothing_is_counted_twice(holds, prices, room, limit):
     assert sorted("".join(nodes for _, nodes, _ in found)) == sorted(set().union(*holds.values()))
     assert sum(figures) <= saving("wxyz")
     if figures:
-        assert max(figures) == found[0][2] == saving(found[0][0])
+        fixed, _, first = next(each for each in found if each[2])
+        assert max(figures) == first == saving(fixed)

@@ -164,7 +164,9 @@ def _blockers(plan: Plan, share: float, most: float, *, requests_are_cut: bool) 
     return _saving(
         "blockers",
         min(total * share, most) if total else None,
-        estimated=share < 1 or any(each.is_estimate for each in paying),
+        estimated=share < 1
+        or bool(plan.cost.passing_hourly_saving)
+        or any(each.is_estimate for each in paying),
         action=f"Free {counted(sum(len(each.nodes) for each in paying), 'held node')}.",
         effort=f"a change to {counted(len(objects), 'object')}",
         risk="each fix loosens a safeguard",

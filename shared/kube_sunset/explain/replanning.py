@@ -16,19 +16,31 @@ from kube_sunset.planner.search.proposal import Earlier
 from kube_sunset.planner.solution import Solution
 from kube_sunset.pricing.bill import Bill, monthly
 
+# Searches with other seeds differ by up to a quarter of the plan's distance from the lower bound.
+# The bound is loose on a tiny cluster, so there is also a limit as a share of the bill.
+_LUCK_OF_GAP, _MOST_LUCK = 1 / 3, 0.06
+
 
 @dataclass(frozen=True)
 class Change:
     situation: Situation
     # The nodes that it is meant to free, where it leaves the other partitions as they are.
     nodes: Collection[str] | None = None
+    # It does nothing else, so a plan that keeps them all gained nothing by it.
+    only_frees: bool = False
 
 
 class Replanner:
     """Make it right after the first search, whose work says how many more can be afforded."""
 
-    def __init__(self, base: Solution, budget: SearchBudget) -> None:
+    def __init__(
+        self, base: Solution, budget: SearchBudget, lower_bound: float | None = None
+    ) -> None:
         self._base, self._budget = base, budget
+        self._left = left = monthly(Bill.today(base.problem.prices).hourly) - base.monthly_saving
+        gap = max(left - monthly(lower_bound or 0), 0)
+        # Dollars a month by which another search may beat this one by luck alone.
+        self.noise = min(_LUCK_OF_GAP * gap, _MOST_LUCK * left)
         settings, simulation = base.problem.situation.policy.plan, base.problem.simulation
         by_size = tuning.PODS_TO_REPLAN / (len(simulation.pods) + 1)
         times = min(by_size, tuning.WORK_TO_REPLAN / (simulation.work + 1))
@@ -54,9 +66,10 @@ class Replanner:
         solution, _, _ = eventual_plan(
             prepare(change.situation), SearchBudget(self._budget.out_of_time), earlier
         )
+        if change.only_frees and set(solution.retired).isdisjoint(change.nodes or ()):
+            return 0.0
         saving = round(solution.monthly_saving - base.monthly_saving, 2)
-        left = monthly(Bill.today(base.problem.prices).hourly) - base.monthly_saving
-        return saving if saving > tuning.NOISE * left else 0.0
+        return saving if saving > tuning.NOISE * self._left else 0.0
 
     def saving_with(self, settings: Mapping[str, Any]) -> float | None:
         situation = self._base.problem.situation

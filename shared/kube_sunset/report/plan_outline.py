@@ -93,19 +93,41 @@ def blocker_outline(
     if not blockers:
         return
     yield Heading("Blockers, and what fixing them would save")
-    for blocker in limit.first(blockers, _BLOCKERS):
-        details = []
-        for cause in limit.first(blocker.causes, 3):
-            details += [cause.message, f"Fix: {cause.fix}"]
-            if cause.patch:
-                details.append(Unbroken(f"Run: {wording.patch_command(cause)}"))
-            details.append(f"Risk: {cause.risk}")
-        details += limit.rest(blocker.causes, 3, "cause")
-        details.append(Unbroken(f"Preview: --assume-fixed {shlex.quote(blocker.id)}"))
-        left_out = len(unpriced.intersection(blocker.nodes))
-        price = wording.blocker_price(blocker.monthly_saving, left_out)
-        yield Entry(f"{price}: holds {limit.names(blocker.nodes, 3)}", details)
-    yield from map(Line, limit.rest(blockers, _BLOCKERS, "blocker"))
+    causes = wording.by_cause(blockers)
+    for shared in limit.first(causes, _BLOCKERS):
+        if len(shared.blockers) == 1:
+            yield _blocker_entry(shared, unpriced, limit)
+            continue
+        title = f"{shared.price(unpriced)}: holds {counted(len(shared.nodes), 'node')}"
+        if limit.wide:
+            yield Entry(title, [shared.cause])
+            yield from (
+                _blocker_entry(wording.Shared([each]), unpriced, limit) for each in shared.blockers
+            )
+        else:
+            first, *details = _fixes(shared.blockers[0], limit)
+            rest = limit.rest(shared.blockers, 1, "blocker")
+            yield Entry(title, [shared.cause, f"The first: {first}", *details, *rest])
+    hidden = [each for shared in causes[_BLOCKERS:] for each in shared.blockers]
+    yield from map(Line, limit.rest(hidden, 0, "blocker"))
+    if any(each.is_estimate for each in blockers):
+        yield Line(wording.ESTIMATES)
+
+
+def _blocker_entry(alone: wording.Shared, unpriced: set[str], limit: Limit) -> Entry:
+    title = f"{alone.price(unpriced)}: holds {limit.names(alone.nodes, 3)}"
+    return Entry(title, _fixes(alone.blockers[0], limit))
+
+
+def _fixes(blocker: Blocker, limit: Limit) -> list[str]:
+    details = []
+    for cause in limit.first(blocker.causes, 3):
+        details += [cause.message, f"Fix: {cause.fix}"]
+        if cause.patch:
+            details.append(Unbroken(f"Run: {wording.patch_command(cause)}"))
+        details.append(f"Risk: {cause.risk}")
+    details += limit.rest(blocker.causes, 3, "cause")
+    return [*details, Unbroken(f"Preview: --assume-fixed {shlex.quote(blocker.id)}")]
 
 
 def node_entry(node: NodeVerdict, limit: Limit) -> Entry:

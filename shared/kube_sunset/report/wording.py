@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from itertools import accumulate
 from typing import Literal, NamedTuple
 
-from kube_sunset.model.plan import Addition, Cause, CurvePoint, NodeVerdict, Plan, Step
+from kube_sunset.model.plan import Addition, Blocker, Cause, CurvePoint, NodeVerdict, Plan, Step
 from kube_sunset.model.reasons import Code, Reason
 from kube_sunset.model.units import counted
 from kube_sunset.pricing import bill
@@ -23,7 +23,11 @@ FIT_MEANINGS = {
     "simulated": "evict in the plan's order. Every pod found room in each trial run of the "
     "scheduler, which is not a guarantee",
 }
+ESTIMATES = (
+    "An estimate comes from the room and the price of the held nodes, and not from planning again."
+)
 _NAMED_TYPES = 3
+_SHARED = 3
 _ROWS_OF_RUNS = 20
 _VERDICTS = ("blocked", "waiting", "keep", "retire")
 _OBJECTION = re.compile(
@@ -148,6 +152,50 @@ def blocker_price(monthly_saving: float | None, unpriced: int, *, estimated: boo
     if monthly_saving is None:
         return "Saving not worked out"
     return "No saving expected (estimate)" if estimated else "No saving by itself"
+
+
+class Shared(NamedTuple):
+    """Blockers that have the same cause on different objects, or one that stands alone."""
+
+    blockers: list[Blocker]
+
+    @property
+    def figure(self) -> float | None:
+        known = [each.figure for each in self.blockers if each.figure is not None]
+        return sum(known) if known else None
+
+    @property
+    def nodes(self) -> list[str]:
+        return [name for each in self.blockers for name in each.nodes]
+
+    def price(self, unpriced: set[str]) -> str:
+        estimated = any(each.is_estimate for each in self.blockers)
+        left_out = len(unpriced.intersection(self.nodes))
+        return blocker_price(self.figure, left_out, estimated=estimated)
+
+    @property
+    def cause(self) -> str:
+        objects = {cause.object for each in self.blockers for cause in each.causes}
+        spaces = len({each.namespace for each in objects} - {None})
+        where = f" in {counted(spaces, 'namespace')}" if spaces else ""
+        patterns = ", together with ".join(_patterns(self.blockers[0]))
+        return f"{len(objects):,} objects{where} share one cause: {patterns}."
+
+
+def by_cause(blockers: Iterable[Blocker]) -> list[Shared]:
+    """Return the largest saving first. Fewer than three blockers are easier to read one by one."""
+    alike = defaultdict(list)
+    for blocker in blockers:
+        alike[_patterns(blocker)].append(blocker)
+    found = []
+    for patterns, each in alike.items():
+        is_shared = len(each) >= _SHARED and all(patterns)
+        found += [Shared(each)] if is_shared else [Shared([blocker]) for blocker in each]
+    return sorted(found, key=lambda each: (each.figure == 0, -(each.figure or 0)))
+
+
+def _patterns(blocker: Blocker) -> tuple[str, ...]:
+    return tuple(sorted({cause.pattern for cause in blocker.causes}))
 
 
 def curve(plan: Plan) -> list[tuple[CurvePoint, str]]:

@@ -1,27 +1,39 @@
 """Price what holds nodes by planning again without it.
 
 Each block is priced alone, and then all that save money are planned together. The dearest keeps
-its own figure and the others share what is left, so that no saving is counted twice.
+its own figure and the others share what is left, so that no saving is counted twice. A block gets
+an estimate where there is no time for that, or where two searches may differ by more than it saves.
 """
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import islice
+from math import inf
+from operator import attrgetter
 
 from kube_sunset.explain.blockers.causes import Block, find_blocks
+from kube_sunset.explain.blockers.estimates import estimate_savings
 from kube_sunset.explain.blockers.fixes import JOINER, with_fixes
 from kube_sunset.explain.blockers.remedy import Remedy
 from kube_sunset.explain.blockers.subjects import Inventory
 from kube_sunset.explain.replanning import Change, Replanner
-from kube_sunset.model.plan import Blocker, NodeVerdict
+from kube_sunset.model.plan import Blocker, DemandSummary, NodeVerdict
 from kube_sunset.model.situation import Situation
 from kube_sunset.planner import tuning
+from kube_sunset.pricing.bill import monthly
 from kube_sunset.scheduler.simulation import Simulation
 
 Causes = frozenset[Remedy]
+_ROUNDING = 0.02
 
 
 def price_blockers(
-    situation: Situation, nodes: Sequence[NodeVerdict], after: Simulation, replanner: Replanner
+    situation: Situation,
+    nodes: Sequence[NodeVerdict],
+    after: Simulation,
+    replanner: Replanner,
+    demand: DemandSummary | None = None,
 ) -> tuple[Blocker, ...]:
     """Return the blockers that save money, dearest first, then the unpriced, then the rest.
 
@@ -44,44 +56,83 @@ def price_blockers(
     for block in blocks:
         if block.forbidden and savings.known.get(block.remedies) == 0:
             figures[block.remedies] = 0.0
-    blockers = [
-        _blocker(inventory, block, figures.get(block.remedies))
-        for block in (
-            *paying,
-            *(block for block in blocks if not savings.known.get(block.remedies)),
-        )
+    listed = [
+        block
+        for block in (*paying, *(each for each in blocks if not savings.known.get(each.remedies)))
         if block.nodes and (block.forbidden or savings.known.get(block.remedies) != 0)
     ]
-    return tuple(sorted(blockers, key=lambda b: (b.monthly_saving == 0, -(b.monthly_saving or 0))))
+    rest = [block for block in listed if block.remedies not in figures]
+    paid = {node.name for block in listed if figures.get(block.remedies) for node in block.nodes}
+    estimates = {
+        block.remedies: min(amount, savings.at_most.get(block.remedies, inf))
+        for block, amount in zip(
+            rest, estimate_savings(situation, after, demand, rest, paid), strict=True
+        )
+        if amount is not None
+    }
+    blockers = [
+        _blocker(inventory, block, figures.get(block.remedies), estimates.get(block.remedies))
+        for block in listed
+    ]
+    return tuple(sorted(blockers, key=lambda each: (each.figure == 0, -(each.figure or 0))))
 
 
 class _Savings:
     """What fixing a set of causes adds to the plan's monthly saving."""
 
     def __init__(self, situation: Situation, blocks: Sequence[Block], replanner: Replanner) -> None:
-        self._nodes = {each.remedies: [node.name for node in each.nodes] for each in blocks}
+        # Each under one of its causes, and copied, since pricing moves nodes between blocks.
+        self._blocks: dict[Remedy, list[Block]] = defaultdict(list)
+        for block in blocks:
+            self._blocks[min(block.remedies, key=attrgetter("id"))].append(
+                replace(block, nodes=[*block.nodes])
+            )
         self._situation, self._replanner = situation, replanner
         # Each is priced alone, and then all once together.
         self._left = min(situation.policy.plan.priced_blockers + 1, replanner.affordable)
         self.known: dict[Causes, float] = {}
-        dearest = [each.remedies for each in blocks if each.hourly]
-        self._price(dearest[: min(tuning.REPLANS_AT_ONCE, max(self._left - 1, 0))])
+        # What every search gave, whether or not it may be luck.
+        self.at_most: dict[Causes, float] = {}
+        first = min(tuning.REPLANS_AT_ONCE, max(self._left - 1, 0))
+        self._price([*islice(filter(self._could_show, (b.remedies for b in blocks)), first)])
 
     def of(self, causes: Causes, *, reserve: int = 0) -> float | None:
-        if causes not in self.known and self._left > reserve:
+        if causes not in self.at_most and self._left > reserve and self._could_show(causes):
             self._price([causes])
         return self.known.get(causes)
 
+    def _freed(self, causes: Causes) -> list[Block]:
+        near = (
+            each for cause in sorted(causes, key=attrgetter("id")) for each in self._blocks[cause]
+        )
+        return [each for each in near if each.remedies <= causes]
+
+    def _could_show(self, causes: Causes) -> bool:
+        return monthly(sum(each.hourly for each in self._freed(causes))) > self._replanner.noise
+
     def _price(self, fixes: Sequence[Causes]) -> None:
         def change(causes: Causes) -> Change:
-            freed = [
-                name for each, names in self._nodes.items() if each <= causes for name in names
-            ]
-            return Change(with_fixes(self._situation, causes), freed)
+            freed = [node.name for block in self._freed(causes) for node in block.nodes]
+            return Change(with_fixes(self._situation, causes), freed, self._only_frees(causes))
 
         savings = self._replanner.extra_savings([*map(change, fixes)]) if fixes else []
         self._left = 0 if None in savings else self._left - len(fixes)
-        self.known |= {c: max(0.0, s) for c, s in zip(fixes, savings, strict=True) if s is not None}
+        for causes, saving in zip(fixes, savings, strict=True):
+            if saving is not None:
+                self.at_most[causes] = max(0.0, saving)
+                if not self._may_be_luck(causes, saving):
+                    self.known[causes] = max(0.0, saving)
+
+    def _only_frees(self, causes: Causes) -> bool:
+        """Whether the fix only lets its own nodes go. That of a placement rule may do more."""
+        return causes == frozenset().union(
+            *(b.remedies for b in self._freed(causes) if b.forbidden)
+        )
+
+    def _may_be_luck(self, causes: Causes, saving: float) -> bool:
+        price = monthly(sum(each.hourly for each in self._freed(causes)))
+        too_much = saving > price + _ROUNDING and self._only_frees(causes)
+        return too_much or 0 < saving <= self._replanner.noise
 
     def alone(self, causes: Causes) -> float | None:
         """Keeps one search for planning it together with those that are known to save."""
@@ -126,11 +177,14 @@ def _shares(paying: list[Block], savings: _Savings) -> dict[Causes, float]:
     return figures
 
 
-def _blocker(inventory: Inventory, block: Block, monthly_saving: float | None) -> Blocker:
+def _blocker(
+    inventory: Inventory, block: Block, saving: float | None, estimate: float | None
+) -> Blocker:
     causes = sorted((each.describe(inventory) for each in block.remedies), key=lambda c: c.id)
     return Blocker(
         id=JOINER.join(cause.id for cause in causes),
         causes=tuple(causes),
         nodes=tuple(sorted(node.name for node in block.nodes)),
-        monthly_saving=monthly_saving,
+        monthly_saving=saving,
+        monthly_estimate=estimate,
     )

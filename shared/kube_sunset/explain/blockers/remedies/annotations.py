@@ -73,7 +73,7 @@ class _PodAnnotations(Remedy):
         pods = [pod for pod in inventory.pods_of(self.subject) if self.changes(pod)]
         return pods, {key: value for pod in pods for key, value in self.changes(pod).items()}
 
-    def _annotating(self, inventory: Inventory, *, message: str, fix: str, risk: str) -> Cause:
+    def _annotating(self, inventory: Inventory, *, fix: str, **words: str) -> Cause:
         pods, changes = self._needed(inventory)
         if inventory.operator_of(self.subject):
             stated = (f"{key}={value}" for key, value in changes.items() if value is not None)
@@ -87,7 +87,7 @@ class _PodAnnotations(Remedy):
             *(f"pod/{pod.name}" for pod in pods),
             *_arguments(changes),
         ]
-        return self._cause(message=message, fix=fix, risk=risk, patch=patch, workload=self.subject)
+        return self._cause(fix=fix, patch=patch, workload=self.subject, **words)
 
 
 class PodOptOut(_PodAnnotations):
@@ -104,9 +104,11 @@ class PodOptOut(_PodAnnotations):
 
     def _describe(self, inventory: Inventory) -> Cause:
         pods, changes = self._needed(inventory)
+        annotations = _listed(pods[0].annotations, changes)
         return self._annotating(
             inventory,
-            message=f"{self.subject.ref} is annotated {_listed(pods[0].annotations, changes)}.",
+            message=f"{self.subject.ref} is annotated {annotations}.",
+            pattern=f"pods annotated {annotations}",
             fix="Remove the annotation.",
             risk="Work in progress is interrupted, and autoscalers may evict the pods as well.",
         )
@@ -123,15 +125,17 @@ class BarePod(_PodAnnotations):
     def _describe(self, inventory: Inventory) -> Cause:
         if self.subject.kind == "Pod":
             message = f"{self.subject.ref} has no controller."
+            pattern = "pods with no controller"
             fix = "Run it under a controller or, if it may be lost, mark it safe to evict."
             risk = "Nothing recreates the pod once it is evicted."
         else:
             message = f"{self.subject.ref} is not a controller that is known to recreate its pods."
+            pattern = f"pods owned by the unknown kind {self.subject.kind}"
             fix = (
                 "If it does recreate them, list it in drain.operators, or mark them safe to evict."
             )
             risk = "An evicted pod is lost if the controller does not replace it."
-        return self._annotating(inventory, message=message, fix=fix, risk=risk)
+        return self._annotating(inventory, message=message, pattern=pattern, fix=fix, risk=risk)
 
 
 class LocalStorage(_PodAnnotations):
@@ -153,6 +157,7 @@ class LocalStorage(_PodAnnotations):
         return self._annotating(
             inventory,
             message=f"{self.subject.ref} keeps data on the node's disk, in {volumes}.",
+            pattern=f"local data in {volumes}",
             fix="If that is scratch data, mark the volumes safe to evict.",
             risk="The data in those volumes is lost when a pod moves.",
         )
@@ -175,8 +180,10 @@ class NodeOptOut(Remedy):
     def _describe(self, inventory: Inventory) -> Cause:
         node = inventory.situation.cluster.node_by_name[self.subject.name]
         changes = self.changes(node)
+        annotations = _listed(node.annotations, changes)
         return self._cause(
-            message=f"{self.subject.ref} is annotated {_listed(node.annotations, changes)}.",
+            message=f"{self.subject.ref} is annotated {annotations}.",
+            pattern=f"nodes annotated {annotations}",
             fix="Remove the annotation.",
             risk="Someone kept this node on purpose, and autoscalers may then remove it as well.",
             patch=["annotate", f"node/{node.name}", *_arguments(changes)],

@@ -56,6 +56,7 @@ class ExhaustedBudget(_BudgetRemedy):
             why = "its status is missing or out of date"
         return self._cause(
             message=f"{self.subject.ref} allows no disruption: {why}.",
+            pattern="a budget that allows no disruption",
             fix=f"Set {setting}.",
             risk=risk,
             patch=patch_arguments(self.subject, "merge", {"spec": spec}),
@@ -85,6 +86,7 @@ class OverlappingBudget(_BudgetRemedy):
         return self._cause(
             message=f"{self.subject.ref} selects pods that another budget selects too, "
             "and the eviction API refuses such a pod.",
+            pattern="two budgets on one pod",
             fix="Delete this budget, or narrow its selector.",
             risk="Pods that only this budget selects are left with none.",
             patch=[
@@ -110,6 +112,7 @@ class ForbiddenOutage(Remedy):
         return self._cause(
             message=f"{self.subject.ref} has a pod with no Ready stand-in, and outages are "
             "forbidden.",
+            pattern="a single Ready replica, with outages forbidden",
             fix="Run a second replica that its clients can reach, or accept the outage: add "
             f'"{self._name}" to drain.allowed_outages.',
             risk="Without a second replica, clients get no answer until the successor is Ready.",

@@ -28,6 +28,7 @@ class GroupMinimum(Remedy):
         group = inventory.situation.groups[self.subject.name]
         return self._cause(
             message=f"Node group {group.name} may not go below {counted(group.min_size, 'node')}.",
+            pattern="a group's minimum size",
             fix=f"Lower its minimum size to 0 {_where(inventory, group, 'min_size')}.",
             risk="No spare node is waiting when load returns, so new pods wait for one to start.",
         )
@@ -50,6 +51,7 @@ class GroupMaximum(Remedy):
         return self._cause(
             message=f"Node group {group.name} has {counted(group.size, 'node')} and may not go "
             f"above {group.max_size}, which limits the cheaper nodes that can be added.",
+            pattern="a group's maximum size",
             fix=f"Raise its maximum size to {_raised(group)} "
             f"{_where(inventory, group, 'max_size')}.",
             risk="An autoscaler may grow the group that far too.",

@@ -58,6 +58,7 @@ class OversizedRequest(Remedy):
         return self._cause(
             message=f"A pod of {self.subject.ref} requests {now} of {resource}, "
             "more than any other node has left.",
+            pattern=f"a request for more {resource} than other nodes have left",
             fix=f"If it uses less, lower the request to {then}.",
             risk=f"The pods restart, and {self.danger} if they need what they asked for. "
             "Usage was not measured.",

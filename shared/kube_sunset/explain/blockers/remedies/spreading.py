@@ -43,6 +43,7 @@ class AntiAffinity(Remedy):
             ]
         return self._cause(
             message=f"No pod of {self.subject.ref} may share {rules}.",
+            pattern="required anti-affinity",
             fix="Make the anti-affinity preferred instead of required.",
             risk="The pods restart, and one failure may then take down pods that were kept apart.",
             patch=template_patch(self.subject, "json", patch),
@@ -84,6 +85,7 @@ class HardSpread(Remedy):
         rules = " and ".join(f"{r.topology_key} with maxSkew {r.max_skew}" for _, r in hard)
         return self._cause(
             message=f"{self.subject.ref} must spread over {rules}.",
+            pattern=f"a hard spread over {rules}",
             fix="Set whenUnsatisfiable to ScheduleAnyway.",
             risk="The pods restart, and more of them may then be lost with one node or zone.",
             patch=template_patch(self.subject, "json", patch),

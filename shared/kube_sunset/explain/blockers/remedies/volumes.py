@@ -38,6 +38,7 @@ class VolumeZone(Remedy):
         return self._cause(
             message=f"{self.subject.ref} is bound to {volume.name}, which only nodes with "
             f"{' or '.join(places)} can attach.",
+            pattern="a volume that only some nodes can attach",
             fix="Restore a snapshot of the volume where the other nodes are, and bind the claim "
             "to it.",
             risk="The pod is down while its data moves, and no longer runs in a zone of its own.",
