@@ -10,6 +10,7 @@ from kube_sunset.explain import rightsizing, summary
 from kube_sunset.explain.blockers import fixes
 from kube_sunset.explain.blockers.pricing import price_blockers
 from kube_sunset.explain.conditional import conditional_savings
+from kube_sunset.explain.costs import divide_bill
 from kube_sunset.explain.curve import retiring_alone, saving_curve
 from kube_sunset.explain.demand import demand_summary
 from kube_sunset.explain.overview import overview_of
@@ -129,6 +130,7 @@ def _described(
             cut_short=work.cut_short,
             trials=now.validation.runs,
         ),
+        costs=divide_bill(situation),
         contents=summary.contents_of(situation.cluster),
     )
     swaps = plan.cost.monthly_saving > 0 and any(step.add for step in steps)
@@ -139,6 +141,7 @@ def _described(
 __all__ = [
     "advise",
     "advise_evictions",
+    "divide_bill",
     "expand",
     "explain",
     "make_plan",

@@ -9,6 +9,7 @@ from typer.core import TyperGroup
 from kube_sunset.cli import (
     analysis_commands,
     apply_command,
+    costs_command,
     setup_commands,
 )
 from kube_sunset.cli.flags import with_flag_groups
@@ -19,6 +20,7 @@ _COMMANDS = (
     analysis_commands.plan,
     analysis_commands.demo,
     analysis_commands.show,
+    costs_command.costs,
     analysis_commands.explain,
     analysis_commands.nodes,
     analysis_commands.rightsize,

@@ -32,6 +32,7 @@ from kube_sunset.planner.pipeline import eventual_plan
 from kube_sunset.planner.problem import Problem, prepare
 from kube_sunset.planner.solution import Solution
 from kube_sunset.pricing.bill import Bill, monthly
+from kube_sunset.pricing.splitting import BASE_RATES
 from kube_sunset.rightsizing import ranking
 from kube_sunset.rightsizing.applied import unfit_pods, with_resizes, with_specs
 from kube_sunset.rightsizing.recommending import recommend
@@ -42,8 +43,8 @@ from kube_sunset.rightsizing.usage import MIB, Sizing
 _PATCHABLE = ("Deployment", "StatefulSet", "DaemonSet", "CronJob")
 # The shortlist is the fewest cuts that give this share of the saving, as far as so many plans tell.
 _MOST, _SHORTLIST_PLANS = 2 / 3, 4
-# OpenCost's rates for a millicore and a byte. They only order the cuts.
-_RATES = {CPU: 0.031611 / 1000, MEMORY: 0.004237 / 2**30}
+# They only order the cuts.
+_RATES = dict(zip((CPU, MEMORY), BASE_RATES.tolist(), strict=False))
 _CHARTED, _POINTS, _IN_A_PLAN = 40, 84, 4
 _LATE = "The deadline came before the recommendations were priced."
 

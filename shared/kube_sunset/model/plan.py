@@ -7,6 +7,7 @@ from typing import Annotated, Literal, Self
 from pydantic import Field, model_validator
 
 from kube_sunset.model.autoscaling import Consolidation
+from kube_sunset.model.costs import Costs
 from kube_sunset.model.frozen import Document
 from kube_sunset.model.launches import FailedLaunch
 from kube_sunset.model.overview import Overview
@@ -331,6 +332,7 @@ class Plan(Document):
     cluster: ClusterRef = ClusterRef()
     generated_at: datetime | None = None
     search: Search = Search()
+    costs: Costs | None = Field(default=None, description="Today's bill by namespace.")
     contents: Contents | None = None
 
     @property

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Literal
 if TYPE_CHECKING:
     from pydantic import BaseModel
 
+    from kube_sunset.model.costs import Costs
     from kube_sunset.model.plan import Plan
     from kube_sunset.model.rightsizing import Rightsizing
     from kube_sunset.report.outline import Block
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
 PlanFormat = Literal["table", "wide", "json", "html", "markdown", "csv", "runbook"]
 ReportFormat = Literal["table", "wide", "json"]
 RightsizeFormat = Literal["table", "wide", "json", "csv", "html", "kubectl", "kustomize"]
+CostsFormat = Literal["table", "wide", "json", "csv", "markdown"]
 # These show the summary and the assumptions. With any other, stderr has every warning.
 FOR_PEOPLE = ("table", "wide", "html", "markdown")
 
@@ -86,3 +88,18 @@ def render_rightsizing(advice: "Rightsizing", output: RightsizeFormat, terminal:
 
             render = patches.render_kubectl if output == "kubectl" else patches.render_kustomize
             return render(advice)
+
+
+def render_costs(costs: "Costs", output: CostsFormat, terminal: Terminal) -> str:
+    from kube_sunset.report.costs import costs_outline, render_csv
+    from kube_sunset.report.outline import Limit, render_markdown
+
+    match output:
+        case "json":
+            return render_json(costs)
+        case "table" | "wide":
+            return terminal.render(costs_outline(costs, Limit(wide=output == "wide")))
+        case "markdown":
+            return render_markdown(costs_outline(costs, Limit()))
+        case "csv":
+            return render_csv(costs)

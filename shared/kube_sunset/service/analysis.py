@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from kube_sunset import advisor
 from kube_sunset.kube.assembly import collector_paused
 from kube_sunset.model.advice import Advice, Expansion, NodeTable
+from kube_sunset.model.costs import Costs, DaemonSetCost, IdleCost
 from kube_sunset.model.explanation import Explanation
 from kube_sunset.model.memory import Memory
 from kube_sunset.model.plan import Plan
@@ -41,6 +42,10 @@ def rightsize(situation: Situation, work: SearchBudget) -> Rightsizing:
 
 def expand(situation: Situation) -> Expansion:
     return advisor.expand(situation)
+
+
+def costs(situation: Situation, by: str, idle: IdleCost, daemonsets: DaemonSetCost) -> Costs:
+    return advisor.divide_bill(situation, by, idle=idle, daemonsets=daemonsets)
 
 
 def input_warnings(situation: Situation, *, priced: bool) -> list[str]:
