@@ -125,6 +125,13 @@ def _objects(stripped: BinaryIO) -> Iterator[dict[str, Any]]:
     return map(msgspec.json.decode, written_objects(stripped))
 
 
+def _keep_autoscaler_image(pod: dict[str, Any], masked: dict[str, Any]) -> None:
+    labels = pod.get("metadata", {}).get("labels", {})
+    for given, alias in zip(pod["spec"]["containers"], masked["spec"]["containers"], strict=True):
+        if is_cluster_autoscaler(labels, given.get("name", ""), given.get("image", "")):
+            alias["image"] = "cluster-autoscaler:1"
+
+
 class _Masker:
     """Walks the objects twice: to collect every private text, and then to replace it."""
 
@@ -171,12 +178,9 @@ class _Masker:
         if item["kind"] == "CSIDriver":
             result["metadata"]["name"] = self._key(item["metadata"]["name"])
         if item["kind"] == "Pod":
-            labels = item["metadata"].get("labels", {})
-            for given, masked in zip(
-                item["spec"]["containers"], result["spec"]["containers"], strict=True
-            ):
-                if is_cluster_autoscaler(labels, given.get("name", ""), given.get("image", "")):
-                    masked["image"] = "cluster-autoscaler:1"
+            _keep_autoscaler_image(item, result)
+        elif item["kind"] == "Deployment" and "spec" in item.get("spec", {}).get("template", {}):
+            _keep_autoscaler_image(item["spec"]["template"], result["spec"]["template"])
         return result
 
     def masked_history(self, history: History) -> History:
@@ -247,7 +251,7 @@ class _Masker:
             return [driver | {"name": self._key(driver["name"])} for driver in value]
         if isinstance(value, list):
             return [self._value(field, each) for each in value]
-        if not isinstance(value, dict):
+        if not isinstance(value, dict) or field == "autoscalerFlags":
             return value
         is_flat = not any(isinstance(each, dict | list) for each in value.values())
         if field in _LABEL_MAPS and is_flat:

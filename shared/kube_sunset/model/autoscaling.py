@@ -142,6 +142,10 @@ class NodePool(Record, frozen=True):
     startup_taints: tuple[Taint, ...] = ()
     # Karpenter's own count against the limits, which includes nodes that have not registered.
     used: Resources = EMPTY
+    # How long a node must have had no pod come or go before it is consolidated.
+    consolidate_after: timedelta = timedelta()
+    # Karpenter tries the heaviest pool first.
+    weight: int = 0
 
     def allows(self, labels: Mapping[str, str]) -> bool:
         """Judge only the requirements on these labels."""

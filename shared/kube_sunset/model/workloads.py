@@ -69,6 +69,8 @@ class Controller(Record, frozen=True):
     managed_by: Manager | None = None
     # The containers whose settings give their heap a size.
     heaps: tuple[tuple[str, Runtime], ...] = ()
+    # Those that are modelled. None unless it is Cluster Autoscaler and its command was read.
+    autoscaler_flags: Labels | None = None
 
     def rollout_steps(self, replicas: int) -> tuple[int, int] | None:
         """Return how many pods a rollout may add, and how many it may lack."""

@@ -1,7 +1,7 @@
 """VerticalPodAutoscalers, LimitRanges, Karpenter's NodePools and Cluster Autoscaler's status."""
 
 import re
-from datetime import datetime
+from datetime import datetime, timedelta
 
 from msgspec import field, structs
 
@@ -215,6 +215,15 @@ class NodePoolSpec(Wire):
     limits: Quantities | None = None
     replicas: Int64 | None = None
     disruption: Disruption | None = None
+    weight: Int32 = 0
+
+    @property
+    def consolidate_after(self) -> timedelta:
+        stated = (self.disruption or Disruption()).consolidate_after
+        try:
+            return parse_duration("0" if stated in (None, "Never") else str(stated))
+        except ValueError as error:
+            raise BadInputError(f"consolidateAfter is {stated!r}: {error}") from None
 
     @property
     def consolidation(self) -> autoscaling.Consolidation:
@@ -244,6 +253,8 @@ class NodePool(KubeObject):
             requirements=tuple(each.record() for each in requirements),
             limits=milli_ceilings(spec.limits),
             consolidation=spec.consolidation,
+            consolidate_after=spec.consolidate_after,
+            weight=spec.weight,
             replicas=spec.replicas,
             budgets=tuple(budget.record() for budget in budgets),
             min_values=FrozenMap(

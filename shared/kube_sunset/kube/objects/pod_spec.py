@@ -1,6 +1,8 @@
 """The spec of a pod or template, with the defaults that the API server gives a pod."""
 
 import re
+from collections.abc import Mapping
+from itertools import chain
 from sys import intern
 from typing import Annotated, Any
 
@@ -21,7 +23,9 @@ from kube_sunset.kube.objects.pool import Pool
 from kube_sunset.kube.objects.resources import Quantities, Requirements, milli_amounts
 from kube_sunset.kube.objects.selectors import node_selector_of
 from kube_sunset.model import pod
-from kube_sunset.model.frozen import EMPTY, Resources
+from kube_sunset.model.autoscaler_flags import stated_flags
+from kube_sunset.model.frozen import EMPTY, FrozenMap, Labels, Resources
+from kube_sunset.model.scalers import is_cluster_autoscaler
 from kube_sunset.model.workloads import Runtime
 
 _BUILT_IN_PRIORITIES = {
@@ -108,14 +112,24 @@ class PodSpec(Wire):
 
 
 class AuthoredContainer(Container):
-    """Its environment and command may hold secrets, so only what they say of the heap is kept."""
+    """Its environment and command may hold secrets.
+
+    Only what they say of the heap is kept, and Cluster Autoscaler's modelled flags.
+    """
 
     env: Any = None
     command: Any = None
     args: Any = None
     heap: Runtime | None = None
+    autoscaler_flags: Strings | None = None
 
     def __post_init__(self) -> None:
+        parts = [each for each in (self.command, self.args) if isinstance(each, list)]
+        if parts and "cluster-autoscaler" in self.name + self.image:
+            self.autoscaler_flags = dict(stated_flags(chain(*parts)))
+        elif self.autoscaler_flags:  # a stripped snapshot may have been edited
+            stored = (f"--{name}={value}" for name, value in self.autoscaler_flags.items())
+            self.autoscaler_flags = dict(stated_flags(stored))
         if self.env or self.command or self.args:
             text = repr((self.env, self.command, self.args))
             self.heap = next(
@@ -134,6 +148,13 @@ class AuthoredSpec(PodSpec):
     def heaps(self) -> tuple[tuple[str, Runtime], ...]:
         every = (*self.containers, *(self.init_containers or ()))
         return tuple([(each.name, each.heap) for each in every if each.heap])
+
+    def autoscaler_flags(self, labels: Mapping[str, str]) -> Labels | None:
+        for each in self.containers:
+            flags = each.autoscaler_flags
+            if flags is not None and is_cluster_autoscaler(labels, each.name, each.image):
+                return FrozenMap(flags)
+        return None
 
 
 def _pod_spec(spec: PodSpec, pool: Pool) -> pod.PodSpec:

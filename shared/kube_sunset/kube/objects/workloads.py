@@ -370,6 +370,8 @@ def _controller(
             _add_daemon_tolerations(template.spec)
     node_name = template.spec.node_name if template.spec else None
     claims = template.spec.claims if template.spec else ()
+    labels = labels_of(template.metadata.labels if template.metadata else None, pool)
+    authored = template.spec if isinstance(template.spec, AuthoredSpec) else None
     return workloads.Controller(
         kind=owner.kind,
         namespace=intern(metadata.namespace),
@@ -379,7 +381,7 @@ def _controller(
         replicas=replicas,
         selector=selector_of(spec.selector, pool),
         template=template.spec.record(pool) if template.spec else None,
-        template_labels=labels_of(template.metadata.labels if template.metadata else None, pool),
+        template_labels=labels,
         template_node_name=node_name or "",
         update_revision=status.update_revision if status else "",
         deleting=metadata.deletion_timestamp is not None,
@@ -388,7 +390,8 @@ def _controller(
         other_owner=other_owner_of(metadata),
         template_claims=claims,
         managed_by=owner.managed_by if isinstance(owner, Authored) else None,
-        heaps=template.spec.heaps if isinstance(template.spec, AuthoredSpec) else (),
+        heaps=authored.heaps if authored else (),
+        autoscaler_flags=authored.autoscaler_flags(labels) if authored else None,
     )
 
 

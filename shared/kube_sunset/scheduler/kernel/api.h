@@ -41,6 +41,9 @@ enum {
 };
 enum { NO_FLEET = -1, OUT_OF_WORK, SOLVED };
 enum { MOST_FIXED_RUNS = 24 };
+/* What an estimate finds for a Pending pod: it would not run on a new node, would on an empty one,
+ * or has a place on those that were counted. */
+enum { UNSUITED, SUITED, HOSTED };
 
 typedef struct { i32 kind, group, key, amount, extra, scope; } Rule;
 /* Its filters are rules [filters, scores), and its scores [scores, end). */
@@ -136,6 +139,49 @@ typedef struct {
     u64 random, next_seed, seeds[MOST_FIXED_RUNS];
 } Walk;
 
+/* A PodDisruptionBudget's spec: a count or a percentage, of the pods that must stay or may go. */
+typedef struct { i32 amount, is_percentage, is_minimum; } Budget;
+
+/* A cluster through time. A workload's members are all the pods that it may have at once. */
+typedef struct {
+    i64 workloads, members, budgets, shelves, stock;
+    const i32 *first_member SHAPE(workloads + 1) INDEX(members + 1);
+    const i32 *member SHAPE(members) INDEX(pod_count);
+    const bool *in_order SHAPE(workloads); /* its last member goes first, as in a StatefulSet */
+    const i32 *workload_of SHAPE(pod_count);
+    const i32 *size_rank SHAPE(pod_count) INDEX(pod_count); /* 0 is the largest pod */
+    const i32 *by_size SHAPE(pod_count) INDEX(pod_count);
+    const i32 *budget_of SHAPE(pod_count);
+    const Budget *budget SHAPE(budgets);
+    /* A shelf is one NodePool's offers that no pod can tell apart but by size, cheapest first. */
+    const i32 *first_on_shelf SHAPE(shelves + 1) INDEX(stock + 1);
+    const i32 *on_shelf SHAPE(stock) INDEX(offers);
+    const i32 *shelf_rank SHAPE(shelves); /* a lower one is tried first */
+    const bool *shelf_open SHAPE(shelves);
+    const double *prices SHAPE(first_added + offers); /* by host */
+
+    /* State. Times are in seconds. The first `waiting` of `queue` are the Pending pods. */
+    i32 *replicas SHAPE(workloads);
+    i32 *evictions SHAPE(workloads);
+    bool *live SHAPE(pod_count);
+    i64 *started SHAPE(pod_count);
+    i32 *hint SHAPE(pod_count);
+    i32 *queue SHAPE(members);
+    i64 *last_pod_event SHAPE(room);
+    bool *shunned SHAPE(room); /* it has Cluster Autoscaler's PreferNoSchedule taint */
+    i64 now, waiting, outages;
+    u64 random;
+
+    /* Scratch. `first_on` and `next_on` list each node's pods. */
+    i32 *first_on SHAPE(room);
+    i32 *next_on SHAPE(pod_count);
+    i32 *origin SHAPE(pod_count);
+    i32 *allowed SHAPE(budgets);
+    i32 *pod_list SHAPE(2, members + workloads);
+    i64 *keys SHAPE(members);
+    i32 *node_list SHAPE(3, room);
+} Replay;
+
 /* state.c */
 EXPORT i64 saved_size(const World *w);
 EXPORT void move_pod(World *w, i32 pod INDEX(pod_count), i32 node NODE, bool replaced);
@@ -170,3 +216,21 @@ EXPORT void find_uncertain_zones(World *w, const i32 *pods SHAPE(count) INDEX(po
 
 /* anneal.c */
 EXPORT i32 anneal(World *w, Walk *s);
+
+/* replay.c */
+EXPORT i32 scale_workloads(World *w, Replay *r, const i32 *wanted SHAPE(_));
+EXPORT void schedule_waiting(World *w, Replay *r);
+EXPORT i32 launch_node(World *w, Replay *r, i32 offer INDEX(offers));
+EXPORT void drain_nodes(World *w, Replay *r, const i32 *nodes SHAPE(count) INDEX(node_count), i32 count);
+
+/* cluster_autoscaler.c */
+EXPORT i32 estimate_nodes(World *w, Replay *r, i32 offer INDEX(offers), i32 most, u8 *fates SHAPE(pod_count));
+EXPORT i32 find_unneeded(World *w, Replay *r, const bool *held SHAPE(pod_count),
+                         const i32 *nodes SHAPE(count) INDEX(node_count), i32 count, i32 enough,
+                         bool *unneeded SHAPE(count));
+
+/* karpenter.c */
+EXPORT i32 plan_claims(World *w, Replay *r, i32 *offers SHAPE(room));
+EXPORT i32 find_consolidation(World *w, Replay *r, const bool *held SHAPE(pod_count),
+                              const bool *replaceable SHAPE(room),
+                              i32 *nodes SHAPE(count) INDEX(node_count), i32 count, i32 most, i32 *found SHAPE(2));

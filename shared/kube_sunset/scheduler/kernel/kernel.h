@@ -8,6 +8,8 @@
 
 #include "api.h"
 
+enum { TAINT_WEIGHT = 3, NODE_AFFINITY_WEIGHT = 2, SPREAD_WEIGHT = 2, POD_AFFINITY_WEIGHT = 2 };
+
 /* What is left to chance in one run. */
 typedef struct { u64 seed; i32 noise; bool lingers; } Luck;
 
@@ -30,6 +32,7 @@ static inline const i64 *asks(const World *w, i32 pod) {
 typedef struct { i64 node_count, live_count; } Saved;
 void put_pod(World *w, i32 pod, i32 node, bool replaced);
 void lift_pod(World *w, i32 pod);
+void set_up_node(World *w, i32 node, i32 offer);
 Saved save_state(World *w); /* The world has room for one saved state. */
 void restore_state(World *w, Saved saved);
 
@@ -47,4 +50,15 @@ i32 joins_only_terminating(World *w, i32 pod, i32 node);
 
 /* trial.c */
 Luck luck_of(u64 seed);
+i32 choose_node(World *w, i32 pod, Luck luck, const bool *shunned);
 i32 run_script(World *w, const Op *ops, i32 count, Luck luck, i32 *landed, i32 tolerance);
+
+/* replay.c */
+static inline u64 draw(Replay *r) { return mix(r->random++); }
+i32 open_node(World *w, i32 offer);
+void close_node(World *w, i32 node);
+void list_pods(World *w, Replay *r);
+bool is_held(const Replay *r, const bool *held, i32 node);
+void sort_by_size(Replay *r, i32 *pods, i32 count);
+i32 list_destinations(World *w, Replay *r, i32 *nodes, bool shuffled);
+void drop_node(i32 *nodes, i32 *count, i32 node);

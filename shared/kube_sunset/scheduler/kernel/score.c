@@ -3,7 +3,6 @@
 
 #include "kernel.h"
 
-enum { TAINT_WEIGHT = 3, NODE_AFFINITY_WEIGHT = 2, SPREAD_WEIGHT = 2, POD_AFFINITY_WEIGHT = 2 };
 enum { MIB = 1 << 20 };
 
 typedef struct { const Rule *first, *end; } Rules;

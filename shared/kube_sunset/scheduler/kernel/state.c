@@ -57,8 +57,7 @@ void set_state(World *w, i32 node, i32 state) {
     w->epoch++;
 }
 
-i32 add_node(World *w, i32 offer) {
-    i32 node = (i32)w->node_count++;
+void set_up_node(World *w, i32 node, i32 offer) {
     const i64 *daemons = w->offer_daemons + offer * (w->resources + 2);
     for (i64 r = 0; r < w->resources; r++) {
         i64 allocatable = w->offer_allocatable[offer * w->resources + r];
@@ -77,6 +76,11 @@ i32 add_node(World *w, i32 offer) {
     w->usable[node] = true;
     w->state[node] = GONE;
     set_state(w, node, OPEN);
+}
+
+i32 add_node(World *w, i32 offer) {
+    i32 node = (i32)w->node_count++;
+    set_up_node(w, node, offer);
     return node;
 }
 

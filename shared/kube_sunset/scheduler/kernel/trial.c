@@ -43,14 +43,16 @@ static i32 find_sample(World *w, i32 pod, Luck luck) {
     return find_feasible(w, pod, w->open, (i32)w->open_count, start, sample_size(w));
 }
 
-/* Chance depends on the pod and the node alone, so that two scripts meet the same luck. */
-static i32 choose_node(World *w, i32 pod, Luck luck) {
+/* Chance depends on the pod and the node alone, so that two scripts meet the same luck.
+ * `shunned` may flag nodes that have gained a PreferNoSchedule taint. */
+i32 choose_node(World *w, i32 pod, Luck luck, const bool *shunned) {
     i32 nominated = w->pods[pod].nominated;
     if (nominated != NOWHERE && w->state[nominated] == OPEN && find_feasible(w, pod, &nominated, 1, 0, 1))
         return nominated;
     i32 count = find_sample(w, pod, luck);
     if (count < 2) return count ? w->found[0] : NOWHERE;
     score_found(w, pod, count);
+    for (i32 i = 0; shunned && i < count; i++) w->totals[i] += !shunned[w->found[i]] * TAINT_WEIGHT * 100;
     i64 top = 0;
     for (i32 i = 0; i < count; i++) top = w->totals[i] > top ? w->totals[i] : top;
     u64 best = 0, draw = mix(luck.seed ^ (u64)pod << 32);
@@ -69,11 +71,11 @@ static i32 evict(World *w, i32 pod, Luck luck) {
     i32 flags = class_of(w, pod)->flags, node = NOWHERE;
     bool preempts = false, had_node = w->where[pod] != NOWHERE;
     if ((flags & OVERLAPS) && had_node && mix(luck.seed - pod) % 2) {
-        node = choose_node(w, pod, luck);
+        node = choose_node(w, pod, luck, NULL);
         preempts = node == NOWHERE && (flags & MAY_PREEMPT) && preemption_would_help(w, pod);
     }
     lift_pod(w, pod);
-    if (node == NOWHERE && !preempts) node = choose_node(w, pod, luck);
+    if (node == NOWHERE && !preempts) node = choose_node(w, pod, luck, NULL);
     if (node != NOWHERE && w->state[node] == CORDONED) node = NOWHERE;
     if (node != NOWHERE && had_node && joins_only_terminating(w, pod, node)) node = NOWHERE;
     put_pod(w, pod, node, true);
@@ -83,7 +85,7 @@ static i32 evict(World *w, i32 pod, Luck luck) {
 /* The new pod must run before the old one stops. Where it cannot, the old one stays. */
 static i32 surge(World *w, i32 pod, Luck luck) {
     w->surging = true;
-    i32 node = choose_node(w, pod, luck);
+    i32 node = choose_node(w, pod, luck, NULL);
     w->surging = false;
     if (node != NOWHERE) move_pod(w, pod, node, true);
     return node;
@@ -108,7 +110,7 @@ static void retry_waiting(World *w, Luck luck) {
     for (i64 i = 0; i < w->waiting_count; i++) {
         i32 pod = w->waiting[i];
         if (w->where[pod] != NOWHERE || w->pods[pod].pod_class == refused) continue;
-        i32 node = choose_node(w, pod, luck);
+        i32 node = choose_node(w, pod, luck, NULL);
         if (node == NOWHERE) {
             refused = w->pods[pod].pod_class;
             continue;

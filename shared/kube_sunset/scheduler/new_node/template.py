@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Sequence
 from kube_sunset.model.autoscaling import CAPACITY_TYPE, room_in_pool
 from kube_sunset.model.catalog import InstanceType
 from kube_sunset.model.frozen import FrozenMap, Resources
-from kube_sunset.model.groups import NodeGroup
+from kube_sunset.model.groups import LONGEST_NAME, NodeGroup
 from kube_sunset.model.node import Node
 from kube_sunset.model.offers import Offer
 from kube_sunset.model.pod import Pod
@@ -19,7 +19,6 @@ from kube_sunset.scheduler.new_node.daemons import Daemons
 from kube_sunset.scheduler.new_node.labels import GroupLabels, lasting_taints, pool_allows_type
 from kube_sunset.scheduler.new_node.resources import MIB, GroupResources, addresses, catalog_shape
 
-_LONGEST_LABEL = 63
 # What a system pod that requests no memory is taken to use. A CNI and kube-proxy always run.
 _UNREQUESTED_MEMORY = 128 * MIB
 _FEWEST_SYSTEM_PODS = 2
@@ -101,17 +100,21 @@ class GroupTemplate:
             return self._prices.spot(entry.name, zone)
         return self._prices.on_demand(entry.name)
 
-    def offer(self, instance_type: str, zone: str) -> Offer | None:
-        """Return None if the type has no price or no shape, or does not suit the DaemonSets."""
+    def offer(self, instance_type: str, zone: str, in_group: str | None = None) -> Offer | None:
+        """Return None if the type has no price or no shape, or does not suit the DaemonSets.
+
+        `in_group` names the group that launches it, in place of the one that a plan would use.
+        """
         entry = self._situation.catalog.types.get(instance_type)
         if entry is None or zone not in self._zones:
             return None
         price, allocatable = self.price(entry, zone), self._resources.allocatable(entry)
         if price is None or allocatable is None:
             return None
-        name = f"{self.group.name}/{instance_type}/{zone}"
+        name = f"{in_group or self.group.name}/{instance_type}/{zone}"
         in_old_group = self._labels(entry, zone, name)
-        new_group = self._new_group(instance_type, zone)
+        new_group = in_group or self._new_group(instance_type, zone)
+        new_group = None if new_group == self.group.name else new_group
         labels = in_old_group | self.labels.renamed(new_group) if new_group else in_old_group
         # A daemon that hangs on the group's name or on an unknown label is counted too.
         at_most = self.labels.seen | in_old_group
@@ -175,14 +178,15 @@ class GroupTemplate:
         types = self._may_launch(zone)
         if self._grows_anyway:
             types = sorted(types, key=self._size)[:1]
-        if list(types) == [instance_type]:
-            return None
+        return None if list(types) == [instance_type] else self.name_of_copy(instance_type)
+
+    def name_of_copy(self, instance_type: str) -> str:
         suffix = instance_type.replace(".", "-")
         name = f"{self.group.name}-{suffix}"
         taken = name in self._situation.groups or name in self._situation.cloud.groups
-        if taken or len(name) > _LONGEST_LABEL:
+        if taken or len(name) > LONGEST_NAME:
             suffix = f"{zlib.crc32(name.encode()):08x}-{suffix}"
-            name = f"{self.group.name[: _LONGEST_LABEL - len(suffix) - 1]}-{suffix}"
+            name = f"{self.group.name[: LONGEST_NAME - len(suffix) - 1]}-{suffix}"
         return name
 
     def _notes(
