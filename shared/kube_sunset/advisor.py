@@ -15,7 +15,7 @@ from kube_sunset.explain.curve import retiring_alone, saving_curve
 from kube_sunset.explain.demand import demand_summary
 from kube_sunset.explain.overview import overview_of
 from kube_sunset.explain.replanning import Replanner
-from kube_sunset.explain.spare_room import spare_room
+from kube_sunset.explain.spare_room import spare_room, uncommitted_bill
 from kube_sunset.explain.target import explain_target, find_target
 from kube_sunset.explain.verdicts import write_verdicts
 from kube_sunset.model.advice import Advice, NodeTable
@@ -33,6 +33,7 @@ from kube_sunset.planner.repair import repair
 from kube_sunset.planner.steps import write_steps
 from kube_sunset.planner.timers import with_old_clocks
 from kube_sunset.pricing.bill import cost_of
+from kube_sunset.pricing.cash import with_cash
 from kube_sunset.pricing.lasting import split_saving
 from kube_sunset.scheduler.arrays import positions
 from kube_sunset.sunsetting.cost_table import cost_table
@@ -97,9 +98,12 @@ def _described(
     undone = undone_groups(situation, simulation)
     moot = about_to_go(situation, problem.drain, gone) if undone else ()
     cost = cost_of(problem.prices, steps, floor)
+    cost = split_saving(cost, problem.prices, steps, undone, moot)
+    is_committed = problem.prices.commitments and not work.cut_short
+    least = uncommitted_bill(problem, undone) if is_committed else None
     from_requests, request_changes = rightsizing.further_saving(problem, work)
     plan = Plan(
-        cost=split_saving(cost, problem.prices, steps, undone, moot),
+        cost=with_cash(cost, problem.prices, steps, undone, least),
         demand=demand,
         steps=steps,
         nodes=nodes,
@@ -111,7 +115,7 @@ def _described(
         no_outage_monthly_cost=no_outage,
         blockers=blockers,
         curve=curve,
-        conditional_savings=(*from_requests, *conditional_savings(situation, fleet)),
+        conditional_savings=(*from_requests, *conditional_savings(situation, fleet, eventual.bill)),
         request_changes=request_changes,
         displaced=tuple(
             sorted(k for k in problem.drain.expendable if pod_by_key[k].node_name in gone)

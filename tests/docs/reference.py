@@ -6,6 +6,7 @@ from pydantic import BaseModel
 
 from kube_sunset.model.messages import message_schema
 from kube_sunset.model.policy import Policy
+from kube_sunset.model.policy.commitments import Commitment
 from kube_sunset.model.policy.presets import PRESETS
 from kube_sunset.model.policy.tables import GroupSettings
 from kube_sunset.model.reasons import Code
@@ -40,9 +41,10 @@ _BOUNDS = {"minimum": ">=", "exclusiveMinimum": ">", "maximum": "<=", "exclusive
 
 def reference():
     tables = {name: type(value) for name, value in Policy() if isinstance(value, BaseModel)}
-    parts = [_OPENING, _settings("Top level", Policy, without={*tables, "groups"})]
+    parts = [_OPENING, _settings("Top level", Policy, without={*tables, "groups", "commitments"})]
     parts += [_settings(f"`[{name}]`", section) for name, section in tables.items()]
     parts.append(_settings("`[groups.NAME]`", GroupSettings))
+    parts.append(_settings("`[[commitments]]`", Commitment))
     changes = [
         (f"`{preset}`", f"`{table}.{key}`", f"`{json.dumps(value)}`")
         for preset, changed in PRESETS.items()
@@ -64,7 +66,9 @@ def _settings(title, section, without=()):
             _allowed(schemas[name]),
             section.model_fields[name].description,
         )
-        for name, value in section().model_dump(mode="json").items()
+        for name, value in (
+            dict.fromkeys(schemas) | section.model_construct().model_dump(mode="json")
+        ).items()
         if name not in without
     ]
     return f"### {title}\n\n" + _table(("Setting", "Default", "Values", "Meaning"), rows)

@@ -20,6 +20,14 @@ def sample_plan(name, replace):
     return plan(read_items(cluster_path(name)), replace=replace, effort=1)
 
 
+@cache
+def committed_shop():
+    """A Compute Savings Plan covers 70% of it."""
+    commitments = [{"kind": "compute", "hourly": 6.68, "discount": 28}]
+    items, settings = read_items(cluster_path("shop")), {"priced_blockers": 0}
+    return make_plan(k8s.situation(items, plan=settings, commitments=commitments))[0]
+
+
 def retired(result):
     return [name for step in result.steps for name in step.retire]
 

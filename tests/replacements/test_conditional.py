@@ -1,6 +1,8 @@
 import pytest
 
 from kube_sunset.explain.conditional import conditional_savings
+from kube_sunset.pricing.bill import Bill
+from kube_sunset.pricing.prices import Prices
 from tests.replacements.builders import SPOT, bundled, with_spot_prices
 from tests.support.objects import node, situation, workload
 
@@ -8,7 +10,8 @@ WEB = workload("web", ["a"])
 
 
 def savings(found):
-    return {s.kind: s.monthly_saving for s in conditional_savings(found, found.cluster.nodes)}
+    savings = conditional_savings(found, found.cluster.nodes, Bill.today(Prices(found)))
+    return {each.kind: each.monthly_saving for each in savings}
 
 
 def test_arm64_is_priced_by_the_cheapest_type_that_is_as_large():

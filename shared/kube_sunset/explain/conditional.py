@@ -3,6 +3,8 @@
 from collections import Counter
 from collections.abc import Sequence
 
+import numpy as np
+
 from kube_sunset.model.catalog import InstanceType
 from kube_sunset.model.instance_name import parse_instance_name
 from kube_sunset.model.node import Node
@@ -10,12 +12,16 @@ from kube_sunset.model.plan import ConditionalSaving
 from kube_sunset.model.situation import Situation
 from kube_sunset.model.units import counted
 from kube_sunset.planner.offers.permitted import permitted_types
-from kube_sunset.pricing.bill import monthly
+from kube_sunset.pricing.bill import Bill
+from kube_sunset.pricing.commitments import Instance
 from kube_sunset.pricing.prices import Prices
+
+_Swap = tuple[Instance, Instance]
+_COUNTS_TRIED = 9
 
 
 def conditional_savings(
-    situation: Situation, fleet: Sequence[Node]
+    situation: Situation, fleet: Sequence[Node], bill: Bill
 ) -> tuple[ConditionalSaving, ...]:
     """Price each node of the fleet that a plan leaves, swapped for one at least as large."""
     kinds = Counter(
@@ -26,36 +32,55 @@ def conditional_savings(
         and not (node.is_fargate or node.is_hybrid or node.is_control_plane)
     )
     twins = {name: _arm_twins(situation, name) for name, _, _ in kinds}
-    prices, on_arm, on_spot = Prices(situation), [], []
+    prices = Prices(situation)
+    on_arm: Counter[_Swap] = Counter()
+    on_spot: Counter[_Swap] = Counter()
     for (name, zone, is_spot), count in sorted(kinds.items()):
-        price = prices.of_type(name, zone, spot=is_spot)
-        if price is None:
+        if (price := prices.of_type(name, zone, spot=is_spot)) is None:
             continue
-        spot_price = prices.spot(name, zone)
+        now, spot_price = Instance(name, zone, price, is_spot), prices.spot(name, zone)
         offered = situation.cloud.offerings.get(zone)
-        arm_prices = [
-            prices.spot(twin.name, zone) if is_spot and spot_price else prices.on_demand(twin.name)
+        arm_prices = {
+            twin.name: (
+                prices.spot(twin.name, zone)
+                if is_spot and spot_price
+                else prices.on_demand(twin.name)
+            )
             for twin in twins[name]
             if offered is None or twin.name in offered
-        ]
-        on_arm += [price - min(filter(None, arm_prices), default=price)] * count
-        on_spot += [price - (spot_price or price)] * count
+        }
+        arm = (Instance(twin, zone, cost, is_spot) for twin, cost in arm_prices.items() if cost)
+        on_arm[now, min(arm, key=lambda each: each.price, default=now)] += count
+        on_spot[now, Instance(name, zone, spot_price or price, is_spot=True)] += count
     conditions = {
         "arm64": (on_arm, "on arm64 types at least as large, if every image is built for arm64"),
         "spot": (on_spot, "on spot capacity at today's prices, if the pods can bear interruption"),
     }
     found = []
     for kind in ("arm64", "spot"):
-        savings, condition = conditions[kind]
-        if gains := [saving for saving in savings if saving > 0]:
+        swaps, condition = conditions[kind]
+        after, nodes = _with_paying_swaps(bill, swaps)
+        if nodes:
             found.append(
                 ConditionalSaving(
                     kind=kind,
-                    monthly_saving=monthly(sum(gains)),
-                    condition=f"With {counted(len(gains), 'node')} {condition}.",
+                    monthly_saving=bill.monthly_saving(after),
+                    condition=f"With {counted(nodes, 'node')} {condition}.",
                 )
             )
     return tuple(found)
+
+
+def _with_paying_swaps(bill: Bill, swaps: Counter[_Swap]) -> tuple[Bill, int]:
+    """A commitment may make a cheaper instance cost more, or pay for only some of the swaps."""
+    nodes = 0
+    for (old, new), most in swaps.items():
+        some = np.unique(np.linspace(0, most, _COUNTS_TRIED).round().astype(int)).tolist()
+        bills = {each: bill.swapping(old, new, each) for each in some * (new.price < old.price)}
+        if bills:
+            count = min(bills, key=lambda each: round(bills[each].hourly, 9))
+            bill, nodes = bills[count], nodes + count
+    return bill, nodes
 
 
 def _sustained_cpu(entry: InstanceType) -> int:

@@ -58,9 +58,8 @@ class _Fleet(NamedTuple):
     @classmethod
     def after(cls, solution: Solution) -> "_Fleet":
         problem = solution.problem
-        added = [problem.simulation.offers[at] for step in solution.steps for at in step.add]
-        nodes = len(problem.situation.cluster.nodes) - len(solution.retired) + len(added)
-        return cls(nodes, Bill.today(problem.prices).after(solution.retired, added))
+        change = sum(len(step.add) - len(step.retire) for step in solution.steps)
+        return cls(len(problem.situation.cluster.nodes) + change, solution.bill)
 
 
 class _Pricer:

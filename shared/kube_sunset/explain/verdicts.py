@@ -17,6 +17,7 @@ from kube_sunset.planner.search.partition import split
 from kube_sunset.planner.search.proposal import Proposal
 from kube_sunset.planner.solution import Solution
 from kube_sunset.planner.timers import OUT_OF_TIME
+from kube_sunset.pricing.bill import monthly
 from kube_sunset.scheduler.arrays import Ints
 from kube_sunset.scheduler.packing import empty_node
 from kube_sunset.scheduler.rejections import no_place
@@ -39,14 +40,14 @@ def write_verdicts(outcome: Outcome, *, cut_short: bool) -> tuple[NodeVerdict, .
     known = {**outcome.reasons, **problem.blocked}
     for name, reasons in _stuck_pods(problem).items():
         known[name] = (*known[name], *reasons)
-    limits = _limits_reached(solution)
+    limits, paid_for = _limits_reached(solution), _PaidFor(solution)
     with solution.carried_out():
         staying = _Staying(problem, problem.movable, len(nodes) - len(retired))
 
         def reasons_of(position: int, node: Node) -> Sequence[Reason]:
             if node.name in retired or node.name in known:
                 return known.get(node.name, ())
-            found = [*limits.get(position, ()), *staying.reasons(position)]
+            found = [*limits.get(position, ()), *staying.reasons(position), *paid_for(position)]
             if not found and not cut_short:
                 found = [staying.kept_for_scenario(position) or _no_order(problem, node)]
             return found or [OUT_OF_TIME]
@@ -67,6 +68,27 @@ def _limits_reached(solution: Solution) -> dict[int, list[Reason]]:
         for each in (*solution.proposals, *unchanged)
         for node, reasons in each.limits.against_retiring(each.columns).items()
     }
+
+
+class _PaidFor:
+    """Tells of a node that would save no cash, or too little for its evictions."""
+
+    def __init__(self, solution: Solution) -> None:
+        self._problem = problem = solution.problem
+        self._dropped = np.zeros(len(problem.cover.excess))
+        for each in solution.proposals:
+            self._dropped += each.partition.covered @ each.columns
+
+    def __call__(self, node: int) -> list[Reason]:
+        problem, cover = self._problem, self._problem.cover
+        lost = cover.loss(self._dropped + cover.prices[:, node]) - cover.loss(self._dropped)
+        saving = monthly(problem.node_prices[node] - lost)
+        least = problem.situation.policy.plan.min_saving * problem.evictions_by_node[node]
+        if not lost or saving > least:
+            return []
+        gain = f"only ${saving:,.2f} a month" if saving > 0 else "nothing"
+        message = f"Your commitments pay for it anyway, so retiring it too would save {gain}."
+        return [Reason(code=Code.PAID_FOR, message=message)]
 
 
 def _stuck_pods(problem: Problem) -> dict[str, list[Reason]]:

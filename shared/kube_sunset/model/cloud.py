@@ -3,6 +3,7 @@
 from pydantic import Field
 
 from kube_sunset.model.frozen import Document
+from kube_sunset.model.policy.commitments import Commitment
 
 
 class CloudGroup(Document):
@@ -54,4 +55,5 @@ class CloudFacts(Document):
     offerings: dict[str, tuple[str, ...]] = Field(
         default_factory=dict, description="The types offered, by zone. A missing zone is unknown."
     )
+    commitments: tuple[Commitment, ...] = ()
     warnings: tuple[str, ...] = ()

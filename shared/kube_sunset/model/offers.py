@@ -24,6 +24,10 @@ class Offer(Record, frozen=True):
     # What the reader of a plan that adds this node has to be told.
     notes: tuple[str, ...] = ()
 
+    @property
+    def is_spot(self) -> bool:
+        return self.node.is_spot
+
 
 class Offers(Record, frozen=True):
     offers: tuple[Offer, ...] = ()

@@ -1,6 +1,6 @@
 """The plan, as it is published. Fields may be added; none is renamed or removed."""
 
-from datetime import datetime
+from datetime import date, datetime
 from hashlib import blake2s
 from typing import Annotated, Literal, Self
 
@@ -37,6 +37,10 @@ class Addition(Document):
     def group(self) -> str:
         """The group that launches it."""
         return self.new_group or self.node_group
+
+    @property
+    def is_spot(self) -> bool:
+        return self.capacity_type == "spot"
 
 
 class Eviction(Document):
@@ -113,7 +117,33 @@ class FinalGroup(Document):
     zones: dict[str, int] = Field(description="Its nodes, by zone.")
 
 
+class CommitmentUse(Document):
+    title: str = Field(description="Such as `Compute Savings Plan of $6.68 an hour`.")
+    ends: date | None = None
+    hourly: float = Field(description="What is paid for it, as far as this cluster's use goes.")
+    unused_hourly_before: float
+    unused_hourly_after: float
+    opens_up_monthly: float | None = Field(
+        default=None,
+        description="About how much more a plan could save once it has ended, beyond what those "
+        "listed before it open up. Null if that was not worked out.",
+    )
+
+
+class Cash(Document):
+    """The bill under Savings Plans and reservations."""
+
+    hourly_before: float
+    hourly_after: float
+    hourly_lower_bound: float | None = None
+    list_monthly_saving: float = Field(description="What the plan would save with no commitment.")
+    commitments: tuple[CommitmentUse, ...] = Field(description="In the order in which they end.")
+    assumption: str = Field(description="About use outside the cluster, in a sentence or two.")
+
+
 class Cost(Document):
+    """The three hourly bills are at list prices. With `cash`, every saving is cash."""
+
     currency: str = "USD"
     hourly_before: float
     hourly_after: float
@@ -135,6 +165,24 @@ class Cost(Document):
     spot_nodes_at_on_demand_price: int = Field(
         default=0, description="Spot nodes of unknown price. They make every figure too high."
     )
+    cash: Cash | None = Field(default=None, description="Null unless a commitment is known.")
+    safe_to_commit_hourly: float | None = Field(
+        default=None,
+        description="The spend at on-demand prices that stays in use in every hour after the plan. "
+        "It includes what today's commitments cover.",
+    )
+    uncommitted_hourly: float | None = Field(
+        default=None, description="The part of that which no commitment covers yet."
+    )
+
+    @property
+    def paid_before(self) -> float:
+        """Dollars an hour, as the bill will show them."""
+        return (self.cash or self).hourly_before
+
+    @property
+    def paid_after(self) -> float:
+        return (self.cash or self).hourly_after
 
 
 class Cause(Document):

@@ -63,6 +63,7 @@ class Code(StrEnum):
     ROLLOUT = "KeptForRollout", "keep", "The room is needed for a workload to roll out."
     RETURNING = "KeptForReturningPods", "keep", "A dead node's pods will need the room."
     HEADROOM = "KeptForHeadroom", "keep", "The room is the headroom that was asked for."
+    PAID_FOR = "AlreadyPaidFor", "keep", "A commitment pays for the node, used or not."
     LAST_IN_ZONE = "LastNodeInZone", "keep", "A swap may not take a zone away from a group."
     LAST_NODE = "LastNode", "keep", "The last node of a cluster is never retired."
     EVICTION_LIMIT = "EvictionLimitReached", "keep", "Draining it would pass the eviction limit."

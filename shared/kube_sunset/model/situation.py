@@ -14,6 +14,7 @@ from kube_sunset.model.memory import Memory
 from kube_sunset.model.node import Node
 from kube_sunset.model.plan import KeptRoom
 from kube_sunset.model.policy import Policy
+from kube_sunset.model.policy.commitments import Commitment
 from kube_sunset.model.scalers import with_scalers
 
 if TYPE_CHECKING:  # the functions that only pass messages on have no numpy
@@ -65,6 +66,12 @@ class Situation:
             and failure.instance_type in ("", self.instance_type(node))
             for node in (group.nodes if group else ())
         )
+
+    @cached_property
+    def commitments(self) -> tuple[Commitment, ...]:
+        """The config's or, if it has none, those that AWS listed."""
+        stated = self.policy.commitments or self.cloud.commitments
+        return tuple(each for each in stated if not each.ends or each.ends > self.now.date())
 
     def instance_type(self, node: Node) -> str | None:
         instance = self.cloud.instances.get(node.instance_id or "")

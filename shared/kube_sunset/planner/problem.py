@@ -19,6 +19,7 @@ from kube_sunset.model.situation import Situation
 from kube_sunset.planner import tuning
 from kube_sunset.planner.offers import replacement_offers
 from kube_sunset.planner.pending import PendingPods
+from kube_sunset.pricing.cover import Cover, cover_of
 from kube_sunset.pricing.prices import Prices
 from kube_sunset.rightsizing.targets import resized_successors
 from kube_sunset.scheduler.arrays import Floats, Ints, Mask, ints, positions
@@ -52,6 +53,8 @@ class Problem:
     # What the search counts for each, in dollars an hour. `pricing` gives the figures to state.
     node_prices: Floats
     offer_prices: Floats
+    # By node and then offer, what is paid for already.
+    cover: Cover
 
     def among(self, names: Iterable[str]) -> "Problem":
         """The same problem with only these candidates, in this order."""
@@ -98,6 +101,7 @@ def prepare(situation: Situation, offers: Offers | None = None, adding: int = 0)
     disruption[[simulation.pod_index[key] for key in drain.only_replicas]] = tuning.OUTAGE_EVICTIONS
     protected = np.array([is_protected(pod, settings) for pod in examples], dtype=np.bool_)
     node_prices = [prices.of_node(node) or tuning.UNPRICED_NODE for node in cluster.nodes]
+    new_instances = (prices.instance_of(each.node, each.hourly_price) for each in offers.offers)
     return Problem(
         situation,
         prices,
@@ -116,6 +120,7 @@ def prepare(situation: Situation, offers: Offers | None = None, adding: int = 0)
         protected[simulation.class_of],
         np.array([*map(prices.for_choosing, cluster.nodes, node_prices)]),
         np.array([prices.for_choosing(each.node, each.hourly_price) for each in offers.offers]),
+        cover_of(prices, [*prices.instances.values(), *new_instances]),
     )
 
 

@@ -31,10 +31,13 @@ class Solution:
         return sum(each.gain() for each in self.proposals)
 
     @property
+    def bill(self) -> Bill:
+        added = (self.problem.simulation.offers[offer] for step in self.steps for offer in step.add)
+        return Bill.today(self.problem.prices).after(self.retired, added)
+
+    @property
     def monthly_saving(self) -> float:
-        offers, bill = self.problem.simulation.offers, Bill.today(self.problem.prices)
-        added = (offers[offer] for step in self.steps for offer in step.add)
-        return bill.monthly_saving(bill.after(self.retired, added))
+        return Bill.today(self.problem.prices).monthly_saving(self.bill)
 
     def carried_out(self) -> AbstractContextManager[None]:
         """Let the simulation show the cluster after the plan. Every explanation starts here."""

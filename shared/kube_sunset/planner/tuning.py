@@ -49,6 +49,8 @@ OPEN_NODES, OPEN_OFFERS = 40, 30
 FLEET_BRANCHES = 30
 # It stops within this share of the bill. A scenario's needs are too rough to be met more exactly.
 FLEET_GAP, FLEET_GAP_WITH_NEEDS = 0.002, 0.01
+# With commitments, it stops within the price of evicting this share of the pods.
+EVICTION_GAP = 0.01
 # A pod is large if a typical node holds fewer than this many.
 LARGE_POD = 8
 MOST_LARGE_SHAPES = 10

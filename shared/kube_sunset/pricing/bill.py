@@ -1,14 +1,20 @@
 """What a fleet costs. A saving is always the bill before less the bill after."""
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from itertools import accumulate
 from math import fsum
 from typing import Protocol
 
+import numpy as np
+
 from kube_sunset.model.plan import Cost, Step
 from kube_sunset.model.units import HOURS_PER_MONTH
 from kube_sunset.pricing.caveats import basis
+from kube_sunset.pricing.commitments import Hours, Instance, Terms, Usage, cash
+from kube_sunset.pricing.past import swing_of
 from kube_sunset.pricing.prices import Prices
 
 
@@ -16,28 +22,67 @@ class NewNode(Protocol):
     """An offer, or a step's addition."""
 
     @property
+    def instance_type(self) -> str: ...
+    @property
+    def zone(self) -> str: ...
+    @property
     def hourly_price(self) -> float | None: ...
+    @property
+    def is_spot(self) -> bool: ...
 
 
 @dataclass(frozen=True)
 class Bill:
-    """The bill of the nodes whose price is known."""
+    """The bill of the nodes whose price is known. With any commitment, it is cash."""
 
     prices: Prices
-    hourly: float
+    instances: Counter[Instance]
+    terms: Sequence[Terms] = ()
+    # How many more instances than now the autoscalers ran, in each past hour.
+    swing: Mapping[Instance, Hours] = field(default_factory=dict)
 
     @classmethod
     def today(cls, prices: Prices) -> "Bill":
-        return cls(prices, fsum(filter(None, prices.by_node.values())))
+        instances, terms = Counter(filter(None, prices.instances.values())), prices.commitments
+        return cls(prices, instances, terms, swing_of(prices) if terms else {})
+
+    @cached_property
+    def list_hourly(self) -> float:
+        """At this moment, as if nothing were committed."""
+        return fsum(each.price * count for each, count in self.instances.items())
+
+    @cached_property
+    def usage(self) -> Usage:
+        kinds = sorted({*self.instances, *self.swing})
+        rows = [self.instances[each] + self.swing.get(each, np.zeros(1)) for each in kinds]
+        return Usage(kinds, np.array(np.broadcast_arrays(*rows), ndmin=2)[: len(kinds)].clip(min=0))
+
+    @cached_property
+    def hourly(self) -> float:
+        return cash(self.usage, self.terms) if self.terms else self.list_hourly
 
     def after(self, retired: Iterable[str] = (), added: Iterable[NewNode] = ()) -> "Bill":
-        gone = fsum(self.prices.by_node[name] or 0 for name in retired)
-        new = fsum(node.hourly_price or 0 for node in added)
-        return Bill(self.prices, self.hourly - gone + new)
+        instances = self.instances.copy()
+        instances.subtract(filter(None, (self.prices.instances[name] for name in retired)))
+        instances.update(
+            Instance(node.instance_type, node.zone, node.hourly_price, node.is_spot)
+            for node in added
+            if node.hourly_price
+        )
+        return replace(self, instances=instances)
 
     def after_steps(self, steps: Sequence[Step]) -> "Bill":
         retired = (name for step in steps for name in step.retire)
         return self.after(retired, (node for step in steps for node in step.add))
+
+    def swapping(self, old: Instance, new: Instance, count: int) -> "Bill":
+        instances = self.instances.copy()
+        instances.subtract({old: count})
+        instances.update({new: count})
+        return replace(self, instances=instances)
+
+    def under(self, terms: Sequence[Terms]) -> "Bill":
+        return replace(self, terms=terms)
 
     def hourly_saving(self, later: "Bill") -> float:
         return round(self.hourly - later.hourly, 6) + 0.0
@@ -56,7 +101,7 @@ def known_total(hourly: Iterable[float | None]) -> float:
 
 def running_bill(cost: Cost, steps: Sequence[Step]) -> list[float]:
     """The hourly bill at the start, and after each step."""
-    return list(accumulate((-step.hourly_saving for step in steps), initial=cost.hourly_before))
+    return list(accumulate((-step.hourly_saving for step in steps), initial=cost.paid_before))
 
 
 def cost_of(prices: Prices, steps: Sequence[Step], lower_bound: float | None) -> Cost:
@@ -72,8 +117,8 @@ def cost_of(prices: Prices, steps: Sequence[Step], lower_bound: float | None) ->
     nodes = prices.situation.cluster.nodes
     priced = [node for node in nodes if prices.by_node[node.name] is not None]
     return Cost(
-        hourly_before=round(before.hourly, 6),
-        hourly_after=abs(round(bill.hourly, 6)),
+        hourly_before=round(before.list_hourly, 6),
+        hourly_after=abs(round(bill.list_hourly, 6)),
         hourly_lower_bound=lower_bound,
         monthly_saving=before.monthly_saving(bill),
         peak_extra_nodes=peak_nodes,

@@ -43,3 +43,29 @@ def price_warnings(prices: Prices) -> Iterator[str]:
     for key in situation.policy.prices.discounts:
         if not any(names_type(key, name) for name in catalog.types):
             yield f"prices.discounts has {key}, which matches no type in the catalogue."
+    worked_out = [each.commitment for each in prices.commitments]
+    for commitment in situation.commitments:
+        if commitment not in worked_out:
+            yield (
+                f"The {commitment.title} is left out, since the catalogue has no price for its "
+                "type. Give its count and hourly."
+            )
+    for commitment in situation.policy.commitments:
+        if commitment not in situation.commitments:
+            yield f"The {commitment.title} ended on {commitment.ends}, and is left out."
+
+
+def outside_use(prices: Prices, *, hour_by_hour: bool) -> str:
+    """What a figure in cash takes for granted."""
+    situation = prices.situation
+    if any(each.outside_hourly is not None for each in situation.commitments):
+        share = "Use outside the cluster keeps the part of the commitments that it takes today"
+    elif situation.policy.commitments:
+        share = "The commitments in the config are taken to be this cluster's alone"
+    else:
+        share = "All the commitments that AWS lists are taken to be this cluster's alone"
+    hours = " The bill is the mean of the history's hours." * hour_by_hour
+    return (
+        f"{share}. If other use takes up what the cluster frees, the saving is larger, "
+        f"up to that at list prices.{hours}"
+    )

@@ -14,7 +14,7 @@ from kube_sunset.pricing.prices import Prices
 def lasting_saving(prices: Prices, steps: Sequence[Step], undone: Collection[str]) -> float:
     """Return dollars a month, leaving out the changes to the `undone` groups."""
     bill = Bill.today(prices)
-    return bill.monthly_saving(_lasting_bill(bill, steps, undone))
+    return bill.monthly_saving(lasting_bill(bill, steps, undone))
 
 
 def split_saving(
@@ -28,7 +28,7 @@ def split_saving(
     if not undone:
         return cost
     today = Bill.today(prices)
-    lasting = _lasting_bill(today, steps, undone)
+    lasting = lasting_bill(today, steps, undone)
     rest = lasting.hourly_saving(today.after_steps(steps))
     anyway = min(today.hourly_saving(today.after(moot)), max(rest, 0))
     passing, history = round(rest - anyway, 6), prices.situation.history
@@ -41,7 +41,7 @@ def split_saving(
     return cost.model_copy(update=parts)
 
 
-def _lasting_bill(today: Bill, steps: Sequence[Step], undone: Collection[str]) -> Bill:
+def lasting_bill(today: Bill, steps: Sequence[Step], undone: Collection[str]) -> Bill:
     groups = today.prices.situation.group_by_node
     retired = (name for step in steps for name in step.retire)
     return today.after(

@@ -5,6 +5,7 @@ from functools import cached_property
 
 from kube_sunset.model.node import Node
 from kube_sunset.model.situation import Situation
+from kube_sunset.pricing.commitments import Instance, Terms
 
 # Spot is always cheaper than on-demand. Where its price is unknown, choices assume this share.
 _ASSUMED_SPOT_SHARE = 0.5
@@ -40,6 +41,24 @@ class Prices:
     @cached_property
     def by_node(self) -> dict[str, float | None]:
         return {node.name: self.of_node(node) for node in self.situation.cluster.nodes}
+
+    def instance_of(self, node: Node, price: float | None = None) -> Instance | None:
+        """`price` is for a node that does not exist yet."""
+        situation = self.situation
+        if not (price := price or self.of_node(node)):
+            return None
+        name, is_spot = situation.instance_type(node) or "", situation.is_spot(node)
+        return Instance(name, node.zone, price, is_spot, node.os != "windows")
+
+    @cached_property
+    def instances(self) -> dict[str, Instance | None]:
+        return {node.name: self.instance_of(node) for node in self.situation.cluster.nodes}
+
+    @cached_property
+    def commitments(self) -> tuple[Terms, ...]:
+        """Those that have not ended, and can be worked out."""
+        terms = (Terms.of(each, self.on_demand) for each in self.situation.commitments)
+        return tuple(each for each in terms if each)
 
     def lacks_spot_price(self, node: Node) -> bool:
         instance_type = self.situation.instance_type(node) or ""

@@ -22,6 +22,7 @@ class Annealer:
     """Changes which nodes go, which offers come, and the order of the operations.
 
     `costs` and the columns of `limits` are for the nodes, then the offers, cheapest first.
+    So are those of `covered`, which with `excess` is as in `pricing.cover`.
     The three arrays below are its state, which the caller fills before the first `seek`.
     """
 
@@ -39,6 +40,8 @@ class Annealer:
         costs: Floats,
         limits: Floats,
         bounds: Floats,
+        covered: Floats,
+        excess: Floats,
         temperature: float,
         seed: int,
     ) -> None:
@@ -56,6 +59,7 @@ class Annealer:
             pods=len(pods),
             slots=slots,
             rows=len(bounds),
+            covers=len(excess),
             temperature=temperature,
             random=seed,
             next_seed=seed + _FIRST_FIXED_RUNS,
@@ -64,7 +68,9 @@ class Annealer:
         )
         subjects = {"node_ids": nodes, "offer_ids": offers, "pod_ids": pods, "homes": homes}
         weights = {"costs": costs, "worth": worth, "limits": limits, "bounds": bounds}
-        self._walk.point_to({**subjects, **weights, "empty": empty})
+        self._walk.point_to(
+            {**subjects, **weights, "covered": covered, "excess": excess, "empty": empty}
+        )
         # Whether each node goes; each slot's position in `offers`; the pods and then the slots.
         self.retired, self.slots, self.order = np.split(
             self._walk.arrays["state"], [len(nodes), len(nodes) + slots]

@@ -8,6 +8,7 @@ from difflib import SequenceMatcher, get_close_matches
 from pydantic import BaseModel, ValidationError
 
 from kube_sunset.model.policy import Policy
+from kube_sunset.model.policy.commitments import Commitment
 from kube_sunset.model.policy.tables import GroupSettings
 
 _LONGEST_SHOWN = 80
@@ -25,6 +26,13 @@ def describe_fault(error: ValidationError) -> str:
                 f"unknown key {key}. Quote a group's name if it has a dot: [groups.{name}].{more}"
             )
         return f"unknown key {key}. The nearest valid key is {_nearest_key(path)}.{more}"
+    if path[:1] == ["commitments"] and len(path) < 3:
+        if len(path) == 1 or first["type"] == "model_type":
+            return f"each commitment is a table headed [[commitments]], in double brackets.{more}"
+        cause = first["msg"].removeprefix("Value error, ")
+        return f"commitment {int(path[1]) + 1}: {cause}.{more}"
+    if first["type"] == "missing":
+        return f"{key} is missing.{more}"
     if first["type"] in ("model_type", "dict_type"):
         cause = f"expected a table, headed [{key}]"
     elif first["type"] == "tuple_type":
@@ -49,6 +57,8 @@ def _nearest_key(path: Sequence[str]) -> str:
     if table[:1] == ["groups"]:
         nearest = max(GroupSettings.model_fields, key=lambda each: _likeness(name, each))
         return f"groups.{key_text(table[1])}.{nearest}"
+    if table[:1] == ["commitments"]:
+        return max(Commitment.model_fields, key=lambda each: _likeness(name, each))
     keys: list[tuple[str, ...]] = [(each,) for each in Policy.model_fields]
     for title, section in Policy():
         if isinstance(section, BaseModel):

@@ -12,6 +12,7 @@ from pydantic import BaseModel, ValidationError
 
 from kube_sunset.model.errors import BadInputError
 from kube_sunset.model.policy import Policy
+from kube_sunset.model.policy.commitments import Commitment
 from kube_sunset.model.policy.presets import overlay
 from kube_sunset.model.policy.tables import GroupSettings
 from kube_sunset.service.config_faults import describe_fault, key_text
@@ -54,11 +55,13 @@ def parse_policy(
 def policy_toml(policy: Policy) -> str:
     """Return every setting with its description. The text reads back to an equal Policy."""
     values = policy.model_dump(mode="json")
-    groups = values.pop("groups")
+    groups, commitments = values.pop("groups"), values.pop("commitments")
     tables = {name: value for name, value in policy if isinstance(value, BaseModel)}
     lines = list(_settings(Policy, {k: v for k, v in values.items() if k not in tables}))
     for name, section in tables.items():
         lines += "", f"[{name}]", *_settings(type(section), values[name])
+    for commitment in commitments:
+        lines += "", "[[commitments]]", *_settings(Commitment, commitment)
     for name in sorted(groups):
         lines += "", f"[groups.{key_text(name)}]", *_settings(GroupSettings, groups[name])
     if not groups:

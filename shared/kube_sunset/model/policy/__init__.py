@@ -4,11 +4,13 @@ from typing import Any, Literal
 
 from pydantic import Field, model_validator
 
+from kube_sunset.model.policy.commitments import Commitment
 from kube_sunset.model.policy.history import HistorySettings
 from kube_sunset.model.policy.presets import PRESETS, overlay
 from kube_sunset.model.policy.rightsizing import RightsizingSettings
 from kube_sunset.model.policy.section import Section
 from kube_sunset.model.policy.tables import (
+    BacktestSettings,
     DrainSettings,
     EvictionSettings,
     ExpanderSettings,
@@ -34,6 +36,10 @@ class Policy(Section):
     rightsizing: RightsizingSettings = RightsizingSettings()
     expander: ExpanderSettings = ExpanderSettings()
     prices: PriceSettings = PriceSettings()
+    commitments: tuple[Commitment, ...] = Field(
+        default=(), description="Savings Plans and reservations. With any, AWS's are not used."
+    )
+    backtest: BacktestSettings = BacktestSettings()
     groups: dict[str, GroupSettings] = Field(
         default_factory=dict, description="The settings of single node groups, by name."
     )

@@ -282,3 +282,18 @@ class ScaleDownSettings(Section):
     max_drain_parallelism: int | None = Field(
         default=None, ge=1, description="The most of those that have pods to evict."
     )
+
+
+class BacktestSettings(Section):
+    node_start_time: Duration = Field(
+        default=timedelta(minutes=2), description="From a scale-up until the node takes pods."
+    )
+    eviction_cost: float = Field(
+        default=0.01, ge=0, le=1e6, description="Dollars that `groups` counts for an eviction."
+    )
+    waiting_cost: float = Field(
+        default=0.5, ge=0, le=1e6, description="The same for an hour that a pod waits for a node."
+    )
+    least_saving: float = Field(
+        default=1.0, ge=0, le=100, description="Percent of the bill that a change must save."
+    )

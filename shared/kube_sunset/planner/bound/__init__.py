@@ -18,8 +18,8 @@ _PARTS_REFINED = 8
 
 
 def lower_bound(problem: Problem) -> float | None:
-    """Return dollars an hour, or None if no node has a price."""
-    bill = Bill.today(problem.prices).hourly
+    """Return dollars an hour at list prices, or None if no node has a price."""
+    bill = Bill.today(problem.prices).list_hourly
     if not bill:
         return None
     parts = independent_parts(covering_of(problem))

@@ -114,10 +114,13 @@ class _Market:
         self._type_tests = [each for each in sorted(requirements) if depends_on_type(each.key)]
         self._repelling = _keys_that_repel(requirements)
         self._offered = {zone: set(names) for zone, names in situation.cloud.offerings.items()}
-        self._bill = Bill.today(Prices(situation)).hourly
+        self._bill = Bill.today(Prices(situation)).list_hourly
         catalog, settings = situation.catalog, situation.policy.replacements
         self._permitted = cache(lambda own, arches: permitted_types(catalog, settings, own, arches))
         self._shape = cache(lambda name: catalog_shape(catalog.types[name]))
+        self._committed = {
+            each.family or (each.type or "").partition(".")[0] for each in situation.commitments
+        }
         self.short_of_addresses: list[str] = []
 
     def offers(self, template: GroupTemplate) -> Iterator[Offer]:
@@ -213,9 +216,10 @@ class _Market:
         return sorted((cpu[id(spec)] for spec in specs), reverse=True)
 
     def _kind(self, template: GroupTemplate, entry: InstanceType) -> object:
-        """Types of one kind differ only in price and size, as far as any pod can tell."""
+        """Types of one kind differ only in price and size, to any pod and any commitment."""
         labels = template.labels.of_type(entry) if self._type_tests else {}
-        return entry.arch, entry.gpus, tuple(test.matches(labels) for test in self._type_tests)
+        tests = tuple(test.matches(labels) for test in self._type_tests)
+        return entry.arch, entry.gpus, tests, entry.family in self._committed and entry.family
 
     def _by_price(
         self, template: GroupTemplate, types: Sequence[InstanceType], zone: str

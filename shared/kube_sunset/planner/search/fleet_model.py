@@ -44,7 +44,7 @@ class FleetModel:
         self.good_enough = self.most_gain - tuning.GOOD_ENOUGH * (partition.bill - self.most_gain)
 
     def gain(self, proposal: Proposal) -> float:
-        return -float(self.costs @ proposal.columns)
+        return -float(self.costs @ proposal.columns) - proposal.paid_for
 
     def choose(self, waste: float) -> Proposal | None:
         """Return a cheap fleet that holds the pods even if each node wastes this share."""
@@ -55,6 +55,9 @@ class FleetModel:
         program.bound_columns(columns, *self._close_calls(program))
         share = tuning.FLEET_GAP_WITH_NEEDS if self.limits.needs else tuning.FLEET_GAP
         gap = min(share * partition.bill, 0.5 * abs(self.costs).max())
+        if len(partition.covered) and not self.limits.needs:
+            # Many fleets save the same in cash, and only their evictions tell them apart.
+            gap = min(gap, tuning.EVICTION_GAP * eviction_price(partition) * len(partition.pods))
         if (chosen := program.whole_solution(columns, tuning.FLEET_BRANCHES, gap)) is None:
             return None
         added = np.repeat(partition.offers, ints(chosen[self._count :]))
@@ -87,6 +90,7 @@ class FleetModel:
         columns = program.add_columns(self.costs, 0, most)
         for line, bound in zip(self.limits.matrix, self.limits.bounds, strict=True):
             program.add_row(columns, line, upper=bound)
+        self._add_cover(program, columns)
         self._add_flows(program, waste)
         relaxed = self._relaxed
         for admits, needed in zip(relaxed.admits, relaxed.nodes_needed, strict=True):
@@ -95,6 +99,18 @@ class FleetModel:
                 needed = min(needed, hosts[~self._is_offer].sum())
                 self._add_host_row(program, hosts.astype(np.float64), needed, columns[:0])
         return program
+
+    def _add_cover(self, program: LinearProgram, columns: Positions) -> None:
+        """What is paid for and unused costs its price. One column has each row's, and one all."""
+        cover, covered = self.partition.problem.cover, self.partition.covered
+        if not len(covered):
+            return
+        today = cover.unused(0 * cover.excess)
+        program.add_columns([-today], 1, 1)
+        unused = program.add_columns(np.arange(len(covered)) == 0)
+        for line, own, excess in zip(covered, unused, cover.excess, strict=True):
+            program.add_row(np.r_[columns, own], np.r_[line, -1], upper=excess)
+        program.add_row(unused, np.r_[-1, np.ones(len(unused) - 1)], upper=0)
 
     def _add_flows(self, program: LinearProgram, waste: float) -> None:
         relaxed, count = self._relaxed, self._count

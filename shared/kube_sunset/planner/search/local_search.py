@@ -135,6 +135,8 @@ class _Walker:
             costs=model.costs[columns],
             limits=np.ascontiguousarray(model.limits.matrix[:, columns]),
             bounds=model.limits.bounds,
+            covered=np.ascontiguousarray(partition.covered[:, columns]),
+            excess=partition.problem.cover.excess,
             temperature=tuning.TEMPERATURE * typical,
             seed=seed,
         )

@@ -40,6 +40,12 @@ class Partition:
         return len(self.simulation.cluster.nodes) + self.offers
 
     @cached_property
+    def covered(self) -> Floats:
+        """[row of the cover, candidate or offer]: how much less of it is used with each."""
+        prices = self.problem.cover.prices
+        return np.hstack([prices[:, self.candidates], -prices[:, self.offer_hosts]])
+
+    @cached_property
     def homes(self) -> Ints:
         """For each pod, the position of its node among the candidates."""
         position = np.zeros(len(self.problem.node_prices), dtype=np.int32)
@@ -137,7 +143,7 @@ def split(problem: Problem) -> list[Partition]:
     for name, group in problem.situation.groups.items():
         offers = [count + i for i, offer in enumerate(simulation.offers) if offer.group == name]
         join(ints([*simulation.nodes_named(node.name for node in group.nodes), *offers]))
-    if problem.situation.policy.plan.max_evictions is not None:
+    if problem.situation.policy.plan.max_evictions is not None or len(problem.cover.excess):
         label[:] = 0
     if len(np.unique(label[problem.candidates])) > 1:
         for related in constraints.counted_by_rules(linking):

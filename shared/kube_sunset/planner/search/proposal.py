@@ -73,8 +73,31 @@ class Proposal:
         return float(
             problem.node_prices[self.retired].sum()
             - problem.offer_prices[self.added].sum()
+            - self.paid_for
             - per_eviction * problem.disruption[self.evicted].sum()
         )
+
+    @property
+    def paid_for(self) -> float:
+        """What it would save at list prices, and does not in cash."""
+        covered = self.partition.covered
+        return self.problem.cover.loss(covered @ self.columns) if len(covered) else 0.0
+
+    def without_needless_retirements(self) -> "Proposal":
+        """Keep the nodes that are paid for anyway, those with the most pods first."""
+        problem, partition = self.problem, self.partition
+        if not len(partition.covered):
+            return self
+        dropped, kept = partition.covered @ self.columns, []
+        for node in self.retired[np.argsort(-problem.evictions_by_node[self.retired])].tolist():
+            less = dropped - problem.cover.prices[:, node]
+            regained = problem.cover.loss(dropped) - problem.cover.loss(less)
+            worth = eviction_price(partition) * problem.evictions_by_node[node] + tuning.EVICTION
+            if problem.node_prices[node] - regained < worth:
+                dropped = less
+                kept.append(node)
+        fewer = self.keeping(ints(kept))
+        return fewer if fewer.is_allowed else self
 
     def net_gain(self, partition: Partition) -> float:
         """What is left of that once evictions and swaps have been paid for."""
@@ -97,13 +120,14 @@ class Proposal:
 
 
 def eviction_price(partition: Partition) -> float:
-    """Only a swap has to pay for its evictions. A plain retirement is always worth them."""
-    swapping = partition.problem.situation.policy.plan.min_saving / HOURS_PER_MONTH
-    return max(swapping * (len(partition.offers) > 0), tuning.EVICTION)
+    """A plain retirement is worth its evictions, unless part of the node may be paid for."""
+    price = partition.problem.situation.policy.plan.min_saving / HOURS_PER_MONTH
+    return max(price * bool(len(partition.offers) or len(partition.covered)), tuning.EVICTION)
 
 
 def ranked(partition: Partition, proposals: list[Proposal]) -> list[Proposal]:
     """The best first. A swap must beat the best plain retirement by the price of its evictions."""
+    proposals = [each.without_needless_retirements() for each in proposals]
     plain = [each for each in proposals if not len(each.added)]
     to_beat = max(plain, key=Proposal.gain).net_gain(partition) if plain else 0
 

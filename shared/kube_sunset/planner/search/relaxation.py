@@ -47,6 +47,8 @@ def relax(partition: Partition) -> Relaxation:
     shapes = _large_shapes(partition)
     needs = np.column_stack([partition.requests, _copies(shapes, partition.requests)])
     room = np.column_stack([_usable(room, partition.requests), _copies(shapes, room)])
+    # Of a resource that the pods hardly ask for, a node wastes only a share of what they could use.
+    size = _usable(size, partition.requests)
     size = np.column_stack([size[:, :2], np.zeros((len(size), needs.shape[1] - 2))])
     used = needs.any(axis=0)
     scale = np.maximum(needs.max(axis=0, initial=0), 1)[used]

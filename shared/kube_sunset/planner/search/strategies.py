@@ -54,5 +54,5 @@ def _packed(
     for partition in partitions:
         limits = Limits(partition.without_offers())
         allowed = limits.trim(retired[np.isin(retired, partition.candidates)])
-        proposals.append([Proposal.hardest_first(limits, allowed)])
+        proposals.append([Proposal.hardest_first(limits, allowed).without_needless_retirements()])
     return proposals

@@ -50,6 +50,19 @@ static double total(const Walker *k, const double *columns) {
     return sum;
 }
 
+/* What commitments leave unused, in the present state or with no change at all. */
+static double unused(const Walker *k, bool changed) {
+    const Walk *s = k->walk;
+    double overall = 0, families = 0;
+    for (i64 row = 0; row < s->covers; row++) {
+        double beyond = (changed ? total(k, s->covered + row * (s->nodes + s->offers)) : 0) - s->excess[row];
+        if (beyond > 0) *(row ? &families : &overall) += beyond;
+    }
+    return overall > families ? overall : families;
+}
+
+static double cost_of(const Walker *k) { return total(k, k->walk->costs) + (unused(k, true) - unused(k, false)); }
+
 static bool within_limits(const Walker *k) {
     const Walk *s = k->walk;
     for (i64 row = 0; row < s->rows; row++)
@@ -160,7 +173,7 @@ static void change_fleet(Walker *k) {
         if (node >= 0) k->retired[node] = true;
     }
     for (i32 gains = 0; gains < 2; gains++) {
-        double left = s->target - total(k, s->costs);
+        double left = s->target - cost_of(k);
         if (s->offers && below(k, 4)) {
             i32 slot = freed >= 0 ? freed : any_slot(k, false);
             if (slot < 0) continue;
@@ -170,7 +183,9 @@ static void change_fleet(Walker *k) {
         } else {
             bool blame = k->culprit >= 0 && k->culprit < s->pods && !below(k, 4);
             i32 node = blame ? s->homes[k->culprit] : any_node(k, true);
-            if (node >= 0 && -s->costs[node] <= left) k->retired[node] = false;
+            if (node < 0 || !k->retired[node]) continue;
+            k->retired[node] = false;
+            if (s->covers ? cost_of(k) > s->target : -s->costs[node] > left) k->retired[node] = true;
         }
     }
 }
@@ -182,13 +197,13 @@ static void go_back(Walker *k) { memcpy(k->retired, k->backup, k->size * sizeof(
 static bool descend(Walker *k) {
     const Walk *s = k->walk;
     i32 *best = s->copies + k->size;
-    double cost = total(k, s->costs);
+    double cost = cost_of(k);
     while (cost > s->target) {
         double best_cost = cost;
         back_up(k);
         for (i32 sample = 0; sample < DESCENT_SAMPLES; sample++, go_back(k)) {
             change_fleet(k);
-            double changed = total(k, s->costs);
+            double changed = cost_of(k);
             bool better = best_cost > s->target ? changed < best_cost
                                                 : changed <= s->target && changed > best_cost;
             if (!better || !within_limits(k)) continue;
@@ -216,7 +231,7 @@ static bool search(Walker *k) {
         back_up(k);
         bool allowed = true;
         if (below(k, 3)) change_order(k);
-        else change_fleet(k), allowed = total(k, s->costs) <= s->target && within_limits(k);
+        else change_fleet(k), allowed = cost_of(k) <= s->target && within_limits(k);
         /* A long-tailed threshold that needs no logarithm, since those differ between systems. */
         double chance = uniform(k), threshold = now + s->temperature * (1 / (0.02 + chance) - 0.98);
         i32 culprit = k->culprit;

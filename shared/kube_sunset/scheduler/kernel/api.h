@@ -118,7 +118,7 @@ typedef struct {
 
 /* A local search. Items are pods, then slots for new nodes. Columns are nodes, then offers. */
 typedef struct {
-    i64 nodes, offers, pods, slots, rows, streak, work_limit, trial_limit, fixed_runs;
+    i64 nodes, offers, pods, slots, rows, covers, streak, work_limit, trial_limit, fixed_runs;
     double target, temperature;
     const i32 *node_ids SHAPE(nodes) INDEX(node_count);
     const i32 *offer_ids SHAPE(offers);
@@ -129,6 +129,8 @@ typedef struct {
     const double *worth SHAPE(pods);
     const double *limits SHAPE(rows, nodes + offers);
     const double *bounds SHAPE(rows);
+    const double *covered SHAPE(covers, nodes + offers);
+    const double *excess SHAPE(covers);
     /* Retired flags, each slot's offer, and the order of the items. */
     i32 *state SHAPE(nodes + slots + slots + pods);
     /* Scratch */
