@@ -36,7 +36,7 @@ from kube_sunset.pricing.bill import cost_of
 from kube_sunset.pricing.cash import with_cash
 from kube_sunset.pricing.lasting import split_saving
 from kube_sunset.scheduler.arrays import positions
-from kube_sunset.sunsetting.cost_table import cost_table
+from kube_sunset.sunsetting.cost_table import cost_table, swapped_nodes
 
 
 def advise(
@@ -156,7 +156,8 @@ __all__ = [
 
 
 def node_table(situation: Situation, plan: Plan) -> NodeTable:
-    return cost_table(situation, {node.name for node in plan.nodes if node.verdict == "retire"})
+    retired = {node.name for node in plan.nodes if node.verdict == "retire"}
+    return cost_table(situation, retired, swapped_nodes(plan))
 
 
 def rightsize(situation: Situation, work: SearchBudget | None = None) -> Rightsizing:

@@ -21,7 +21,7 @@ def test_no_arguments_shows_the_help(cli):
 def test_nodes(cli, dump, spare_node):
     out = cli("nodes", *dump(spare_node)).out
     assert out.startswith("Save $140 a month (50% of the bill).\nRetire 1 of 2 nodes")
-    assert re.search(r"\na +us-east-1a +i-\w+ +0\.1 +14\.3 +14\.4 +\$4\.61 +Yes\n", out)
+    assert re.search(r"\na +us-east-1a +i-\w+ +0\.1 +14\.3 +14\.4 +\$4\.61 +Retire\n", out)
     rows = cli("nodes", *dump(spare_node), "-o", "json").json["nodes"]
     assert {row["name"]: row["sunset"] for row in rows} == {"a": True, "b": False}
 

@@ -1,7 +1,8 @@
 import pytest
 
+from kube_sunset.advisor import make_plan, node_table
 from kube_sunset.sunsetting.cost_table import cost_table
-from tests.support.objects import node, pod, situation
+from tests.support.objects import node, pod, situation, workload
 
 
 def with_provider_id(provider_id, name="a", **fields):
@@ -45,3 +46,18 @@ def test_rows_go_by_wasted_memory_which_may_be_negative():
         ("b", 4, True),
         ("a", -1, False),
     ]
+
+
+@pytest.mark.parametrize(("replace", "large"), [(True, "swap"), (False, "keep")])
+def test_a_node_that_needs_a_new_one_is_swapped_and_not_retired(replace, large):
+    items = [node("held"), node("spare"), pod("debug", "held"), *workload("web", ["spare"])]
+    items += [node("large", instance_type="m5.4xlarge", group="own", labels={"pool": "own"})]
+    own = {"nodeSelector": {"pool": "own"}}
+    cluster = situation([*items, *workload("db", ["large"], **own)], plan={"replace": replace})
+    rows = node_table(cluster, make_plan(cluster)[0]).nodes
+    assert {row.name: row.action for row in rows} == {
+        "held": "keep",
+        "spare": "retire",
+        "large": large,
+    }
+    assert all(row.sunset == (row.action != "keep") for row in rows)

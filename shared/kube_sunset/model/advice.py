@@ -31,7 +31,10 @@ class NodeRow(Document):
     allocatable: NodeAmounts
     requested: NodeAmounts
     wasted: NodeAmounts = Field(description="Allocatable less requested. It may be negative.")
-    sunset: bool = Field(description="The plan retires this node.")
+    sunset: bool = Field(description="The plan takes this node away, with or without a swap.")
+    action: Literal["retire", "swap", "keep"] = Field(
+        default="keep", description="`retire` needs no new node. `swap` goes once some are added."
+    )
 
 
 class NodeTable(Document):

@@ -1,5 +1,6 @@
 """What the table says for `nodes`, `explain`, `rightsize` and `expand`."""
 
+from collections import Counter
 from collections.abc import Iterator
 
 from kube_sunset.model.advice import Expansion, ExpansionOption, NodeTable
@@ -38,7 +39,7 @@ def nodes_outline(table: NodeTable, plan: Plan, limit: Limit) -> Iterator[Block]
     yield Heading("Nodes before any move, with RAM in GiB")
     amounts = ("RAM requested", "RAM not requested", "Total RAM", "Price/day")
     yield Table(
-        ("Node", "Zone", "Instance ID", *amounts, "Retire"),
+        ("Node", "Zone", "Instance ID", *amounts, "Sunset"),
         [
             (
                 row.name,
@@ -48,13 +49,20 @@ def nodes_outline(table: NodeTable, plan: Plan, limit: Limit) -> Iterator[Block]
                 f"{row.wasted.memory_gib:,.1f}",
                 f"{row.allocatable.memory_gib:,.1f}",
                 "unknown" if row.daily_price is None else f"${row.daily_price:,.2f}",
-                "Yes" if row.sunset else "No",
+                row.action.capitalize() if row.sunset else "No",
             )
             for row in limit.first(table.nodes, _NODES)
         ],
         numeric=amounts,
     )
     yield from map(Line, limit.rest(table.nodes, _NODES, "node"))
+    actions = Counter(row.action for row in table.nodes)
+    if actions["swap"]:
+        yield Line(
+            f"Retire: {counted(actions['retire'], 'node')} can go with no new one. "
+            f"Swap: {counted(actions['swap'], 'node')} can go once the plan's new ones are added. "
+            "With --no-replace, some of those may be retired outright."
+        )
     yield from assumption_outline(plan, limit)
 
 

@@ -4,21 +4,39 @@ from collections.abc import Collection
 
 from kube_sunset.model.advice import NodeAmounts, NodeRow, NodeTable
 from kube_sunset.model.node import Node
+from kube_sunset.model.plan import Plan
 from kube_sunset.model.requests import CPU, MEMORY, requested_now
 from kube_sunset.model.situation import Situation
 from kube_sunset.model.units import counted
 from kube_sunset.pricing.prices import Prices
 
 
-def cost_table(situation: Situation, retired: Collection[str]) -> NodeTable:
-    rows = [_row(situation, node, node.name in retired) for node in situation.cluster.nodes]
+def cost_table(
+    situation: Situation, retired: Collection[str], swapped: Collection[str] = ()
+) -> NodeTable:
+    rows = [
+        _row(situation, node, node.name in retired, node.name in swapped)
+        for node in situation.cluster.nodes
+    ]
     rows.sort(key=lambda row: (-row.wasted.memory_bytes, row.name))
     return NodeTable(
         status="YELLOW" if retired else "GREEN", nodes=tuple(rows), warnings=_warnings(situation)
     )
 
 
-def _row(situation: Situation, node: Node, sunset: bool) -> NodeRow:
+def swapped_nodes(plan: Plan) -> set[str]:
+    """The nodes that go only after their group has gained one, or whose pods land on a new one."""
+    group_of = {node.name: node.node_group for node in plan.nodes}
+    grown: set[str | None] = set()
+    swapped: set[str] = set()
+    for step in plan.steps:
+        grown.update(each.node_group for each in step.add)
+        swapped.update(name for name in step.retire if group_of[name] in grown)
+        swapped.update(each.node for each in step.evict if each.to not in group_of)
+    return swapped
+
+
+def _row(situation: Situation, node: Node, sunset: bool, swapped: bool) -> NodeRow:
     requests = [requested_now(pod) for pod in situation.cluster.pods_by_node[node.name]]
     cpu, memory = (node.allocatable.get(name, 0) for name in (CPU, MEMORY))
     used_cpu, used_memory = (sum(each.get(name, 0) for each in requests) for name in (CPU, MEMORY))
@@ -36,6 +54,7 @@ def _row(situation: Situation, node: Node, sunset: bool) -> NodeRow:
         requested=NodeAmounts(cpu_m=used_cpu, memory_bytes=used_memory),
         wasted=NodeAmounts(cpu_m=cpu - used_cpu, memory_bytes=memory - used_memory),
         sunset=sunset,
+        action="swap" if swapped else "retire" if sunset else "keep",
     )
 
 
