@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 import yaml
 
-from kube_sunset.kube.kinds import KINDS
+from kube_sunset.kube.kinds import KIND_BY_NAME
 from kube_sunset.model.errors import BadInputError
 from kube_sunset.serverless.fleet import parse_target
 from tests.aws.rig.iam import listed
@@ -30,7 +30,7 @@ def test_the_cluster_role_lists_the_kinds_that_are_read_and_no_other():
     }
     (entry,) = TEMPLATE.resources("AWS::EKS::AccessEntry").values()
 
-    assert granted == {(kind.group, kind.plural, "list") for kind in KINDS}
+    assert granted == {(kind.group, kind.plural, "list") for kind in KIND_BY_NAME.values()}
     assert [subject["name"] for subject in binding["subjects"]] == entry["KubernetesGroups"]
 
 

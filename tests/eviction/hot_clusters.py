@@ -40,3 +40,26 @@ def named(advice):
 
 def passed_over(advice):
     return {each.name: each.reason for each in advice.passed_over}
+
+
+def metrics(kind, name, cpu, memory):
+    """What metrics.k8s.io says of a `Node`, or of a `Pod` with one container."""
+    usage = {"cpu": cpu, "memory": memory}
+    fields = (
+        {"usage": usage} if kind == "Node" else {"containers": [{"name": "app", "usage": usage}]}
+    )
+    namespace = "default" if kind == "Pod" else None
+    return objects.resource("metrics.k8s.io/v1beta1", f"{kind}Metrics", name, namespace, **fields)
+
+
+def measured_pair(gib=4):
+    """With 4 GiB for web-0, node a is at 95% of its memory."""
+    return [
+        node("a"),
+        node("b"),
+        *objects.workload("web", "aa", memory="2Gi"),
+        metrics("Node", "a", "512345678n", f"{int((gib + 5.5) * 2**20)}Ki"),
+        metrics("Node", "b", "100m", "1Gi"),
+        metrics("Pod", "web-0", "1200u", f"{gib}Gi"),
+        metrics("Pod", "web-1", "0", "5Gi"),
+    ]

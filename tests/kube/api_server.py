@@ -5,7 +5,7 @@ from collections import defaultdict
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import parse_qsl, urlsplit
 
-from kube_sunset.kube.kinds import KINDS
+from kube_sunset.kube.kinds import KINDS, METRIC_KINDS
 
 PAGE = 2
 
@@ -36,6 +36,8 @@ class _Handler(BaseHTTPRequestHandler):
         server, url = self.server, urlsplit(self.path)
         plural, query = url.path.rpartition("/")[2], dict(parse_qsl(url.query))
         self.rfile.read(int(self.headers.get("Content-Length", 0)))
+        if "metrics.k8s.io" in url.path:
+            plural += ".metrics.k8s.io"
         server.requests.append((plural, query))
         reply = server.script[plural].pop(0) if server.script[plural] else None
         if server.token and self.headers["Authorization"] != f"Bearer {server.token}":
@@ -48,7 +50,8 @@ class _Handler(BaseHTTPRequestHandler):
     do_POST = do_GET
 
     def _page(self, plural, start):
-        kind = ({kind.plural: kind.name for kind in KINDS} | {"configmaps": "ConfigMap"})[plural]
+        kinds = {kind.plural: kind.name for kind in KINDS} | {"configmaps": "ConfigMap"}
+        kind = (kinds | {kind.resource: kind.name for kind in METRIC_KINDS})[plural]
         items = [item for item in self.server.items if item["kind"] == kind]
         token = str(start + PAGE) if start + PAGE < len(items) else ""
         return {"metadata": {"continue": token}, "items": items[start : start + PAGE]}

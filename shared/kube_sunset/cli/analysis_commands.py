@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from kube_sunset.cli.flags import (
+    Heat,
     Inputs,
     PlanOutput,
     ReportOutput,
@@ -78,7 +79,7 @@ def plan(
     state = None if assume_fixed else inputs.state
     if {ALL_REQUESTS, SHORTLIST} & {*(assume_fixed or ())}:
         usage = True
-    with _analysing(inputs, settings, stops, sizing, usage=usage) as (situation, work):
+    with analysing(inputs, settings, stops, sizing, usage=usage) as (situation, work):
         from kube_sunset.service import analysis
 
         if state:
@@ -123,24 +124,24 @@ def explain(
     output: ReportOutput = "table",
 ) -> None:
     """Say why a node or a pod stays, or where it goes."""
-    with _analysing(inputs, settings, stops) as (situation, work):
+    with analysing(inputs, settings, stops) as (situation, work):
         from kube_sunset.report.component_outlines import explanation_outline
         from kube_sunset.service import analysis
 
         found, explanation = analysis.explain(situation, work, target)
     _warn_of(found, output)
-    _write_report(explanation, partial(explanation_outline, explanation, found), output)
+    write_report(explanation, partial(explanation_outline, explanation, found), output)
 
 
 def nodes(inputs: Inputs, settings: Settings, stops: Stops, output: ReportOutput = "table") -> None:
     """List each node's price and spare memory, and whether it can go."""
-    with _analysing(inputs, settings, stops) as (situation, work):
+    with analysing(inputs, settings, stops) as (situation, work):
         from kube_sunset.report.component_outlines import nodes_outline
         from kube_sunset.service import analysis
 
         found, table = analysis.list_nodes(situation, work)
     _warn_of(found, output)
-    _write_report(table, partial(nodes_outline, table, found), output)
+    write_report(table, partial(nodes_outline, table, found), output)
 
 
 def rightsize(
@@ -151,7 +152,7 @@ def rightsize(
     output: RightsizeOutput = "table",
 ) -> None:
     """Say which requests to change, from usage and from VPAs, and how many nodes that frees."""
-    with _analysing(inputs, settings, stops, sizing, usage=True) as (situation, work):
+    with analysing(inputs, settings, stops, sizing, usage=True) as (situation, work):
         from kube_sunset.service import analysis
 
         advice = analysis.rightsize(situation, work)
@@ -162,13 +163,13 @@ def rightsize(
 
 def expand(inputs: Inputs, settings: Settings, output: ReportOutput = "table") -> None:
     """Say which node group to grow for the Pending pods, and what that costs."""
-    with _analysing(inputs, settings, Stops()) as (situation, _):
+    with analysing(inputs, settings, Stops()) as (situation, _):
         from kube_sunset.report.component_outlines import expansion_outline
         from kube_sunset.service import analysis
 
         advice = analysis.expand(situation)
     warn((*analysis.input_warnings(situation, priced=False), *advice.warnings))
-    _write_report(advice, partial(expansion_outline, advice), output)
+    write_report(advice, partial(expansion_outline, advice), output)
 
 
 def _warn_of(found: "Plan", output: str) -> None:
@@ -177,7 +178,7 @@ def _warn_of(found: "Plan", output: str) -> None:
     warn(summary.warnings(found) if output in FOR_PEOPLE else summary.folded(found.warnings, found))
 
 
-def _write_report(
+def write_report(
     document: "Document", outline: Callable[["Limit"], Iterable["Block"]], output: str
 ) -> None:
     if output == "json":
@@ -189,13 +190,14 @@ def _write_report(
 
 
 @contextmanager
-def _analysing(
+def analysing(
     inputs: Inputs,
     settings: Settings,
     stops: Stops,
-    sizing: Sizing | None = None,
+    more: Sizing | Heat | None = None,
     *,
     usage: bool | None = False,
+    recent: bool = False,
 ) -> Iterator[tuple["Situation", "SearchBudget"]]:
     """Read the inputs, show progress, and stop on request."""
     started = monotonic()
@@ -205,7 +207,7 @@ def _analysing(
     gc.disable()
     try:
         progress.show("Reading the cluster")
-        situation = _load(inputs, settings, sizing or Sizing(), progress, usage=usage)
+        situation = _load(inputs, settings, more or Sizing(), progress, usage=usage, recent=recent)
         # Python's own handler would wait for HiGHS or the scheduler kernel to return.
         # Nothing is written from here on, so there is nothing to tidy up.
         signal.signal(signal.SIGINT, signal.SIG_DFL)
@@ -234,7 +236,13 @@ def _analysing(
 
 
 def _load(
-    inputs: Inputs, settings: Settings, sizing: Sizing, progress: Progress, *, usage: bool | None
+    inputs: Inputs,
+    settings: Settings,
+    more: Sizing | Heat,
+    progress: Progress,
+    *,
+    usage: bool | None,
+    recent: bool,
 ) -> "Situation":
     from kube_sunset.service.loading import load_situation
 
@@ -244,8 +252,9 @@ def _load(
         context=inputs.context,
         catalog=inputs.catalog,
         config=settings.config,
-        settings=settings.overrides() | inputs.overrides() | sizing.overrides(),
+        settings=settings.overrides() | inputs.overrides() | more.overrides(),
         usage=usage,
+        recent=recent,
         progress=progress.report,
         cloud_facts=inputs.cloud_facts,
         state=inputs.state,

@@ -10,6 +10,7 @@ from kube_sunset.cli import (
     analysis_commands,
     apply_command,
     costs_command,
+    evictions_command,
     setup_commands,
 )
 from kube_sunset.cli.flags import with_flag_groups
@@ -25,6 +26,7 @@ _COMMANDS = (
     analysis_commands.nodes,
     analysis_commands.rightsize,
     analysis_commands.expand,
+    evictions_command.evictions,
     setup_commands.config,
     setup_commands.snapshot,
     setup_commands.history,

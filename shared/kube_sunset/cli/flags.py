@@ -142,7 +142,7 @@ class Inputs(HistoryFlags):
         Path | None,
         Option(
             metavar="FILE",
-            help="Timers and cool-downs from earlier runs. `plan` creates and updates it.",
+            help="Timers, cool-downs and queued evictions. `plan` and `evictions` update it.",
         ),
     ] = None
     now: Now = None
@@ -237,6 +237,22 @@ class Sizing:
     def overrides(self) -> dict[str, Any]:
         given = {name: value for name, value in asdict(self).items() if value}
         return {"rightsizing": given} if given else {}
+
+
+@dataclass(frozen=True)
+class Heat:
+    """It overrides the config's `[eviction]`."""
+
+    sustained: Annotated[
+        str | None,
+        Option(
+            metavar="DURATION",
+            help="How long a node must be hot. 0 acts on a single reading. Default: 10m.",
+        ),
+    ] = None
+
+    def overrides(self) -> dict[str, Any]:
+        return {} if self.sustained is None else {"eviction": {"sustained": self.sustained}}
 
 
 @dataclass(frozen=True)

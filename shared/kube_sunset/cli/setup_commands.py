@@ -101,7 +101,13 @@ def history(
     progress = Progress()
     try:
         found = load_history(
-            settings, checked_time(now), kubeconfig, context, usage=usage, progress=progress.report
+            settings,
+            checked_time(now),
+            kubeconfig,
+            context,
+            usage=usage,
+            recent=usage,
+            progress=progress.report,
         )
     finally:
         progress.show("")

@@ -45,7 +45,7 @@ _QUANTITY_MAPS = (
     *("allocatable", "allocatedResources", "capacity", "default", "limits", "lowerBound", "max"),
     "resources",
     *("maxAllowed", "min", "minAllowed", "overhead", "requests", "target", "upperBound"),
-    *("defaultRequest", "maxLimitRequestRatio"),
+    *("defaultRequest", "maxLimitRequestRatio", "usage"),
 )
 # What the table of known software goes by stays, so that it applies as before.
 _KNOWN_CONTAINERS = [pattern for each in SCRATCH for pattern in each.containers]
@@ -217,12 +217,15 @@ class _Masker:
             )
             for each in history.containers
         )
+        keys = history.recent.pods if history.recent else ()
+        pods = ["/".join(map(name, key.split("/"))) for key in keys]
         return replace(
             history,
             workloads=tuple(workloads),
             nodes=tuple(nodes),
             containers=tuple(containers),
             cluster_uid=name(history.cluster_uid),
+            recent=history.recent and replace(history.recent, pods=tuple(pods)),
         )
 
     def _fields(self, fields: dict[str, Any]) -> dict[str, Any]:

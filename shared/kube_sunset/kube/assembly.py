@@ -44,7 +44,7 @@ ASSUMED_IF_REFUSED = {
     "HorizontalPodAutoscaler": "no HPA adds replicas",
     "ScaledObject": "KEDA starts no idle workload",
 }
-_DECODERS = {kind.name: msgspec.json.Decoder(kind.wire) for kind in KINDS}
+_DECODERS = {name: msgspec.json.Decoder(kind.wire) for name, kind in KIND_BY_NAME.items()}
 
 
 class _Name(msgspec.Struct):
@@ -85,7 +85,7 @@ class Assembly:
         self._count = 0
         self._statuses: list[AutoscalerStatus] = []
         # By kind, then by "namespace name": the resourceVersion and the record.
-        self._found: dict[str, dict[str, tuple[str, Any]]] = {kind.name: {} for kind in KINDS}
+        self._found: dict[str, dict[str, tuple[str, Any]]] = {name: {} for name in KIND_BY_NAME}
 
     def add(self, kind: Kind, text: bytes | msgspec.Raw) -> None:
         """Take in one object, given as JSON."""
@@ -178,11 +178,13 @@ class Assembly:
                 self._records("HorizontalPodAutoscaler"), self._records("ScaledObject"), controllers
             ),
             autoscaler_status=max(self._statuses, key=attrgetter("updated"), default=None),
+            node_metrics=self._metrics("NodeMetrics"),
+            pod_metrics=self._metrics("PodMetrics"),
             limit_ranges=ranges,
             quotas=self._records("ResourceQuota"),
             node_pools=self._records("NodePool"),
             uid=namespaces.get("kube-system", (EMPTY, ""))[1],
-            absent_kinds=frozenset(KIND_BY_NAME.keys() - present - forbidden),
+            absent_kinds=frozenset({kind.name for kind in KINDS} - present - forbidden),
             forbidden_kinds=forbidden,
             warnings=(*_refusals(forbidden), *_doubts(nodes, pods)),
         )
@@ -195,6 +197,10 @@ class Assembly:
     def _records(self, kind: str) -> tuple[Any, ...]:
         found = self._found[kind]
         return tuple([record for key in sorted(found) if (record := found[key][1]) is not None])
+
+    def _metrics(self, kind: str) -> dict[str, tuple[int, int]]:
+        found = self._found[kind].items()
+        return {key.lstrip().replace(" ", "/"): used for key, (_, used) in found if used}
 
     def _by_name(self, kind: str) -> dict[str, Any]:
         found = self._found[kind]

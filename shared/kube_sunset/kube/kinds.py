@@ -6,6 +6,7 @@ from kube_sunset.kube.objects import (
     autoscaling,
     availability,
     horizontal,
+    metrics,
     nodes,
     pods,
     quotas,
@@ -45,6 +46,7 @@ class Kind:
 
 
 _STORAGE = "storage.k8s.io"
+_METRICS = "metrics.k8s.io"
 
 # Pods are listed before what they refer to, so that no new pod lacks its owner or claim.
 KINDS = (
@@ -102,7 +104,12 @@ KINDS = (
         version="v1alpha1",
     ),
 )
-KIND_BY_NAME = {kind.name: kind for kind in KINDS}
+# No plan reads these, and no cluster has to serve them.
+METRIC_KINDS = (
+    Kind("NodeMetrics", _METRICS, "nodes", metrics.NodeMetrics, False, version="v1beta1"),
+    Kind("PodMetrics", _METRICS, "pods", metrics.PodMetrics, version="v1beta1"),
+)
+KIND_BY_NAME = {kind.name: kind for kind in (*KINDS, *METRIC_KINDS)}
 
 
 def kubectl_line() -> str:

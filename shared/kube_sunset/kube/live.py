@@ -2,13 +2,14 @@
 
 from collections.abc import Collection
 from contextlib import suppress
+from dataclasses import replace
 from typing import BinaryIO
 
 import msgspec
 
 from kube_sunset.kube.assembly import Assembly, collector_paused
 from kube_sunset.kube.client import Connection, server_message
-from kube_sunset.kube.kinds import KINDS, Kind
+from kube_sunset.kube.kinds import KINDS, METRIC_KINDS, Kind
 from kube_sunset.kube.objects.autoscaling import STATUS_NAME
 from kube_sunset.kube.partial import Scope, judged
 from kube_sunset.kube.stripped import SnapshotWriter
@@ -35,6 +36,7 @@ def read_live(
     copy_to: BinaryIO | None = None,
     *,
     keep_annotations: Collection[str] = (),
+    metrics: bool = False,
 ) -> Cluster:
     """Read every kind. `copy_to` receives the stripped snapshot, which reads back the same."""
     copy = None if copy_to is None else SnapshotWriter(copy_to)
@@ -43,7 +45,10 @@ def read_live(
         for kind in KINDS:
             _list(connection, kind, assembly)
         _read_autoscaler_status(connection, assembly)
+        faults = [_list_metrics(connection, kind, assembly) for kind in METRIC_KINDS if metrics]
         cluster = assembly.cluster()
+    if fault := next(filter(None, faults), None):
+        cluster = replace(cluster, warnings=(*cluster.warnings, fault))
     if not cluster.nodes:
         raise BadInputError(f"{connection.endpoint}: there are no nodes in the cluster")
     if not cluster.pods:
@@ -74,6 +79,18 @@ def _list(connection: Connection, kind: Kind, assembly: Assembly) -> None:
             f"{connection.endpoint} did not list {kind.resource} ({status}): "
             f"{server_message(content)}"
         )
+
+
+def _list_metrics(connection: Connection, kind: Kind, assembly: Assembly) -> str | None:
+    """Return a warning if the API is installed and does not answer. Advice can do without it."""
+    assembly.begin_list()
+    try:
+        status, _ = _read_pages(connection, kind, assembly, kind.path)
+        cause = f"status {status}{'; apply deploy/cluster-role.yaml again' * (status == 403)}"
+    except UnreachableError as error:
+        status, cause = 0, str(error)
+    assembly.end_list(kind, complete=status == 200)
+    return None if status in (200, 404) else f"{kind.resource} could not be listed: {cause}."
 
 
 def _read_autoscaler_status(connection: Connection, assembly: Assembly) -> None:

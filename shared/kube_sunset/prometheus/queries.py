@@ -148,6 +148,11 @@ class Queries:
         rates = (f"max by({_CONTAINER})(rate({counter}[{n * self.seconds}s]))" for n in (1, 3))
         return f"({' or '.join(rates)})"
 
+    def pod_usage(self) -> tuple[str, str]:
+        """Each pod's mean millicores and bytes."""
+        memory = f"max by({_CONTAINER})(avg_over_time({self.window(MEMORY_USED, _REAL)}))"
+        return f"1000*sum by({_POD}){self._rate(CPU_USED)}", f"sum by({_POD})({memory})"
+
     def usage(self) -> dict[str, str]:
         """By the names of `Usage`."""
         cpu = f"1000*{self._rate(CPU_USED)}"

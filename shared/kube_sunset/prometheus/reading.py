@@ -21,11 +21,13 @@ from kube_sunset.model.history import (
     PastContainer,
     PastNode,
     PastWorkload,
+    RecentUsage,
     RequestPeriod,
     WorkloadKey,
     pack_usage,
     usage_codes,
 )
+from kube_sunset.model.policy.tables import LONGEST_SUSTAINED
 from kube_sunset.model.requests import CPU, EPHEMERAL_STORAGE, MEMORY, PODS
 from kube_sunset.prometheus import queries
 from kube_sunset.prometheus.client import Client, Series
@@ -77,6 +79,7 @@ def read_history(
     span: timedelta,
     *,
     usage: bool = False,
+    recent: bool = False,
     progress: Callable[[str], None] = lambda _: None,
 ) -> History:
     """A step holds the most that was seen in the five minutes up to its time."""
@@ -92,6 +95,7 @@ def read_history(
     workloads, replicas = reader.workloads(observed)
     nodes = reader.nodes(observed)
     containers = reader.containers(workloads) if usage else ()
+    latest = read_recent(client, selector, now) if recent else None
     if client.partial:
         warnings.append(
             "Prometheus warned that some of its answers lack data: a peak may be missing."
@@ -108,7 +112,29 @@ def read_history(
         "",
         tuple(warnings),
         containers,
+        recent=latest,
     )
+
+
+def read_recent(client: Client, selector: str, now: datetime) -> RecentUsage | None:
+    """Read what single pods used in the last half hour, up to the latest step that has data."""
+    end, steps = int(now.timestamp()), LONGEST_SUSTAINED // STEP + 1
+    times = range(end - (steps - 1) * _STEP_SECONDS, end + 1, _STEP_SECONDS)
+    pods: dict[str, NDArray[np.float32]] = defaultdict(
+        lambda: np.full((2, steps), np.nan, np.float32)
+    )
+    # By resource, how many steps it takes to reach its latest data.
+    known = [0, 0]
+    for resource, query in enumerate(Queries(selector, _STEP_SECONDS).pod_usage()):
+        for labels, at, values in client.ranges(query, times, steps):
+            key = f"{labels.get('namespace', '')}/{labels.get('pod', '')}"
+            pods[key][resource, at] = values.clip(0, 1e18)
+            known[resource] = max(known[resource], int(at[-1]) + 1)
+    if not pods:
+        return None
+    keys, steps = sorted(pods), min(filter(None, known))
+    amounts = np.array([pods[key] for key in keys])[:, :, :steps]
+    return RecentUsage(datetime.fromtimestamp(times[steps - 1], UTC), tuple(keys), amounts)
 
 
 def _key(labels: dict[str, str]) -> WorkloadKey:

@@ -6,6 +6,7 @@ from kube_sunset import advisor
 from kube_sunset.kube.assembly import collector_paused
 from kube_sunset.model.advice import Advice, Expansion, NodeTable
 from kube_sunset.model.costs import Costs, DaemonSetCost, IdleCost
+from kube_sunset.model.evictions import Evictions, LastingQueue
 from kube_sunset.model.explanation import Explanation
 from kube_sunset.model.memory import Memory
 from kube_sunset.model.plan import Plan
@@ -46,6 +47,14 @@ def expand(situation: Situation) -> Expansion:
 
 def costs(situation: Situation, by: str, idle: IdleCost, daemonsets: DaemonSetCost) -> Costs:
     return advisor.divide_bill(situation, by, idle=idle, daemonsets=daemonsets)
+
+
+def evictions(situation: Situation, work: SearchBudget) -> tuple[Evictions, Memory | None]:
+    """Of the memory only the queue changes, since no node has been judged."""
+    memory = situation.memory
+    last = (memory.evictions or LastingQueue()) if memory else None
+    advice, queue = advisor.advise_evictions(situation, last, work)
+    return advice, memory and memory.model_copy(update={"evictions": queue})
 
 
 def input_warnings(situation: Situation, *, priced: bool) -> list[str]:

@@ -118,6 +118,7 @@ def load_history(
     context: str | None = None,
     *,
     usage: bool = False,
+    recent: bool = False,
     progress: Callable[[str], None] = lambda _: None,
 ) -> History:
     if settings.file and settings.prometheus:
@@ -137,7 +138,9 @@ def load_history(
         settings, Credentials.of(settings), lambda: connect(kubeconfig, context)
     )
     span = timedelta(days=settings.days)
-    history = read_history(client, settings.selector, now, span, usage=usage, progress=progress)
+    history = read_history(
+        client, settings.selector, now, span, usage=usage, recent=recent, progress=progress
+    )
     return with_coverage(history, settings.days)
 
 

@@ -12,13 +12,14 @@ import numpy as np
 
 from kube_sunset.model.errors import BadInputError
 from kube_sunset.model.frozen import FrozenMap
-from kube_sunset.model.history import History, PastContainer, PastNode, PastWorkload
+from kube_sunset.model.history import History, PastContainer, PastNode, PastWorkload, RecentUsage
 from kube_sunset.model.plan import HistorySource
 
 _VERSION = 1
 _HEADER, _OBSERVED, _REPLICAS, _USAGE = "history.json", "observed", "replicas", "usage.msgpack"
+_RECENT = "recent.msgpack"
 # In bytes, unpacked. Replicas take two for each workload and step.
-_LARGEST = {_HEADER: 128 * 2**20, _OBSERVED: 2**15, _REPLICAS: 2**30, _USAGE: 2**30}
+_LARGEST = {_HEADER: 128 * 2**20, _OBSERVED: 2**15, _REPLICAS: 2**30, _USAGE: 2**30, _RECENT: 2**28}
 
 
 class _Version(msgspec.Struct):
@@ -34,6 +35,12 @@ class _Header(_Version):
     workloads: tuple[PastWorkload, ...]
     nodes: tuple[PastNode, ...]
     packed_steps: Annotated[int, msgspec.Meta(ge=1, le=_LARGEST[_OBSERVED])] | None = None
+
+
+class _Recent(msgspec.Struct):
+    end: Annotated[datetime, msgspec.Meta(tz=True)]
+    pods: Annotated[tuple[str, ...], msgspec.Meta(min_length=1)]
+    amounts: Annotated[bytes, msgspec.Meta(min_length=1)]
 
 
 def history_bytes(history: History) -> bytes:
@@ -54,6 +61,9 @@ def history_bytes(history: History) -> bytes:
         _REPLICAS: history.replicas.astype("<u2", copy=False).tobytes(),
         _USAGE: msgspec.msgpack.encode(history.containers),
     }
+    if recent := history.recent:
+        stored = _Recent(recent.end, recent.pods, recent.amounts.astype("<f4").tobytes())
+        members[_RECENT] = msgspec.msgpack.encode(stored)
     output = io.BytesIO()
     with zipfile.ZipFile(output, "w") as archive:
         for name, content in members.items():
@@ -108,6 +118,14 @@ def _resources(_: type, stated: Any) -> FrozenMap[str, int]:
     return FrozenMap(amounts)
 
 
+def _recent(archive: zipfile.ZipFile) -> RecentUsage:
+    stored = msgspec.msgpack.decode(_member(archive, _RECENT), type=_Recent)
+    amounts = np.frombuffer(stored.amounts, "<f4").reshape(len(stored.pods), 2, -1)
+    if ((amounts < 0) | (amounts > 2e18)).any():
+        raise ValueError("an amount is out of range")
+    return RecentUsage(stored.end, stored.pods, amounts)
+
+
 def _parse(archive: zipfile.ZipFile, source: str, usage: bool) -> History:
     text = _member(archive, _HEADER)
     version = msgspec.json.decode(text, type=_Version).schema_version
@@ -151,4 +169,5 @@ def _parse(archive: zipfile.ZipFile, source: str, usage: bool) -> History:
         header.warnings,
         containers,
         header.packed_steps,
+        _recent(archive) if _RECENT in archive.namelist() else None,
     )

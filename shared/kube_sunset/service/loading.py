@@ -34,8 +34,10 @@ def load_situation(
     now: datetime | None = None,
     seed: int = 0,
     usage: bool | None = False,
+    recent: bool = False,
     progress: Callable[[str], None] = lambda _: None,
 ) -> Situation:
+    """With `recent`, what each node and pod uses now is read as well."""
     policy = read_policy(config, settings)
     # The cluster comes last, so that a mistake in a small file is reported at once.
     situation = Situation(
@@ -51,6 +53,7 @@ def load_situation(
             context,
             annotations_read(policy),
             allow_partial=policy.plan.allow_partial,
+            metrics=recent,
         ),
     )
     if not (policy.history.file or policy.history.prometheus):
@@ -60,7 +63,9 @@ def load_situation(
     now = situation.now
     if usage is None:  # read it where that is quick, and a plan would use it
         usage = bool(policy.history.file) and len(situation.cluster.pods) <= MOST_PODS_TO_ESTIMATE
-    history = load_history(policy.history, now, kubeconfig, context, usage=usage, progress=progress)
+    history = load_history(
+        policy.history, now, kubeconfig, context, usage=usage, recent=recent, progress=progress
+    )
     return replace(situation, history=matched(history, situation.cluster, now))
 
 
@@ -72,6 +77,7 @@ def load_cluster(
     copy_to: BinaryIO | None = None,
     *,
     allow_partial: bool = True,
+    metrics: bool = False,
 ) -> Cluster:
     """Read the dumps or, with none, the kubeconfig's cluster."""
     if snapshots:
@@ -81,7 +87,9 @@ def load_cluster(
     from kube_sunset.kube.client import connect  # a dump needs no network library
     from kube_sunset.kube.live import read_live
 
-    return read_live(connect(kubeconfig, context), copy_to, keep_annotations=keep_annotations)
+    return read_live(
+        connect(kubeconfig, context), copy_to, keep_annotations=keep_annotations, metrics=metrics
+    )
 
 
 def annotations_read(policy: Policy) -> set[str]:

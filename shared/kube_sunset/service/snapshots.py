@@ -30,7 +30,9 @@ def write_snapshot(
     """
     past = read_history_file(history[0], usage=True) if history else None
     with TemporaryFile() as stripped:
-        cluster = load_cluster(snapshots, kubeconfig, context, keep_annotations, stripped)
+        cluster = load_cluster(
+            snapshots, kubeconfig, context, keep_annotations, stripped, metrics=True
+        )
         if anonymize:
             past = copy_anonymized(stripped, output, keep_annotations, past)
         else:

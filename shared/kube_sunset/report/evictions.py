@@ -1,0 +1,78 @@
+"""What the table says for `evictions`."""
+
+from collections.abc import Iterator
+
+from kube_sunset.model.evictions import Evictions, Move
+from kube_sunset.model.units import counted
+from kube_sunset.report.outline import Block, Bullets, Entry, Heading, Limit, Line
+
+_BATCHES, _NODES, _PODS = 20, 20, 15
+_SOURCES = {
+    "history": "Usage is that of each pod in the history.",
+    "metrics-api": "Usage is from metrics.k8s.io.",
+    "workload-history": "Usage is that of each workload in the history.",
+    "requests": "No usage is known, so this goes by conditions and requests.",
+}
+
+
+def headline(advice: Evictions) -> str:
+    if moves := advice.moves:
+        nodes, batches = len({move.node for move in moves}), len(advice.batches)
+        return (
+            f"Move {counted(len(moves), 'pod')} off {counted(nodes, 'node')}, "
+            f"in {batches:,} batch{'es' * (batches > 1)}."
+        )
+    if hot := len({each.node for each in advice.pressure}):
+        return f"No pod to move now, despite {counted(hot, 'hot node')}."
+    return "No pod needs to move." if not advice.passed_over else "No pod can be moved."
+
+
+def destination(move: Move) -> str:
+    if move.to is None:
+        return "no node for now: it will be Pending"
+    if move.places == 1:
+        return move.to
+    named = move.may_land_on[:3]
+    rest = f" or {move.places - len(named):,} more" * (move.places > len(named))
+    return f"{' or '.join(named)}{rest}, as the scheduler happens to choose"
+
+
+def evictions_outline(advice: Evictions, limit: Limit) -> Iterator[Block]:
+    yield Line(headline(advice), strong=True)
+    yield Line(_SOURCES[advice.usage])
+    if advice.batches:
+        yield Line(
+            "Nothing has been changed. Save this with -o json, and `kube-sunset apply` carries out "
+            "its first batch. Each batch waits until the last one's successors are Ready."
+        )
+    if advice.cordons:
+        yield Heading("Cordon first")
+        lines = [f"{each.node}: {each.reason} Lift it: {each.lift}" for each in advice.cordons]
+        yield Bullets(limit.lines(lines, _NODES, "node"))
+    for position, batch in enumerate(limit.first(advice.batches, _BATCHES)):
+        yield Heading(f"Batch {position + 1}{', released now' * (position in advice.released)}")
+        for move in batch:
+            marks = [
+                "It is protected, so it goes last." * move.protected,
+                "It is the only Ready pod of its workload: expect a short outage." * move.outage,
+                "This overrides the last run's advice for it." * (move.status == "overridden"),
+            ]
+            title = f"{move.key} ({move.scope}): from {move.node} to {destination(move)}"
+            yield Entry(title, [move.reason, *filter(None, marks)])
+    later = [move for batch in advice.batches[_BATCHES:] for move in batch]
+    yield from map(Line, limit.rest(later, 0, "pod"))
+    if advice.withdrawn:
+        yield Heading("Withdrawn")
+        lines = [f"{each.key} ({each.scope}): {each.reason}" for each in advice.withdrawn]
+        yield Bullets(limit.lines(lines, _PODS, "pod"))
+    if advice.pressure:
+        yield Heading("Hot nodes")
+        for hot in limit.first(advice.pressure, _NODES):
+            after = [f"That leaves {hot.share_after:.0%}."] * (hot.outcome == "relieved")
+            yield Entry(" ".join([hot.message, *after]), hot.remedies)
+        yield from map(Line, limit.rest(advice.pressure, _NODES, "node"))
+    if advice.passed_over:
+        yield Heading("Passed over")
+        passed = sorted(advice.passed_over, key=lambda each: not each.protected)
+        lines = [f"{each.key} on {each.node}: {each.reason}" for each in passed]
+        yield Bullets(limit.lines(lines, _PODS, "pod"))

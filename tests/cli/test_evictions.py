@@ -1,0 +1,72 @@
+"""`evictions` as a person runs it, with usage from metrics.k8s.io."""
+
+import json
+import subprocess
+import sys
+
+import pytest
+
+from tests.eviction.hot_clusters import measured_pair
+
+
+def at(minute):
+    return f"2026-12-02T00:{minute:02}:00Z"
+
+
+def test_the_table_and_the_json_say_which_pod_goes_where_and_why(cli, dump):
+    flags = (*dump(measured_pair()), "--sustained", "0")
+    out = cli("evictions", *flags).out
+    assert out.startswith("Move 1 pod off 1 node, in 1 batch.\nUsage is from metrics.k8s.io.")
+    assert "default/web-0 (memory): from a to b" in out and "That leaves 55%." in out
+    advice = cli("evictions", *flags, "-o", "json").json
+    [[move]] = advice["batches"]
+    assert advice["schema_version"] == 1
+    assert (
+        move.items()
+        >= {
+            "namespace": "default",
+            "name": "web-0",
+            "node": "a",
+            "to": "b",
+            "scope": "memory",
+            "reason": "Node a uses 95% of its memory. This pod uses 4Gi.",
+        }.items()
+    )
+
+
+def test_the_queue_lasts_in_the_state_that_plan_shares(cli, dump, tmp_path):
+    state = ("--state", tmp_path / "state.json", "-o", "json")
+
+    def advice(minute, gib=4):
+        return cli("evictions", *dump(measured_pair(gib), at(minute)), *state).json
+
+    assert advice(0)["batches"] == []
+    assert advice(10)["released"] == [0]
+    assert cli("plan", *dump(measured_pair(), at(11)), *state).code == 0
+    clocks = json.loads(state[1].read_text())["groups"]
+    again = advice(12)
+    assert (again["released"], again["batches"][0][0]["status"]) == ([], "kept")
+    assert [each["name"] for each in advice(13, gib=1)["withdrawn"]] == ["web-0"]
+    assert clocks and json.loads(state[1].read_text())["groups"] == clocks
+
+
+@pytest.mark.parametrize("flags", [(), ("--anonymize",)])
+def test_a_snapshot_keeps_the_readings(cli, dump, tmp_path, flags):
+    from_dump, copy = dump(measured_pair())[:2], tmp_path / "copy.json.gz"
+    with copy.open("wb") as out:
+        command = [sys.executable, "-m", "kube_sunset", "snapshot", *from_dump, *flags]
+        subprocess.run(command, stdout=out, check=True)
+    advice = cli("evictions", "--snapshot", copy, "--sustained", "0", "-o", "json").json
+    assert [(each["share"], each["share_after"]) for each in advice["pressure"]] == [(0.95, 0.55)]
+
+
+@pytest.mark.parametrize(("value", "cause"), [("2h", "only the last 30m"), ("soon", "duration")])
+def test_a_bad_duration_is_refused(cli, dump, value, cause):
+    assert cause in cli("evictions", *dump(measured_pair()), "--sustained", value).refusal
+
+
+def test_advice_is_not_taken_for_a_plan(cli, dump, tmp_path):
+    (tmp_path / "advice.json").write_text(
+        cli("evictions", *dump(measured_pair()), "-o", "json").out
+    )
+    assert "not a plan" in cli("show", tmp_path / "advice.json").refusal
