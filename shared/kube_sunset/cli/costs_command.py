@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 import typer
 
-from kube_sunset.cli.analysis_commands import _analysing
+from kube_sunset.cli.analysis_commands import analysing
 from kube_sunset.cli.flags import ConfigFile, Inputs, Settings, Stops
 from kube_sunset.cli.streams import terminal, warn, write
 from kube_sunset.report.formats import CostsFormat, render_costs
@@ -51,7 +51,7 @@ def costs(
 ) -> None:
     """Divide the bill by namespace, workload, label or node group."""
     settings = Settings(config=config, allow_partial=allow_partial)
-    with _analysing(inputs, settings, Stops(), usage=usage) as (situation, _):
+    with analysing(inputs, settings, Stops(), usage=usage) as (situation, _):
         from kube_sunset.service import analysis
 
         found = analysis.costs(situation, by, idle, daemonsets)
