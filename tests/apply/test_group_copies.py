@@ -1,18 +1,9 @@
 """The runbook's copies of groups, against botocore's models of AWS's requests and replies."""
 
-import json
-import os
-import subprocess
-from concurrent.futures import ThreadPoolExecutor
-from functools import cache
-
-import botocore.session
-import jmespath
 import pytest
-from botocore import xform_name
-from botocore.validate import validate_parameters
 
 from kube_sunset.report.runbook.adding import additions
+from tests.apply.aws_cli import AwsCli, model, operation
 from tests.apply.plans import addition, plan_of
 from tests.support.data import ROOT
 from tests.support.objects import node
@@ -20,7 +11,12 @@ from tests.support.objects import node
 MANAGED, PLAIN = "managed-group", "auto-scaling-group"
 HINT = "k8s.io/cluster-autoscaler/node-template/"
 TAGS = {"team": "a b", f"{HINT}label/role": "web"}
-STALE_TAGS = {"aws:cloudformation:stack-name": "x", f"{HINT}resources/cpu": "4"}
+STALE_TAGS = {
+    "aws:cloudformation:stack-name": "x",
+    "alpha.eksctl.io/nodegroup-name": "general",
+    f"{HINT}resources/cpu": "4",
+    f"{HINT}label/eks.amazonaws.com/nodegroup": "general",
+}
 # The input fields that are not copied as they are. The manual gives the reason for each.
 NOT_COPIED = {
     PLAIN: """AutoScalingGroupName MinSize MaxSize DesiredCapacity DesiredCapacityType Tags
@@ -30,16 +26,6 @@ NOT_COPIED = {
     MANAGED: """nodegroupName scalingConfig subnets instanceTypes tags launchTemplate
         warmPoolConfig clientRequestToken""",
 }
-
-
-@cache
-def model(service):
-    return botocore.session.get_session().get_service_model(service)
-
-
-def operation(service, action):
-    names = {xform_name(name, "-"): name for name in model(service).operation_names}
-    return model(service).operation_model(names[action])
 
 
 def filled(shape):
@@ -52,8 +38,8 @@ def filled(shape):
     return {"string": text, "map": {"k": "v"}, "boolean": True}.get(shape.type_name, 7)
 
 
-class Account:
-    """Answers for the AWS CLI, which takes a second to start. Moto drops most of these fields."""
+class Account(AwsCli):
+    """An account in which every field is set. Moto drops most of them."""
 
     def __init__(self, asg=None, nodegroup=None, template=None):
         def full(name):
@@ -65,6 +51,7 @@ class Account:
             "MixedInstancesPolicy": None,
             "CapacityReservationSpecification": {"CapacityReservationPreference": "none"},
             "VPCZoneIdentifier": "subnet-a, subnet-b",
+            "AvailabilityZones": ["us-east-1a"],
             "TrafficSources": [{"Identifier": t, "Type": t} for t in ("elbv2", "vpc-lattice")],
             "Tags": [
                 full("TagDescription") | {"Key": key, "Value": value}
@@ -80,10 +67,12 @@ class Account:
         }
         self.hook, self.template, self.written = full("LifecycleHook"), template or {}, {}
 
-    def reply(self, request):
+    def reply(self, service, action, request):
+        if not action.startswith("describe"):
+            self.written.setdefault(action, []).append(request)
         name = request.get("nodegroupName")
         resources = {"autoScalingGroups": [{"name": f"eks-{name}"}]}
-        is_copy = "copy" in request.get("AutoScalingGroupNames", "")
+        is_copy = "copy" in str(request.get("AutoScalingGroupNames"))
         hooks = [self.hook | {"LifecycleHookName": each} for each in ("Terminate-LC-Hook", "drain")]
         return {
             "AutoScalingGroups": [self.asg | ({"DesiredCapacity": 0} if is_copy else {})],
@@ -99,57 +88,10 @@ class Account:
             "ScalingPolicies": [{"PolicyName": "cpu"}],
         }
 
-    def answer(self, service, action, *words):
-        if action == "wait":
-            return ""
-        pairs = iter(p for w in words for p in (w.split("=", 1) if w[:2] == "--" else [w]))
-        options = dict(zip(pairs, pairs, strict=True))
-        query, output = options.pop("--query", "`[]`"), options.pop("--output", "text")
-        assert options.pop("--region") == "us-east-1"
-        request = json.loads(options.pop("--cli-input-json", "{}"))
-        shape = operation(service, action).input_shape
-        names = {f"--{xform_name(name, '-')}": name for name in shape.members}
-        for option, value in options.items():
-            is_json = value[0] in "[{" or shape.members[names[option]].type_name == "integer"
-            request[names[option]] = json.loads(value) if is_json else value
-        if not action.startswith("describe"):
-            validate_parameters(
-                request | ({"scalingConfig": {}} if service == "eks" else {}), shape
-            )
-            self.written.setdefault(action, []).append(request)
-        found = jmespath.search(query, self.reply(request))
-        if output == "json":
-            return json.dumps(found)
-        rows = found if isinstance(found, list) else [found]
-        rows = rows if rows and isinstance(rows[0], list) else [rows]
-        return "\n".join("\t".join(map(str, row)) for row in rows)
-
     def run(self, owner, new_group="copy", **fields):
-        """Run the commands as if pasted into a shell, which does not stop at an error."""
         added = addition(instance_type="c6a.large", new_group=new_group, **fields)
         step = additions(plan_of([node("a")], [{"add": [added]}], owner=owner))[added.name]
-        (calls, asking), (hearing, answers) = os.pipe(), os.pipe()
-        aws = f"""aws() {{
-          printf '%s\\0' "${{@//$'\\n'/ }}" >&{asking}; echo >&{asking}
-          IFS= read -r -d '' text <&{hearing} && printf '%s\\n' "$text"
-        }}"""
-
-        def serve():
-            with os.fdopen(calls) as lines, os.fdopen(answers, "w") as out:
-                for line in lines:
-                    out.write(self.answer(*line.split("\0")[:-1]) + "\0")
-                    out.flush()
-
-        script = "\n".join([aws, step.definitions, *step.commands])
-        with ThreadPoolExecutor() as pool:
-            served = pool.submit(serve)
-            result = subprocess.run(
-                ["bash", "-c", script], pass_fds=(asking, hearing), capture_output=True, text=True
-            )
-            os.close(asking)
-            os.close(hearing)
-            served.result()
-        return result
+        return self.paste(step.definitions, *step.commands)
 
     def created(self, owner, **fields):
         result = self.run(owner, **fields)
@@ -178,6 +120,10 @@ def test_each_field_is_copied_or_has_a_reason_in_the_manual(owner, service, acti
         assert request["subnets"] == ["subnet-a"]
         for call, field in [("s", "LoadBalancerNames"), ("-target-groups", "TargetGroupARNs")]:
             assert written[f"attach-load-balancer{call}"][0][field] == account.asg[field]
+        (updated,) = written["update-auto-scaling-group"]
+        assert updated.pop("AutoScalingGroupName") == "eks-copy"
+        assert updated == {name: account.asg[name] for name in updated}
+        assert {"HealthCheckType", "HealthCheckGracePeriod", "MaxInstanceLifetime"} <= set(updated)
     else:
         assert request["VPCZoneIdentifier"] == "subnet-a"
         overrides = request["MixedInstancesPolicy"]["LaunchTemplate"]["Overrides"]
@@ -218,6 +164,12 @@ def test_a_template_that_names_a_type_is_copied_with_the_new_type():
     del template["MetadataOptions"]["State"]
     changed = {"InstanceType": "c6a.large", "Operator": {"Principal": "String"}}
     assert account.written["create-launch-template"][0]["LaunchTemplateData"] == template | changed
+
+
+def test_the_label_that_eksctl_drains_by_names_the_copy():
+    labels = {"role": "web", "alpha.eksctl.io/nodegroup-name": "general"}
+    request = Account(nodegroup={"labels": labels}).created(MANAGED)
+    assert request["labels"] == labels | {"alpha.eksctl.io/nodegroup-name": "copy"}
 
 
 def mixed(**template):

@@ -6,13 +6,15 @@ a group to less than it has terminates nodes without regard to budgets.
 
 import json
 import re
-from collections import Counter
+from collections import defaultdict
+from collections.abc import Sequence
 from importlib.resources import files
 
 from kube_sunset.model.autoscaling import CAPACITY_TYPE
 from kube_sunset.model.node import INSTANCE_TYPE, NODE_POOL, ZONE
 from kube_sunset.model.plan import PLACEHOLDER_PREFIX, Addition, GroupOwner, Plan
 from kube_sunset.model.requests import CPU, MEMORY
+from kube_sunset.model.units import listed
 from kube_sunset.report.runbook.removing import Instruction, owners
 from kube_sunset.report.runbook.shell import operand, quoted
 
@@ -23,15 +25,14 @@ _PLACEHOLDER_SHARE = 0.8
 def additions(plan: Plan) -> dict[str, Instruction]:
     """Return how to add each of the plan's new nodes, by its placeholder name."""
     owner_of = owners(plan)
-    # A plan of the first release has no final groups.
-    sizes = {group.name: group.size for group in plan.final_groups} or Counter(
-        each.group for step in plan.steps for each in step.add
-    )
     functions = files(__package__).joinpath("groups.sh").read_text(encoding="utf-8")
-    created = set()
+    added = [addition for step in plan.steps for addition in step.add]
+    members = defaultdict(list)
+    for addition in added:
+        members[addition.group].append(addition)
     found = {}
-    for addition in (addition for step in plan.steps for addition in step.add):
-        owner, group = owner_of.get(addition.node_group, "unknown"), addition.group
+    for addition in added:
+        owner, alike = owner_of.get(addition.node_group, "unknown"), members[addition.group]
         is_pool = owner in ("karpenter", "auto-mode")
         capacity = f"{addition.capacity_type} " if is_pool and addition.capacity_type else ""
         wanted = f"Add one {capacity}{addition.instance_type} in {addition.zone}"
@@ -42,26 +43,49 @@ def additions(plan: Plan) -> dict[str, Instruction]:
             )
         elif is_pool:
             instruction = _through_placeholder(wanted, addition)
-        elif addition.new_group and group not in created:
-            created.add(group)
-            arguments = [group, addition.instance_type, addition.zone, str(sizes[group])]
-            if owner == "auto-scaling-group":
-                arguments.append(_capacity_type(plan, group))
+        elif addition.new_group and addition is alike[0]:
+            zones = sorted({each.zone for each in alike})
+            spanning = f" that spans {listed(zones, len(zones))}" if len(zones) > 1 else ""
             instruction = Instruction(
-                f"{wanted}. A new instance type means a new group: this creates {group} as a "
-                f"copy of {addition.node_group}. Add it to your infrastructure code too.",
-                _call(plan, "copy", owner, addition.node_group, *arguments),
+                f"{wanted}. A new instance type means a new group: this creates {addition.group} "
+                f"as a copy of {addition.node_group}{spanning}. Add it to your infrastructure "
+                "code too.",
+                _copy(plan, owner, alike),
                 definitions=functions,
             )
         else:
-            caveat = "" if addition.new_group else " AWS picks the group's emptiest zone: check it."
+            resumes = addition.new_group and addition is alike[-1] and _evens_out(alike)
             instruction = Instruction(
-                f"{wanted} to group {group}.{caveat}",
-                _call(plan, "grow", owner, group),
+                f"{wanted} to group {addition.group}.",
+                _call(plan, "grow", owner, addition.group, addition.zone),
+                _call(plan, "rebalance", owner, addition.node_group, addition.group)
+                if resumes
+                else (),
                 definitions=functions,
             )
         found[addition.name] = instruction
     return found
+
+
+def _copy(plan: Plan, owner: GroupOwner, members: Sequence[Addition]) -> tuple[str, ...]:
+    """Create the group that will have these nodes, with the first of them."""
+    first = members[0]
+    arguments = [first.node_group, first.group, first.instance_type, first.zone, str(len(members))]
+    if owner == "auto-scaling-group":
+        kinds = {each.capacity_type for each in members}
+        arguments.append((first.capacity_type or "") if len(kinds) == 1 else "")
+    other_zones = sorted({each.zone for each in members} - {first.zone})
+    return _call(plan, "copy", owner, *arguments, *other_zones)
+
+
+def _evens_out(members: Sequence[Addition]) -> bool:
+    """Say whether a new group's zones are uneven on the way, and even at the end."""
+    counts = dict.fromkeys((each.zone for each in members), 0)
+    spreads = []
+    for addition in members:
+        counts[addition.zone] += 1
+        spreads.append(max(counts.values()) - min(counts.values()))
+    return spreads[-1] <= 1 < max(spreads)
 
 
 def _call(plan: Plan, verb: str, owner: GroupOwner, *arguments: str) -> tuple[str, ...]:
@@ -70,12 +94,6 @@ def _call(plan: Plan, verb: str, owner: GroupOwner, *arguments: str) -> tuple[st
     if owner == "managed-group":
         words.append(quoted(plan.cluster.name) if plan.cluster.name else '"${CLUSTER_NAME:?}"')
     return (" ".join([*words, *map(quoted, arguments)]),)
-
-
-def _capacity_type(plan: Plan, group: str) -> str:
-    """Return the capacity type of all the group's new nodes, or "" unless they have just one."""
-    kinds = {each.capacity_type for step in plan.steps for each in step.add if each.group == group}
-    return (kinds.pop() or "") if len(kinds) == 1 else ""
 
 
 def _through_placeholder(wanted: str, addition: Addition) -> Instruction:
