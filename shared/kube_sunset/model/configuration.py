@@ -103,6 +103,32 @@ class AdvisedGroup(GroupSpec):
     note: str = Field(default="", description="Why it is as it is, in a sentence or two.")
 
 
+class GroupTaint(Document):
+    key: str
+    value: str = ""
+    effect: str
+
+
+class PresentGroup(Document):
+    """A group as it is today."""
+
+    name: str
+    owner: GroupOwner = "unknown"
+    scaled_by: Scaler = "nobody"
+    instance_types: dict[str, int] = Field(default_factory=dict, description="Its nodes, by type.")
+    min_size: int | None = Field(default=None, description="Null if it was not read.")
+    max_size: int | None = None
+    labels: dict[str, str] = Field(
+        default_factory=dict, description="Those of all its nodes, less what AWS and kubelets set."
+    )
+    taints: tuple[GroupTaint, ...] = ()
+    node_pool: str | None = Field(default=None, description="The name of its NodePool.")
+
+    @property
+    def size(self) -> int:
+        return sum(self.instance_types.values())
+
+
 class Change(Document):
     kind: Literal["flags", "groups", "node-pools", "fixed-sizes"]
     summary: str
@@ -164,6 +190,7 @@ class GroupAdvice(Document):
     step_minutes: float | None = Field(default=None, description="How finely it was replayed.")
     changes: tuple[Change, ...] = ()
     removed_groups: tuple[str, ...] = Field(default=(), description="To empty, and then delete.")
+    present_groups: tuple[PresentGroup, ...] = ()
     present_flags: dict[str, str] = Field(default_factory=dict)
     autoscaler_deployment: str | None = Field(default=None, description="`namespace/name`.")
     real: RealNodes | None = None

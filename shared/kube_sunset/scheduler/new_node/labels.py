@@ -32,6 +32,11 @@ _WELL_KNOWN_KEY = re.compile(
     r"(?!node-restriction\.)([^/]*\.)?(kubernetes\.io|k8s\.io|k8s\.aws|karpenter\.sh|amazonaws\.com"
     r"|aws\.com)/"
 )
+# A kubelet may register with no label of these domains, or AWS or eksctl sets it.
+_RESERVED_KEY = re.compile(
+    r"(?!(kubelet|node)\.kubernetes\.io/(?!windows-build))([^/]*\.)?"
+    r"(kubernetes\.io|k8s\.io|k8s\.aws|karpenter\.sh|amazonaws\.com|aws\.com|eksctl\.io)/"
+)
 _MANAGED_UPGRADE = Taint("eks.amazonaws.com/nodegroup", "unschedulable")
 
 
@@ -172,6 +177,19 @@ class GroupLabels:
 
     def unknown(self, labels: Mapping[str, str]) -> frozenset[str]:
         return frozenset(self.seen.keys() - labels.keys() - self._node_keys)
+
+
+def chosen_labels(nodes: Sequence[Node]) -> dict[str, str]:
+    """Return the labels that a team gave the group, as far as its nodes tell."""
+    shared = _shared(nodes)
+    facts = {nodes[0].instance_type, nodes[0].zone, nodes[0].name}
+    return {
+        key: value
+        for key, value in sorted(shared.items())
+        if value not in facts
+        and not (_RESERVED_KEY.match(key) or depends_on_type(key))
+        and not any(each.search(key) for each in (_NODE_KEY, _ZONE_KEY, _GROUP_KEY))
+    }
 
 
 def lasting_taints(
