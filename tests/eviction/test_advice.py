@@ -75,6 +75,11 @@ def test_cpu_is_a_scope_of_its_own_and_one_move_serves_both():
     assert [each.outcome for each in both.pressure] == ["relieved", "relieved"]
 
 
+def test_a_pod_that_must_go_for_cpu_spares_the_one_that_memory_would_take():
+    advice = advice_on(hot_pair(), cpu={"web-0": 100, "web-1": 1800, "web-2": 1900}, memory=HOT)
+    assert named(advice) == [[("web-1", "b", "memory")]]
+
+
 def test_a_pod_that_would_return_needs_a_cordon():
     items = [node("a"), node("b"), *workload("web", "a"), *workload("hog", "a", **CRITICAL)]
     items += workload("idle", "bb", cpu="1", memory="4Gi")
@@ -91,6 +96,8 @@ def test_no_pod_is_named_that_the_scheduler_would_put_where_it_is_too_warm():
     assert not advice.batches
     assert passed_over(advice)["web-0"] == "It could land on b, which would not stay cool."
     assert advice.pressure[0].remedies == (
+        "Raise the memory request of ReplicaSet default/liar, which is too low: it requests 128Mi "
+        "and uses 7Gi.",
         "Raise the memory request of ReplicaSet default/web, which is too low: it requests 2Gi "
         "and uses 3584Mi.",
         "Add one more node to group general, for default/web-2.",
@@ -191,3 +198,37 @@ def test_one_move_a_round_frees_a_node_that_may_be_retired():
     assert not advice_on(items, groups={"general": {"min_size": 3}}).batches
     assert not advice_on(items, eviction={"soft": False}).batches
     assert not advice_on(items, memory={"web-0": 5, "web-1": 5, "web-2": 5}).batches
+
+
+def test_no_pod_is_moved_to_an_empty_node_to_free_its_own():
+    items = [*map(node, "abc"), *workload("web", "abb")]
+    assert not advice_on(items).batches
+    assert named(advice_on([each for each in items if each != node("c")])) == [
+        [("web-0", "b", "soft")]
+    ]
+
+
+def test_a_pod_that_a_cordon_cannot_keep_away_is_not_named():
+    anywhere = {"tolerations": [{"operator": "Exists"}]}
+    going = [node("a", taints=[taint("karpenter.sh/disrupted")]), *hot_pair(**anywhere)[1:]]
+    for items in (hot_pair(**anywhere), going):
+        advice = advice_on(items, memory=HOT)
+        assert not advice.batches and "could return" in passed_over(advice)["web-0"]
+
+
+def test_a_round_names_a_limited_number_of_pods_with_the_imminent_first(monkeypatch):
+    monkeypatch.setattr("kube_sunset.eviction.forced._MOST_PODS", 2)
+    later = taint("aws-node-termination-handler/scheduled-maintenance")
+    items = [node("a", taints=[later]), node("b", taints=[taint("karpenter.sh/disrupted")])]
+    advice = advice_on([*items, *workload("web", "aabb")])
+    assert {(move.node, move.to) for move in advice.moves} == {("b", None)}
+    assert "1 going node wait" in advice.warnings[0] and "room for 2 pods" in advice.warnings[1]
+
+
+@pytest.mark.parametrize(("request_", "to", "cordons"), [("1Gi", "c", "ab"), ("7Gi", "b", "a")])
+def test_a_forced_pod_is_kept_off_a_hot_node_unless_no_other_has_room(request_, to, cordons):
+    items = [node("a", taints=[taint("karpenter.sh/disrupted")]), node("b"), node("c")]
+    items += [*workload("web", "a", memory=request_), *workload("idle", "c", memory="4Gi")]
+    advice = advice_on([*items, *workload("hog", "b", **CRITICAL)], memory={"hog-0": 9.5})
+    assert named(advice) == [[("web-0", to, "force")]]
+    assert [each.node for each in advice.cordons] == [*cordons]

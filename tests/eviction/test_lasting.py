@@ -3,6 +3,8 @@
 from dataclasses import replace
 from datetime import timedelta
 
+from msgspec import structs
+
 from kube_sunset.advisor import advise_evictions, make_plan
 from kube_sunset.model.cloud import CloudFacts
 from kube_sunset.model.evictions import LastingQueue
@@ -119,3 +121,48 @@ def test_the_queue_of_another_cluster_is_dropped_and_a_plan_keeps_its_own():
     assert make_plan(replace(here, memory=Memory(evictions=queue)))[1].evictions == queue
     advice, _ = run(here, queue.model_copy(update={"cluster_uid": "another"}))
     assert advice.released == (0,)
+
+
+def changed(situation, name, **fields):
+    pods = [structs.replace(p, **fields) if p.name == name else p for p in situation.cluster.pods]
+    return replace(situation, cluster=replace(situation.cluster, pods=tuple(pods)))
+
+
+def test_the_next_batch_waits_for_every_pod_of_the_last_and_for_its_successor():
+    _, queue = run(cluster(), LastingQueue())
+    partly, queue = run(cluster("bbaaa", minutes=1), queue)
+    assert (len(partly.moves), partly.released) == (3, ())
+
+    def starting(minutes):
+        return changed(cluster("bbbaa", minutes=minutes), "web-2", ready=False)
+
+    held, queue = run(starting(2), queue)
+    assert (held.awaited, held.released, len(held.moves)) == (("default/web-2",), (), 2)
+    assert run(cluster("bbbaa", minutes=3), queue)[0].released == (0,)
+    assert run(starting(13), queue)[0].released == (0,)
+
+
+def test_a_cordon_is_kept_for_later_batches_and_then_lifted():
+    def drawing(places, minutes, hog=8.4, **a):
+        items = [node("a", **a), node("b"), *workload("web", places)]
+        items += [*workload("hog", "a", **CRITICAL), *workload("idle", "bb", memory="4Gi")]
+        now = NOW + timedelta(minutes=minutes)
+        return with_usage(items, memory=SMALL | {"hog-0": hog}, now=now)
+
+    first, queue = run(drawing("aaaaa", 0), LastingQueue())
+    assert [each.node for each in first.cordons] == ["a"]
+    passed, _ = run(drawing("aaaaa", 1, hog=1, unschedulable=True), queue)
+    assert passed.withdrawn and passed.uncordon == ("a",)
+    second, queue = run(drawing("bbbaa", 1, unschedulable=True), queue)
+    assert (second.cordons, second.uncordon) == (first.cordons, ()) and second.moves[0].cordon
+    done, queue = run(drawing("bbbbb", 2, unschedulable=True), queue)
+    assert (done.cordons, done.uncordon) == ((), ("a",))
+    # Once it has been open, a later cordon is somebody else's.
+    _, queue = run(drawing("bbbbb", 3), queue)
+    assert not run(drawing("bbbbb", 4, unschedulable=True), queue)[0].uncordon
+
+
+def test_usage_that_is_lost_is_not_called_relief():
+    _, queue = run(cluster(), LastingQueue())
+    advice, _ = run(replace(cluster(), history=None), queue)
+    assert advice.withdrawn[0].reason == "The memory use of node a is no longer known."

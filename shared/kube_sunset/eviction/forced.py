@@ -3,6 +3,7 @@
 from kube_sunset.eviction.ranking import FORCE, Entry
 from kube_sunset.eviction.round import Round
 from kube_sunset.model.reasons import Code
+from kube_sunset.model.units import counted
 
 # These rules ask whether a pod is better left where it is, which is no longer a choice.
 _MOOT = {
@@ -13,15 +14,26 @@ _MOOT = {
     Code.NO_DRIVER,
     Code.UNREADABLE,
 }
+# It keeps the queue within the size of a state file.
+_MOST_PODS = 4_000
+
+
+def moot_rules(*, is_imminent: bool) -> set[Code]:
+    """With days of notice, somebody can still save the data on the node's disk."""
+    return _MOOT | ({Code.LOCAL_STORAGE} if is_imminent else set())
 
 
 def leave_going_nodes(round: Round) -> None:
-    entries = []
-    for name, departure in round.going.items():
-        # With days of notice, somebody can still save the data on the node's disk.
-        holds = round.holds(
-            name, _MOOT | ({Code.LOCAL_STORAGE} if departure.is_imminent else set())
-        )
+    entries: list[Entry] = []
+    going = sorted(round.going.items(), key=lambda each: not each[1].is_imminent)
+    for position, (name, departure) in enumerate(going):
+        if len(entries) >= _MOST_PODS:
+            round.warnings.append(
+                f"A round names about {_MOST_PODS:,} pods at most, so those of "
+                f"{counted(len(going) - position, 'going node')} wait for the next."
+            )
+            break
+        holds = round.holds(name, moot_rules(is_imminent=departure.is_imminent))
         leaving = {pod.key for pod in round.drain.leaving[name]}
         for pod in round.situation.cluster.pods_by_node[name]:
             if pod.deleted or pod.dies_with_node:
@@ -32,3 +44,9 @@ def leave_going_nodes(round: Round) -> None:
                 entries.append(Entry(pod, departure.message, FORCE))
     if entries:
         round.add(entries)
+        round.spare_hot_nodes()
+    if stranded := round.landing.stranded:
+        round.warnings.append(
+            f"No other node has room for {counted(stranded, 'pod')} of the going nodes. "
+            "Add a node first, unless an autoscaler will."
+        )

@@ -1,7 +1,7 @@
 """The queue between runs: what the last one left, and what this one changes and releases."""
 
 from collections import defaultdict
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from itertools import groupby
@@ -25,6 +25,12 @@ def _owner(pod: Pod) -> str:
     return f"{pod.owner.kind}/{pod.owner.name}" if pod.owner else ""
 
 
+def _follows(pod: Pod, moved: Queued) -> bool:
+    """Whether a pod of the same owner could be the successor. Kubernetes' times are in seconds."""
+    since = moved.queued_at.replace(microsecond=0)
+    return pod.name == moved.move.name or bool(pod.created and pod.created >= since)
+
+
 class Recalled:
     """The last run's queue, as this run's cluster shows it."""
 
@@ -41,11 +47,22 @@ class Recalled:
             move, pod = each.move, cluster.pod_by_key.get(each.move.key)
             if pod and not pod.deleted and (pod.uid, pod.node_name) == (move.uid, move.node):
                 self.waiting[move.key] = each
-            elif move.scope != FORCE:
+            else:
                 moved.append(each.model_copy(update={"left_at": self._now}))
         self._settling = max(self._settings.sustained, _LEAST_SETTLING)
         kept = max(self._settings.rest_time, self._settling)
-        self.moved = [each for each in moved if self._end(each, kept)]
+        self.moved = [
+            each
+            for each in moved
+            if self._end(each, self._settling if each.move.scope == FORCE else kept)
+        ]
+        self._moved_of: dict[tuple[str, str], list[Queued]] = defaultdict(list)
+        self._moved_off: dict[str, list[Queued]] = defaultdict(list)
+        for each in self.moved:
+            self._moved_of[each.move.namespace, each.owner].append(each)
+            self._moved_off[each.move.node].append(each)
+        nodes = cluster.node_by_name
+        self.cordoned = [n for n in last.cordoned if n in nodes and nodes[n].unschedulable]
         self.hot: dict[str, dict[str, HotStretch]] = defaultdict(dict)
         self._relieving = {(each.move.node, each.move.scope) for each in self.waiting.values()}
 
@@ -61,22 +78,27 @@ class Recalled:
 
     def settling_until(self, node: str) -> datetime | None:
         """Conditions and readings lag, so a node that pods just left may only seem hot."""
-        ends = (self._end(each, self._settling) for each in self.moved if each.move.node == node)
+        ends = (self._end(each, self._settling) for each in self._moved_off.get(node, ()))
         return max(filter(None, ends), default=None)
 
     def rests_until(self, pod: Pod) -> datetime | None:
         """A successor has a new name, so any replica that could be one counts as one."""
         ends = (
             self._end(each, self._settings.rest_time)
-            for each in self.moved
-            if (each.move.namespace, each.owner) == (pod.namespace, _owner(pod))
-            and (
-                pod.node_name in each.move.may_land_on
-                or pod.name == each.move.name
-                or (pod.created and pod.created >= each.queued_at)
-            )
+            for each in self._moved_of.get((pod.namespace, _owner(pod)), ())
+            if each.move.scope != FORCE
+            and (pod.node_name in each.move.may_land_on or _follows(pod, each))
         )
         return max(filter(None, ends), default=None)
+
+    def awaited(self, pods: Iterable[Pod]) -> Iterator[str]:
+        """Those that the last batch left not Ready. One that never starts is given up on."""
+        for pod in pods if self.moved else ():
+            if not pod.ready and any(
+                each.released_at and self._end(each, self._settling) and _follows(pod, each)
+                for each in self._moved_of.get((pod.namespace, _owner(pod)), ())
+            ):
+                yield pod.key
 
     def note_hot(self, node: str, scope: str) -> datetime:
         """Record a hot reading, and return when such readings will have lasted long enough."""
@@ -102,10 +124,13 @@ def next_turn(
     moves: Sequence[Move],
     imminent: Collection[str],
     why_withdrawn: Callable[[Move], str],
+    *,
+    held_up: bool,
 ) -> Turn:
     """Let this round's moves override the queue, and release its first batch.
 
-    The next is released once those pods have gone. An imminent node's batches cannot wait for that.
+    Nothing more is released while a released pod is still there, or while `held_up` by a successor.
+    A going node's pods do not wait for the relief of others, and an imminent node's for nothing.
     """
     pods, now = situation.cluster.pod_by_key, situation.now
     advised = {move.key: _against(move, earlier.get(move.key)) for move in moves}
@@ -129,11 +154,16 @@ def next_turn(
         for _, batch in groupby(zip(numbers, going, strict=True), lambda pair: pair[0]):
             batches.append(tuple(advised[pod.key] for _, pod in batch))
 
+    kept = {key: earlier[key] for key, move in advised.items() if move.status == "kept"}
+    out = {key for key, each in kept.items() if each.released_at}
     released, entries = [], []
     for position, members in enumerate(batches):
-        kept = {m.key: earlier[m.key] for m in members if m.status == "kept"}
-        is_due = position == 0 or members[0].node in imminent
-        if is_due and not all(m.key in kept and kept[m.key].released_at for m in members):
+        first = members[0]
+        is_busy = held_up or any(advised[key].scope == FORCE or first.scope != FORCE for key in out)
+        # Advice that has changed since its release must be told at once.
+        is_changed = any(m.status == "overridden" and earlier[m.key].released_at for m in members)
+        is_due = first.node in imminent or is_changed or (position == 0 and not is_busy)
+        if is_due and not all(m.key in out for m in members):
             released.append(position)
         for move in members:
             before = kept.get(move.key)

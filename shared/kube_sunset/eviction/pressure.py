@@ -56,6 +56,8 @@ class _HotNode:
         self.size = int(round.allocatable[node, self.column])
         self.level = float(round.load.mean[node, self.column])
         self.lacks_room: list[Pod] = []
+        # Nodes that the scheduler took for emptier than they are.
+        self.misjudged: set[int] = set()
 
     def frees(self, pod: Pod) -> float:
         return float(self.round.load.frees[self.round.index(pod), self.column])
@@ -64,6 +66,13 @@ class _HotNode:
     def named(self) -> list[Pod]:
         """The node's pods that the round moves, for whichever scope."""
         return [each.pod for each in self.round.landing.entries if each.pod.node_name == self.name]
+
+    def _freed(self) -> float:
+        """What the round takes off the node, less what a going node's pods may bring."""
+        round, landing = self.round, self.round.landing
+        pairs = zip(landing.entries, landing.places, strict=True)
+        coming = [round.index(entry.pod) for entry, places in pairs if self.node in places]
+        return sum(map(self.frees, self.named)) - float(round.load.needs[coming, self.column].sum())
 
     def relieve(self) -> Pressure:
         round, past = self.round, self.round.past
@@ -79,13 +88,13 @@ class _HotNode:
         if round.is_full:
             return self._outcome("waiting", "This round is full, so it waits for the next.")
         wanted, least = self._excess()
-        settling = past.settling_until(self.name)
+        settling, before = past.settling_until(self.name), len(self.named)
         if wanted > 0:
             pool = self._movable(only_queued=settling is not None)
             # The figures may still count the pods that left, so any that are queued may follow.
             queued = sum(self.frees(pod) for pod, _ in pool.values())
             self._move(pool, min(wanted, queued) if settling else wanted, least)
-        if least <= 0 or self._excess()[0] < wanted:
+        if self._excess()[1] <= 0 or len(self.named) > before:
             return self._outcome("relieved", f"Move {counted(len(self.named), 'pod')}.")
         if settling:
             text = f"Pods have just left it, so no more move until {time_text(settling)}."
@@ -103,7 +112,7 @@ class _HotNode:
         elif self.reported:
             # The kubelet sees a shortage that the figures do not.
             wanted = max(wanted, round.hot_from[at] - round.cool_below[at])
-        freed = sum(map(self.frees, self.named))
+        freed = self._freed()
         return max(wanted, 1) - freed, max(least, 1) - freed
 
     def _movable(self, *, only_queued: bool) -> dict[str, tuple[Pod, bool]]:
@@ -152,12 +161,29 @@ class _HotNode:
         while not round.is_full and (
             chosen := self._fewest(pods, wanted) or self._fewest(pods, least)
         ):
+            chosen = self._with_cpu_in_view(chosen, pods, wanted)
             refusal = round.add([Entry(pod, self._reason(pod), self.scope) for pod in chosen])
             if refusal is None:
                 return
             culprit = refusal.pod if refusal.pod in chosen else chosen[-1]
             pods.remove(culprit)
+            self.misjudged.update(refusal.nodes[:_REQUESTS_NAMED])
             self._no_room(culprit, self._refused(culprit, refusal))
+
+    def _with_cpu_in_view(self, chosen: list[Pod], pods: Sequence[Pod], wanted: float) -> list[Pod]:
+        """A pod that must leave for its cpu may make one that was chosen for memory needless."""
+        round, at = self.round, (self.node, CPU)
+        if self.scope == "cpu" or round.load.least[at] < round.hot_from[at]:
+            return chosen
+        cpu = _HotNode(round, self.node, "cpu", reported=False, begun=False)
+        lacking = cpu._excess()[0] - sum(map(cpu.frees, chosen))
+        more = cpu._fewest([pod for pod in pods if pod not in chosen], lacking)
+        kept, spare = [*chosen, *more], sum(map(cpu.frees, more)) - lacking
+        for pod in chosen[::-1]:
+            if cpu.frees(pod) <= spare and sum(map(self.frees, kept)) - self.frees(pod) >= wanted:
+                kept.remove(pod)
+                spare -= cpu.frees(pod)
+        return self._fewest([pod for pod in pods if pod in kept], wanted) or chosen
 
     def _tier(self, pod: Pod) -> tuple[bool, float]:
         entry, settings = Entry(pod), self.round.settings
@@ -211,7 +237,9 @@ class _HotNode:
     def _remedies(self) -> Iterator[str]:
         round, cluster = self.round, self.round.situation.cluster
         low: dict[str, tuple[float, float]] = {}
-        for pod in sorted(self.pods, key=self.frees):
+        others = map(round.simulation.node_name, sorted(self.misjudged))
+        elsewhere = [pod for name in others for pod in cluster.pods_by_node[name]]
+        for pod in sorted([*self.pods, *elsewhere], key=self.frees):
             index = round.index(pod)
             asked, used = float(round.simulation.request(index)[self.column]), self.frees(pod)
             measured = round.load.measured[index, self.column]
@@ -238,7 +266,7 @@ class _HotNode:
         text: str,
         remedies: tuple[str, ...] = (),
     ) -> Pressure:
-        after = max(self.level - sum(map(self.frees, self.named)), 0)
+        after = max(self.level - self._freed(), 0)
         return Pressure(
             node=self.name,
             scope=self.scope,

@@ -25,6 +25,8 @@ SOFT: Scope = "soft"
 _RUNS = 32
 # Each check runs every move so far, so a round's work grows as their square.
 _MOST_MOVES, _MOST_SIMULATED = 50, 4_000
+# Scoring every node for one pod costs about this share of checking one move.
+_SCORING = 0.25
 _MOST_FURTHER_CORDONS = 10
 _PLACES_NAMED = 10
 # The scheduler scores a sample of at least this many nodes, and at least this share of them.
@@ -40,6 +42,10 @@ class Landing:
     # The likeliest first. Empty for a forced pod that may find no room.
     places: Sequence[Sequence[int]] = ()
     cordoned: frozenset[int] = frozenset()
+
+    @property
+    def stranded(self) -> int:
+        return sum(not each for each in self.places)
 
 
 @dataclass(frozen=True)
@@ -65,7 +71,8 @@ class Round:
     landing: Landing = Landing()
     pressure: list[Pressure] = field(default_factory=list)
     passed_over: dict[str, PassedOver] = field(default_factory=dict)
-    _simulated: int = 0
+    warnings: list[str] = field(default_factory=list)
+    _simulated: float = 0
 
     def __post_init__(self) -> None:
         self.settings = settings = self.situation.policy.eviction
@@ -106,6 +113,7 @@ class Round:
     def best_places(self, pod: int) -> tuple[Mask, int]:
         """With its node cordoned: where a pod fits, and how many cool nodes tie as the best."""
         simulation = self.simulation
+        self._simulated += _SCORING
         with simulation.tentatively():
             simulation.cordon(simulation.node_of(pod))
             simulation.lift(pod)
@@ -124,8 +132,24 @@ class Round:
             cordoned |= more
             if not more or len(cordoned - homes) > _MOST_FURTHER_CORDONS:
                 return outcome
+        if self.landing.stranded < outcome.stranded and entries[0].scope != FORCE:
+            # The cordon of this node would take the only room that a forced pod has.
+            pairs = zip(outcome.entries, outcome.places, strict=True)
+            return Refusal(next(entry.pod for entry, places in pairs if not places), ())
         self.landing = outcome
         return None
+
+    def spare_hot_nodes(self) -> None:
+        """Cordon the hot nodes that forced pods would land on, if no more pods are stranded."""
+        hot = self.closed | (self.load.least >= self.hot_from).any(axis=1)
+        while more := {node for places in self.landing.places for node in places if hot[node]}:
+            now, cordoned = self.landing, self.landing.cordoned | more
+            if len(cordoned) > _MOST_FURTHER_CORDONS or cordoned == now.cordoned:
+                return
+            tried = self._land(now.entries, cordoned, ())
+            if isinstance(tried, Refusal) or tried.stranded > now.stranded:
+                return
+            self.landing = tried
 
     def _ordered(self, entries: Iterable[Entry]) -> list[Entry]:
         """A going node's protected pods cannot wait for the relief of other nodes."""
@@ -158,7 +182,7 @@ class Round:
             ):
                 simulation.lift(pod)
                 first, needs, placed = int(nodes[0]), load.needs[pod], nodes != NOWHERE
-                rivals = self._rivals(pod, first)
+                rivals = rivals_of(simulation, pod, first)
                 if entry.scope != FORCE:
                     warm = {*nodes[placed & (room[runs, nodes] < needs).any(axis=1)].tolist()}
                     warm.update(rivals[(room[0, rivals] < needs).any(axis=1)].tolist())
@@ -170,18 +194,6 @@ class Round:
                 if placed[0]:
                     simulation.place(pod, first)
         return Landing(entries, places, cordoned)
-
-    def _rivals(self, pod: int, winner: int) -> Ints:
-        """The nodes that could have won instead, of which a few runs show only some."""
-        if winner == NOWHERE:
-            return ints()
-        scores = np.where(self.simulation.open, self.simulation.scores(pod), -1)
-        fitting, floor = np.sort(scores[scores >= 0])[::-1], max(scores[winner], 0)
-        if len(fitting) > _LEAST_SAMPLE:
-            # A worse node wins only if the sample misses every better one.
-            missed = 1 - max(_LEAST_SAMPLE / len(fitting), _LEAST_SHARE)
-            floor = min(floor, fitting[math.ceil(math.log(_NEGLIGIBLE, missed)) - 1])
-        return positions(scores >= floor)
 
     def moves(self) -> list[Move]:
         cordoned, moves = {each.node for each in self.cordons()}, []
@@ -207,6 +219,9 @@ class Round:
             return []
         nodes = self.situation.cluster.node_by_name
         homes = {entry.pod.node_name for entry in self.landing.entries}
+        # One that was set for the last batch may be lifted before this one goes.
+        still = set(self.past.cordoned) - self.going.keys()
+        for_now = sorted({*map(self.simulation.node_name, self.landing.cordoned), *still})
         return [
             Cordon(node=name, reason=departure.message, temporary=False, lift="Never: it is going.")
             for name, departure in self.going.items()
@@ -216,10 +231,23 @@ class Round:
                 node=name,
                 reason=f"The scheduler could put a pod {'back ' * (name in homes)}on it.",
                 temporary=True,
-                lift="Once the successor of each evicted pod has a node.",
+                lift="Once each evicted pod's successor has a node, or the advice is withdrawn.",
             )
-            for name in map(self.simulation.node_name, sorted(self.landing.cordoned))
+            for name in for_now
         ]
+
+
+def rivals_of(simulation: Simulation, pod: int, winner: int) -> Ints:
+    """The nodes that could have won instead, of which a few runs show only some."""
+    if winner == NOWHERE:
+        return ints()
+    scores = np.where(simulation.open, simulation.scores(pod), -1)
+    fitting, floor = np.sort(scores[scores >= 0])[::-1], max(scores[winner], 0)
+    if len(fitting) > _LEAST_SAMPLE:
+        # A worse node wins only if the sample misses every better one.
+        missed = 1 - max(_LEAST_SAMPLE / len(fitting), _LEAST_SHARE)
+        floor = min(floor, fitting[math.ceil(math.log(_NEGLIGIBLE, missed)) - 1])
+    return positions(scores >= floor)
 
 
 def identity(pod: Pod) -> dict[str, str]:

@@ -78,7 +78,14 @@ class Evictions(Document):
     released: tuple[int, ...] = Field(
         default=(), description="The positions, from 0, of the batches that this run releases."
     )
+    awaited: tuple[str, ...] = Field(
+        default=(),
+        description="Pods of the last batch, or their successors, that hold the next up.",
+    )
     withdrawn: tuple[Withdrawal, ...] = ()
+    uncordon: tuple[str, ...] = Field(
+        default=(), description="Nodes that are still cordoned for advice that is over."
+    )
     pressure: tuple[Pressure, ...] = ()
     passed_over: tuple[PassedOver, ...] = ()
     warnings: tuple[str, ...] = ()
@@ -108,7 +115,10 @@ class HotStretch(Document):
 class LastingQueue(Document):
     schema_version: int = 1
     cluster_uid: str = ""
+    usage: UsageSource = "requests"
     entries: tuple[Queued, ...] = ()
+    # The nodes that advice cordoned for a while, until a run finds each open again.
+    cordoned: tuple[str, ...] = ()
     # Entries that were carried out, for as long as their successors rest.
     moved: tuple[Queued, ...] = ()
     # By scope and node. Only metrics.k8s.io needs it, since that has no past.

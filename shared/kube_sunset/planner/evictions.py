@@ -59,12 +59,23 @@ def free_a_node(round: Round) -> None:
         if pod.node_name in problem.blocked:
             continue
         tried += 1
+        if not _lands_among_others(round, pod):
+            continue
         solution = pipeline.solve(problem.among([pod.node_name]), round.work)
         saving = f", which saves ${solution.monthly_saving:,.0f} a month"
         reason = f"It is the last pod that keeps node {pod.node_name} from being retired"
         reason += f"{saving * (solution.monthly_saving > 0)}."
         if solution.retired and not round.add([Entry(pod, reason, SOFT)]):
             return
+
+
+def _lands_among_others(round: Round, pod: Pod) -> bool:
+    """The scheduler favours an empty node, and a move to one only trades it for another."""
+    before = round.landing
+    if round.add([Entry(pod, scope=SOFT)]):
+        return False
+    places, round.landing = round.landing.places[-1], before
+    return all(round.drain.leaving[round.simulation.node_name(node)] for node in places)
 
 
 def _is_at_leisure(round: Round, pod: Pod) -> bool:
@@ -110,22 +121,31 @@ def advise_evictions(
     earlier = {key: each for key, each in past.waiting.items() if key not in unjudged}
     imminent = {name for name, departure in going.items() if departure.is_imminent}
     why = partial(_why_withdrawn, round)
-    turn = next_turn(situation, round.drain, earlier, moves, imminent, why)
-    named = {move.key for move in moves}
+    awaited = tuple(past.awaited(situation.cluster.pods))
+    turn = next_turn(situation, round.drain, earlier, moves, imminent, why, held_up=bool(awaited))
+    named, cordons = {move.key for move in moves}, round.cordons()
+    for_now = {each.node for each in cordons if each.temporary}
+    # A successor that has no node yet could still return.
+    unbound = any(not situation.cluster.pod_by_key[key].node_name for key in awaited)
+    is_over = not (moves or unjudged or unbound)
     advice = Evictions(
         generated_at=situation.now,
         cluster_uid=situation.cluster.uid,
         usage=round.load.source,
-        cordons=tuple(round.cordons()),
+        cordons=tuple(cordons),
         batches=turn.batches,
         released=turn.released,
+        awaited=awaited if moves else (),
         withdrawn=turn.withdrawn,
+        uncordon=tuple(name for name in past.cordoned if is_over and name not in going),
         pressure=tuple(round.pressure),
         passed_over=tuple(each for key, each in round.passed_over.items() if key not in named),
-        warnings=() if forced_only else tuple(_warnings(round)),
+        warnings=(*round.warnings, *(() if forced_only else _warnings(round))),
     )
     return advice, LastingQueue(
         cluster_uid=situation.cluster.uid,
+        usage=past.last.usage if forced_only else round.load.source,
+        cordoned=tuple(sorted(for_now.union(past.last.cordoned if unjudged else past.cordoned))),
         entries=(*turn.entries, *unjudged.values()),
         moved=tuple(past.moved),
         hot=past.last.hot if forced_only else past.hot,
@@ -165,8 +185,8 @@ def _why_withdrawn(round: Round, move: Move) -> str:
         if (each.node, each.scope) == (move.node, move.scope):
             others = f"Other pods bring node {move.node} relief."
             return others if each.outcome == "relieved" else each.message
-    if round.load.source == "requests" and move.scope == "cpu":
-        return f"The cpu use of node {move.node} is no longer known."
+    if round.load.source == "requests" and round.past.last.usage != "requests":
+        return f"The {move.scope} use of node {move.node} is no longer known."
     return f"The pressure on the {move.scope} of node {move.node} has passed."
 
 

@@ -45,6 +45,13 @@ def evictions_outline(advice: Evictions, limit: Limit) -> Iterator[Block]:
             "Nothing has been changed. Save this with -o json, and `kube-sunset apply` carries out "
             "its first batch. Each batch waits until the last one's successors are Ready."
         )
+    if advice.awaited:
+        yield Line(f"The next batch waits for {limit.names(advice.awaited, 3)} to be Ready.")
+    if advice.uncordon:
+        yield Line(
+            f"Uncordon {limit.names(advice.uncordon, _NODES)}, if that cordon was set for earlier "
+            "advice and the node is to stay."
+        )
     if advice.cordons:
         yield Heading("Cordon first")
         lines = [f"{each.node}: {each.reason} Lift it: {each.lift}" for each in advice.cordons]
