@@ -73,6 +73,24 @@ Parameters:
     Default: 25
     MinValue: 0
     Description: Dollars a month that advice must save, or add to open advice, to be sent.
+  Notify:
+    Type: String
+    Default: weekly
+    AllowedValues: [weekly, each]
+    Description: >-
+      What people get: a weekly digest, and between two only a large new saving or the withdrawal
+      of a plan that they were sent. With each, every plan and no digest. SQS gets everything.
+  DigestSchedule:
+    Type: String
+    Default: cron(0 8 ? * MON *)
+    AllowedPattern: '(rate|cron)\(.+\)'
+    Description: When the digest is sent, in UTC.
+  LargeSavingPercent:
+    Type: Number
+    Default: 10
+    MinValue: 0
+    MaxValue: 100
+    Description: The share of a cluster's bill from which a new saving does not wait for the digest.
   SubnetIds:
     Type: CommaDelimitedList
     Default: ""
@@ -121,6 +139,7 @@ Conditions:
   HasCluster: !Not [!Equals [!Ref ClusterName, ""]]
   HasEmail: !Not [!Equals [!Ref Email, ""]]
   HasSlack: !Not [!Equals [!Ref SlackSecretName, ""]]
+  HasDigest: !Equals [!Ref Notify, weekly]
   HasPrometheusSecret: !Not [!Equals [!Ref PrometheusSecretName, ""]]
   HasWorkspace: !Not [!Equals [!Ref PrometheusWorkspaceArn, ""]]
   HasVpc: !Not [!Equals [!Join ["", !Ref SubnetIds], ""]]
@@ -201,6 +220,8 @@ Resources:
           PROMETHEUS_TENANT: !Ref PrometheusTenant
           PROMETHEUS_SECRET_NAME: !Ref PrometheusSecretName
           MINIMUM_SAVING: !Ref MinimumSaving
+          NOTIFY: !Ref Notify
+          LARGE_SAVING_PERCENT: !Ref LargeSavingPercent
       Events:
         Requests:
           Type: SQS
@@ -448,6 +469,66 @@ Resources:
               - {Effect: Allow, Action: "s3:GetObject", Resource: !Sub "${Bucket.Arn}/config/clusters.txt"}
               - {Effect: Allow, Action: "s3:PutObject", Resource: !Sub "${Bucket.Arn}/catalog/*"}
 
+  # ---- send_digest
+
+  SendDigestFunction:
+    Type: AWS::Serverless::Function
+    Condition: HasDigest
+    Metadata: {BuildMethod: makefile, ContextPath: functions}
+    Properties:
+      FunctionName: !Sub ${AWS::StackName}-send-digest
+      CodeUri: functions/send_digest
+      Role: !GetAtt SendDigestRole.Arn
+      LoggingConfig: {LogGroup: !Ref SendDigestLogs}
+      DeadLetterQueue: {Type: SQS, TargetArn: !GetAtt DeliveryDeadLetters.Arn}
+      Timeout: 300
+      Environment:
+        Variables:
+          CLUSTERS: !Sub ${ClusterName},${MoreClusters}
+          TABLE_NAME: !Ref Table
+          BUCKET_NAME: !Ref Bucket
+          ADVICE_TOPIC_ARN: !Ref AdviceTopic
+          PEOPLE_TOPIC_ARN: !Ref PeopleTopic
+          MINIMUM_SAVING: !Ref MinimumSaving
+      Events:
+        Weekly:
+          Type: Schedule
+          Properties: {Schedule: !Ref DigestSchedule}
+
+  SendDigestLogs:
+    Type: AWS::Logs::LogGroup
+    Condition: HasDigest
+    Properties:
+      LogGroupName: !Sub /aws/lambda/${AWS::StackName}-send-digest
+      RetentionInDays: !Ref RetentionDays
+
+  SendDigestRole:
+    Type: AWS::IAM::Role
+    Condition: HasDigest
+    Properties:
+      AssumeRolePolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - {Effect: Allow, Principal: {Service: lambda.amazonaws.com}, Action: "sts:AssumeRole"}
+      Policies:
+        - PolicyName: send-digest
+          PolicyDocument:
+            Version: "2012-10-17"
+            Statement:
+              - Effect: Allow
+                Action: ["logs:CreateLogStream", "logs:PutLogEvents"]
+                Resource: !GetAtt SendDigestLogs.Arn
+              - {Effect: Allow, Action: "sqs:SendMessage", Resource: !GetAtt DeliveryDeadLetters.Arn}
+              - {Effect: Allow, Action: "dynamodb:Query", Resource: !GetAtt Table.Arn}
+              - Effect: Allow
+                Action: ["dynamodb:PutItem", "dynamodb:ConditionCheckItem"]
+                Resource: !GetAtt Table.Arn
+                Condition: {"ForAllValues:StringLike": {"dynamodb:LeadingKeys": ["digest#*"]}}
+              - {Effect: Allow, Action: "s3:ListBucket", Resource: !GetAtt Bucket.Arn}
+              - {Effect: Allow, Action: "s3:GetObject", Resource: !Sub "${Bucket.Arn}/config/clusters.txt"}
+              - {Effect: Allow, Action: "s3:PutObject", Resource: !Sub "${Bucket.Arn}/runs/digests/*"}
+              - {Effect: Allow, Action: "sns:Publish", Resource: [!Ref AdviceTopic, !Ref PeopleTopic]}
+
   # ---- notify_slack
 
   NotifySlackFunction:
@@ -687,6 +768,15 @@ Resources:
               Namespace: AWS/Lambda
               MetricName: Errors
               Dimensions: [{Name: FunctionName, Value: !Sub "${AWS::StackName}-refresh-catalog"}]
+        - Id: send_digest
+          ReturnData: false
+          MetricStat:
+            Stat: Sum
+            Period: 3600
+            Metric:
+              Namespace: AWS/Lambda
+              MetricName: Errors
+              Dimensions: [{Name: FunctionName, Value: !Sub "${AWS::StackName}-send-digest"}]
         - Id: notify_slack
           ReturnData: false
           MetricStat:

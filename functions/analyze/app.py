@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import asdict
+from datetime import UTC, datetime
 from typing import Any
 
 from aws_lambda_powertools import Logger, Metrics
@@ -29,7 +30,10 @@ def handle_record(record: SQSRecord, lambda_context: LambdaContext) -> None:
         request = AnalysisRequest.model_validate_json(record.body)
         logger.append_keys(cluster=str(request.cluster))
         result = answer(
-            settings, request, lambda: lambda_context.get_remaining_time_in_millis() / 1000
+            settings,
+            request,
+            datetime.now(UTC),
+            lambda: lambda_context.get_remaining_time_in_millis() / 1000,
         )
     except Exception:
         logger.exception("The analysis failed")

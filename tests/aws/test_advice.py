@@ -151,8 +151,8 @@ def test_a_node_that_goes_is_credited_to_each_plan_in_a_write_of_its_own(stack, 
 
     assert ledger(stack) == [("replaced", "1", "1"), ("open", "2", "1")]
     writes = [call for call in stack.gateway.calls if call.operation == "TransactWriteItems"]
-    # The check of the lock, and one item.
-    assert [len(call.arguments["TransactItems"]) for call in writes] == [2, 2, 2]
+    # The check of the lock, with the state, the books and the day, and then with one entry.
+    assert [len(call.arguments["TransactItems"]) for call in writes] == [4, 2, 2]
 
 
 def test_advice_that_can_no_longer_be_checked_is_withdrawn_and_given_afresh(stack):
@@ -197,13 +197,13 @@ def test_right_sizing_that_frees_a_node_is_told_to_people_once(stack, items):
         },
         status={"recommendation": {"containerRecommendations": [sizes]}},
     )
-    stack.cluster.serve([*items, autoscaler])
+    stack.cluster.serve([*without(items, "b", "web", "web-0"), autoscaler])
 
     inbox = stack.run()
 
     assert inbox.message("rightsize")["monthly_saving"] == 140.16
     assert "default/large-0: app cpu 3500m -> 200m" in inbox.mails[-1].text
-    assert len(inbox.posts) == 2
+    assert len(inbox.posts) == 1
     assert stack.run() == NOTHING
 
 

@@ -192,24 +192,28 @@ def test_the_cluster_role_reads_the_autoscalers_status_wherever_it_is(module_pla
     assert cluster.autoscaler_status.groups == {"general"}
 
 
-def test_an_ec2_event_withdraws_advice_that_an_opt_out_has_made_unsafe(
+def test_ec2_events_repair_a_plan_after_one_opt_out_and_withdraw_it_after_many(
     deployed, first_advice, fleet_advice, module_plane
 ):
     advice = first_advice.message("sunset")
     opt_out = {"cluster-autoscaler.kubernetes.io/scale-down-disabled": "true"}
-    node = advice["nodes"][0]
-    module_plane.must(
-        "PATCH", url("Node", name=node["name"]), {"metadata": {"annotations": opt_out}}
-    )
-    detail = {"instance-id": node["instance_id"], "state": "running"}
-    deployed.put_event("aws.ec2", "EC2 Instance State-change Notification", detail)
 
-    inbox = deployed.settle()
+    def after_opting_out(nodes):
+        for node in nodes:
+            patch = {"metadata": {"annotations": opt_out}}
+            module_plane.must("PATCH", url("Node", name=node["name"]), patch)
+        detail = {"instance-id": nodes[0]["instance_id"], "state": "running"}
+        kind = "EC2 Instance State-change Notification"
+        deployed.deliver("NodeEventsFunction", aws_event("aws.ec2", kind, detail, id="same"))
+        return deployed.settle()
 
-    assert inbox.kinds == ["withdrawn", "sunset", "eviction"]
-    assert inbox.message("withdrawn")["advice_id"] == advice["advice_id"]
-    assert node not in inbox.message("sunset")["nodes"]
-    assert len(inbox.mails) == len(inbox.posts) == 2
+    repaired = after_opting_out(advice["nodes"][:1])
+    withdrawn = after_opting_out(advice["nodes"])
+
+    assert advice["nodes"][0]["name"] in repaired.message("repaired")["skipped"]
+    assert (repaired.kinds, repaired.mails) == (["repaired"], [])
+    assert withdrawn.message("withdrawn")["advice_id"] == advice["advice_id"]
+    assert len(withdrawn.mails) == len(withdrawn.posts) == 1
 
 
 def test_every_call_is_allowed_and_every_allowed_action_is_called(deployed, fleet_advice):
@@ -225,9 +229,11 @@ def test_every_call_is_allowed_and_every_allowed_action_is_called(deployed, flee
         ):
             assert not deployed.deliver("NodeEventsFunction", event | {"account": account}).failed
     deployed.requests()
+    deployed.client("s3").delete_object(Bucket=deployed.bucket, Key="config/clusters.txt")
+    assert not deployed.fire_schedule("SendDigestFunction").failed
     lambdas_own = set().union(*LAMBDAS_OWN.values())
 
-    assert len(deployed.gateway.policies) == 5
+    assert len(deployed.gateway.policies) == 6
     for role, statements in deployed.gateway.policies.items():
         calls = [call for call in deployed.gateway.calls if call.principal == role]
         needs = {need for call in calls for need in call.needs()}

@@ -9,7 +9,7 @@ from kube_sunset.model.cloud import CloudFacts, CloudGroup
 from kube_sunset.model.plan import Addition, Step
 from kube_sunset.planner.recheck import check_steps
 from kube_sunset.planner.remaining import find_remaining
-from kube_sunset.serverless.review import recheck
+from kube_sunset.serverless.review import review
 from tests.aws.small_cluster import NOT_SAFE, without
 from tests.support.data import NOW
 from tests.support.objects import budget, node, pod, situation, workload
@@ -40,7 +40,7 @@ def half_way(on="a", *, kind="ReplicaSet", ready=False, **metadata):
 
 
 def faults(plan, items, **options):
-    return " ".join(recheck(plan, situation(items, **options))[0])
+    return " ".join(review(plan, situation(items, **options)).faults)
 
 
 def strict_faults(plan, items, **options):
@@ -131,7 +131,9 @@ def test_a_drained_node_that_outlives_its_instance_counts_once(plan, homes, desi
     items = [*BASE, *workload("web", homes, cpu="500m")]
     below = f"Group general would fall below its minimum of {least}."
 
-    assert faults(plan, items, cloud=sized(desired, least)) == ("" if holds else below)
+    found = faults(plan, items, cloud=sized(desired, least))
+
+    assert found == "" if holds else found.endswith(below)
 
 
 @pytest.mark.parametrize("limit_in_config", [False, True])
@@ -151,6 +153,6 @@ def test_a_node_that_is_joining_counts_once(plan, newcomers, desired, holds, lim
     limit = {"general": {"max_size": 4}} if limit_in_config else {}
     cloud = sized(desired, most=9 if limit_in_config else 4)
 
-    found = faults(swap, items, cloud=cloud, groups=limit)
+    found = review(swap, situation(items, cloud=cloud, groups=limit))
 
-    assert found.partition(" of ")[0] == ("" if holds else "Group general would exceed its maximum")
+    assert (found.faults, any(step.add for step in found.steps)) == ((), holds)

@@ -39,7 +39,7 @@ def test_each_function_has_its_own_role_which_changes_no_instance_group_or_clust
     statements = [each for role in roles for each in TEMPLATE.statements()[role]]
     actions = {action for statement in statements for action in listed(statement["Action"])}
 
-    assert len(set(roles)) == 4
+    assert len(set(roles)) == 5
     assert not any("*" in action for action in actions)
     compute = [each for each in actions if each.startswith(("ec2:", "autoscaling:", "eks:"))]
     assert compute and all(":Describe" in action for action in compute)
@@ -59,7 +59,7 @@ def test_what_is_stored_is_encrypted_private_and_expires():
     assert all(q["SqsManagedSseEnabled"] for q in TEMPLATE.resources("AWS::SQS::Queue").values())
     assert all(t["KmsMasterKeyId"] for t in TEMPLATE.resources("AWS::SNS::Topic").values())
     logs = TEMPLATE.resources("AWS::Logs::LogGroup").values()
-    assert [group["RetentionInDays"] for group in logs] == ["30"] * 4
+    assert [group["RetentionInDays"] for group in logs] == ["30"] * 5
 
 
 def test_every_failure_ends_in_a_queue_that_has_an_alarm():

@@ -10,7 +10,7 @@ from kube_sunset.model.plan import FinalGroup
 from kube_sunset.model.reasons import Code, Reason
 from kube_sunset.report import summary
 from kube_sunset.report.messages.email import render_subject
-from kube_sunset.serverless.journal import LedgerEntry, _table_item
+from kube_sunset.serverless.ledger import LedgerEntry
 from kube_sunset.serverless.notifications import audience
 from tests.report.sample_plans import with_demand
 from tests.report.test_summary import PLAN, changed, each_output, message_of, shown
@@ -140,5 +140,5 @@ def test_people_hear_only_of_a_lasting_saving(plan, minimum, standing_for_people
 def test_the_ledger_counts_no_passing_saving():
     entry = LedgerEntry.of("a", MIXED, NOW)
     gone = [node.model_copy(update={"gone_at": NOW}) for node in entry.nodes]
-    figures = _table_item(entry.model_copy(update={"nodes": tuple(gone)})).summary
+    figures = entry.model_copy(update={"nodes": tuple(gone)}).table_item().summary
     assert (figures["monthly_saving"], figures["monthly_cost_gone"]) == (547.5, 730)

@@ -127,6 +127,14 @@ class Account:
         return str(self.client("sts").get_caller_identity()["Arn"])
 
     @aws_errors()
+    def stack_output(self, stack: str, key: str) -> str:
+        (found,) = self.client("cloudformation").describe_stacks(StackName=stack)["Stacks"]
+        outputs = {each["OutputKey"]: each["OutputValue"] for each in found.get("Outputs", ())}
+        if key not in outputs:
+            raise BadInputError(f"The stack {stack} has no output {key}: is it kube-sunset's?")
+        return str(outputs[key])
+
+    @aws_errors()
     def secret(self, name: str) -> str:
         reply = self.client("secretsmanager").get_secret_value(SecretId=name)
         if "SecretString" not in reply:

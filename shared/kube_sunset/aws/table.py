@@ -53,11 +53,25 @@ class DynamoTable:
         return _document(_unmarshal(reply["Item"])) if "Item" in reply else None
 
     @aws_errors()
-    def last_documents(self, partition: str, prefix: str, limit: int) -> list[bytes]:
+    def last_documents(self, partition: str, prefix: str, limit: int | None) -> list[bytes]:
         items = self._query(
             partition, prefix, ScanIndexForward=False, PaginationConfig={"MaxItems": limit}
         )
         return [_document(item) for item in items]
+
+    @aws_errors()
+    def partitions(self, prefix: str, key: str) -> list[str]:
+        """Return those that have this key. It reads the whole table, so no function calls it."""
+        items = self.account.pages(
+            "dynamodb",
+            "scan",
+            "Items",
+            TableName=self.name,
+            ProjectionExpression="pk",
+            FilterExpression="begins_with(pk, :prefix) AND sk = :key",
+            ExpressionAttributeValues=_marshal(**{":prefix": prefix, ":key": key}),
+        )
+        return sorted(_unmarshal(item)["pk"] for item in items)
 
     @aws_errors()
     def write(self, lease: Lease, items: Sequence[TableItem]) -> None:

@@ -11,6 +11,7 @@ from kube_sunset.cli import (
     apply_command,
     costs_command,
     evictions_command,
+    savings_command,
     setup_commands,
 )
 from kube_sunset.cli.flags import with_flag_groups
@@ -31,6 +32,7 @@ _COMMANDS = (
     setup_commands.snapshot,
     setup_commands.history,
     apply_command.apply,
+    savings_command.savings,
     setup_commands.catalog,
     setup_commands.doctor,
 )

@@ -3,6 +3,7 @@
 from pydantic import Field
 
 from kube_sunset.model.frozen import Document
+from kube_sunset.model.launches import FailedLaunch
 from kube_sunset.model.policy.commitments import Commitment
 
 
@@ -56,4 +57,5 @@ class CloudFacts(Document):
         default_factory=dict, description="The types offered, by zone. A missing zone is unknown."
     )
     commitments: tuple[Commitment, ...] = ()
+    failed_launches: tuple[FailedLaunch, ...] = ()
     warnings: tuple[str, ...] = ()

@@ -7,8 +7,12 @@ from pydantic import ConfigDict, Field, TypeAdapter
 
 from kube_sunset.model.advice import Expansion
 from kube_sunset.model.frozen import Document
+from kube_sunset.model.overview import Lever, LeverName
 from kube_sunset.model.plan import Cost, DemandSummary, Eviction, FinalGroup, GroupSummary, Step
 from kube_sunset.model.rightsizing import Rightsizing
+
+# In place of a cluster's name, in a message about them all.
+FLEET_NAME = "*"
 
 
 class WatchedCluster(Document):
@@ -34,13 +38,14 @@ class Envelope(Document):
     schema_version: Literal[1] = 1
     id: str = Field(description="The same on every delivery of this message.")
     advice_id: str = Field(
-        description="Shared by a plan's sunset, eviction and withdrawn messages."
+        description="Shared by a plan's sunset, eviction, repaired and withdrawn messages."
     )
     cluster: WatchedCluster
     generated_at: datetime
     summary: str = Field(description="One sentence.")
     monthly_saving: float = Field(
-        default=0.0, description="In dollars, at list prices. A passing saving is not in it."
+        default=0.0,
+        description="In dollars: cash, if commitments are known. A passing saving is not in it.",
     )
     for_people: bool = Field(default=False, description="It also goes to e-mail and Slack.")
     document: StoredObject = Field(description="The whole result, as JSON.")
@@ -73,6 +78,7 @@ class BlockerSummary(Document):
     nodes: int
     monthly_saving: float | None = Field(description="Null if it was not priced.")
     unpriced_nodes: int = Field(default=0, description="Those that `monthly_saving` leaves out.")
+    monthly_estimate: float | None = Field(default=None, description="Where it was not priced.")
 
 
 class Totals(Document):
@@ -100,6 +106,7 @@ class SunsetMessage(Envelope):
     overview: tuple[str, ...] = Field(
         default=(), description="For people: the saving, the work, the bill and the risks."
     )
+    levers: tuple[Lever, ...] = Field(default=(), description="Every way to lower the bill.")
     assumptions: tuple[str, ...] = Field(default=(), description="For people: the first few.")
     other_warnings: tuple[str, ...] = Field(
         default=(), description="For people: the first few that neither of those two states."
@@ -152,8 +159,65 @@ class WithdrawnMessage(Envelope):
     nodes: tuple[str, ...] = Field(description="Its nodes that remain. The first 10 if truncated.")
 
 
+class RepairedMessage(Envelope):
+    """An open plan still holds, and the nodes that it can retire have changed."""
+
+    kind: Literal["repaired"] = "repaired"
+    advised_at: datetime
+    skipped: dict[str, str] = Field(description="Why each node stays. The first 10 if truncated.")
+    steps: tuple[Step, ...] = Field(description="All that is left to do. Empty if truncated.")
+
+
+class Trend(Document):
+    """The means of the last digest's period and of this one, for the clusters that are in both."""
+
+    clusters: int
+    monthly_bill_before: float
+    monthly_bill_after: float
+    requested_cores_before: float
+    requested_cores_after: float
+
+
+class LeverTotal(Document):
+    name: LeverName
+    monthly_saving: float = Field(description="What it adds to the levers before it.")
+    estimated: bool
+    clusters: int = Field(description="Those in which it saves something.")
+    unknown_clusters: int = Field(description="Those in which it may, and has no figure.")
+
+
+class Action(Document):
+    cluster: WatchedCluster
+    lever: Lever
+    report_link: str = Field(description="The cluster's latest page, in the S3 console.")
+
+
+class DigestMessage(Envelope):
+    """The whole fleet's week. `cluster` has the stack's account and region, and the name `*`."""
+
+    kind: Literal["digest"] = "digest"
+    clusters: int = Field(description="Those that the figures cover.")
+    unread: tuple[str, ...] = Field(description="Those that were not analysed in two days.")
+    since: datetime | None = Field(description="The last reading in the last digest.")
+    monthly_bill: float = Field(description="The mean since then.")
+    monthly_bill_now: float
+    unpriced_nodes: int
+    trend: Trend | None
+    saved: float = Field(description="Dollars not spent since then, by acting on advice.")
+    realised_monthly_saving: float = Field(description="What all that was done saves now.")
+    newly_realised: float = Field(description="The part of that which came since then.")
+    levers: tuple[LeverTotal, ...] = Field(description="They add up to `monthly_saving`.")
+    actions: tuple[Action, ...] = Field(description="The three best things to do.")
+
+
 Message = Annotated[
-    SunsetMessage | EvictionMessage | RightsizeMessage | ExpandMessage | WithdrawnMessage,
+    SunsetMessage
+    | EvictionMessage
+    | RightsizeMessage
+    | ExpandMessage
+    | WithdrawnMessage
+    | RepairedMessage
+    | DigestMessage,
     Field(discriminator="kind"),
 ]
 MESSAGE: TypeAdapter[Message] = TypeAdapter(Message)

@@ -50,7 +50,7 @@ class Situation:
         status, memory = self.cluster.autoscaler_status, self.memory or Memory()
         is_ours = memory.cluster_uid in ("", self.cluster.uid) or not self.cluster.uid
         known = [each for g in memory.groups.values() if is_ours for each in g.failed_launches]
-        known += status.failed_launches if status else ()
+        known += (*self.cloud.failed_launches, *(status.failed_launches if status else ()))
         latest = {
             (each.node_group, each.instance_type, each.zone): each
             for each in sorted(known, key=lambda each: each.at)

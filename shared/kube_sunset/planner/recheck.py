@@ -58,7 +58,8 @@ def _model(situation: Situation, wanted: Sequence[Kind]) -> list[Offer]:
     return [
         offer
         for name, instance_type, zone in wanted
-        if name in templates and (offer := templates[name].offer(instance_type, zone))
+        if name in templates and not templates[name].failed_to_launch(instance_type, zone)
+        if (offer := templates[name].offer(instance_type, zone))
     ]
 
 

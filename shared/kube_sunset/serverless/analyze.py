@@ -3,12 +3,13 @@
 import uuid
 from collections.abc import Callable
 from dataclasses import dataclass
-from datetime import UTC, datetime, timedelta
+from datetime import datetime, timedelta
 from typing import Literal
 
 from kube_sunset.aws.table import Lease
 from kube_sunset.serverless.fleet import AnalysisRequest
 from kube_sunset.serverless.journal import Journal
+from kube_sunset.serverless.ledger import partition
 from kube_sunset.serverless.settings import AnalyzeSettings
 
 _BUSY_RETRY_SECONDS = 60
@@ -29,12 +30,15 @@ class AnalysisResult:
 
 
 def answer(
-    settings: AnalyzeSettings, request: AnalysisRequest, seconds_left: Callable[[], float]
+    settings: AnalyzeSettings,
+    request: AnalysisRequest,
+    now: datetime,
+    seconds_left: Callable[[], float],
 ) -> AnalysisResult:
-    table, now = settings.table, datetime.now(UTC)
+    table = settings.table
     # The lock ends when Lambda would end this run, so a killed run frees it.
     until = now + timedelta(seconds=seconds_left()) + _LOCK_MARGIN
-    lock = Lease(f"cluster#{request.cluster}", "lock", str(uuid.uuid4()), until)
+    lock = Lease(partition(request.cluster), "lock", str(uuid.uuid4()), until)
     # If taking it fails, only the answer may have been lost, so it is released then too.
     held = lock
     try:
@@ -48,7 +52,7 @@ def answer(
         # The core takes as long to import as all the rest, and the answers above need none of it.
         from kube_sunset.serverless.advising import advise_cluster
 
-        return advise_cluster(settings, journal, request.cluster, seconds_left)
+        return advise_cluster(settings, journal, request.cluster, now, seconds_left)
     finally:
         if held.owner == lock.owner:
             table.release(lock)

@@ -57,6 +57,7 @@ def gather(
         cloud=facts.model_copy(
             update={
                 "interrupted": events.interrupted,
+                "failed_launches": events.failed_launches,
                 "warnings": (*price_warnings, *facts.warnings),
             }
         ),

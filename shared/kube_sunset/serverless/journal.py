@@ -1,77 +1,19 @@
-"""What the table keeps about one cluster: the memory, the ledger of advice and the outbox."""
+"""What one analysis reads and writes in the table: its memory, the latest advice and the books."""
 
-from collections.abc import Collection
-from datetime import datetime, timedelta
-from typing import Literal, TypeVar
-
-from pydantic import ValidationError
+from datetime import datetime
 
 from kube_sunset.aws.table import DynamoTable, Lease, TableItem
 from kube_sunset.model.cluster import Cluster
-from kube_sunset.model.errors import BadInputError
 from kube_sunset.model.frozen import Document
 from kube_sunset.model.memory import Memory
-from kube_sunset.model.plan import Plan
-from kube_sunset.pricing.bill import monthly
-from kube_sunset.report.lasting import undone_groups
+from kube_sunset.model.savings import AdviceStatus
+from kube_sunset.serverless import ledger
+from kube_sunset.serverless.audience import Heard
+from kube_sunset.serverless.ledger import Books, LedgerEntry
+from kube_sunset.serverless.outbox import LockedState, SenderState
 
-D = TypeVar("D", bound=Document)
-Status = Literal["open", "done", "replaced", "withdrawn"]
-
-_STATE_KEY = "state"
-_ADVICE_PREFIX = "advice#"
 # Nodes that go are credited to this many of the latest pieces of advice.
 _FOLLOWED = 10
-_LEDGER_LASTS = timedelta(days=400)
-
-
-class AdvisedNode(Document):
-    name: str
-    uid: str
-    instance_id: str | None
-    hourly_price: float | None
-    gone_at: datetime | None = None
-    node_group: str | None = None
-
-
-class LedgerEntry(Document):
-    schema_version: Literal[1] = 1
-    advice_id: str
-    cluster_uid: str
-    advised_at: datetime
-    status: Status = "open"
-    monthly_saving: float
-    nodes: tuple[AdvisedNode, ...]
-    for_people: bool = True
-    # Those whose saving an autoscaler undoes.
-    undone_groups: tuple[str, ...] = ()
-
-    @classmethod
-    def of(
-        cls, advice_id: str, plan: Plan, now: datetime, *, for_people: bool = True
-    ) -> "LedgerEntry":
-        retired = [node for node in plan.nodes if node.verdict == "retire"]
-        return cls(
-            advice_id=advice_id,
-            cluster_uid=plan.cluster.uid,
-            advised_at=now,
-            monthly_saving=plan.cost.monthly_saving,
-            nodes=[AdvisedNode.model_validate(node, from_attributes=True) for node in retired],
-            for_people=for_people,
-            undone_groups=sorted(undone_groups(plan)),
-        )
-
-    @property
-    def remaining(self) -> list[str]:
-        return [node.name for node in self.nodes if node.gone_at is None]
-
-
-class Delivery(Document):
-    """A message in the bucket that one topic has not yet been given."""
-
-    kind: str
-    key: str
-    topic: Literal["advice", "people"]
 
 
 class LastNotified(Document):
@@ -82,50 +24,62 @@ class LastNotified(Document):
     expansion: str = ""
 
 
-class State(Document):
-    schema_version: Literal[1] = 1
+class State(SenderState):
     memory: Memory = Memory()
-    # When the reading behind the last finished analysis began.
-    read_at: datetime | None = None
     # Stored records have it under this name.
     told: LastNotified = LastNotified()
-    outbox: tuple[Delivery, ...] = ()
+    heard: Heard = Heard()
+    # The plan that people have, where only programs were sent the one that replaced it.
+    peoples_advice_id: str | None = None
 
 
-class Journal:
-    """Changes are kept here until `commit` writes them together, under the cluster's lock."""
-
+class Journal(LockedState[State]):
     def __init__(self, table: DynamoTable, lock: Lease) -> None:
-        self._table = table
-        self._lock = lock
-        stored = table.document(lock.partition, _STATE_KEY)
-        self.state = self._parsed(State, stored) if stored else State()
-        latest = table.last_documents(lock.partition, _ADVICE_PREFIX, _FOLLOWED)
-        entries = [self._parsed(LedgerEntry, document) for document in latest]
+        super().__init__(table, lock, State)
+        entries = ledger.read_entries(table, lock.partition, _FOLLOWED)
+        theirs = self.state.peoples_advice_id
+        if theirs and all(entry.advice_id != theirs for entry in entries):
+            entries += ledger.read_entries(table, lock.partition, 1, theirs)
         self._ledger = {entry.advice_id: entry for entry in entries}
         self._changed: set[str] = set()
         # Entries in which nothing is new but that nodes have gone.
         self._departed: set[str] = set()
+        self._books: Books | None = None
+
+    @property
+    def entries(self) -> list[LedgerEntry]:
+        """The latest first."""
+        return [self._ledger[advice_id] for advice_id in sorted(self._ledger, reverse=True)]
 
     @property
     def open_advice(self) -> LedgerEntry | None:
-        return next((entry for entry in self._ledger.values() if entry.status == "open"), None)
+        return next((entry for entry in self.entries if entry.status == "open"), None)
 
-    def update(self, **fields: object) -> None:
-        self.state = self.state.model_copy(update=fields)
+    @property
+    def in_hand(self) -> list[LedgerEntry]:
+        """The plans that somebody may be carrying out."""
+        theirs = self.state.peoples_advice_id
+        return [e for e in self.entries if e.status == "open" or e.advice_id == theirs]
+
+    def read_books(self) -> Books | None:
+        stored = self._table.document(self._lock.partition, ledger.BOOKS_KEY)
+        return ledger.parsed(Books, stored, self._lock.partition) if stored else None
+
+    def record_books(self, books: Books) -> None:
+        self._books = books
 
     def record(self, entry: LedgerEntry) -> None:
         if self._ledger.get(entry.advice_id) != entry:
             self._ledger[entry.advice_id] = entry
             self._changed.add(entry.advice_id)
 
-    def close(self, entry: LedgerEntry, status: Status) -> None:
+    def close(self, entry: LedgerEntry, status: AdviceStatus) -> None:
         """What was not yet sent of a closed plan is never sent."""
         self.record(entry.model_copy(update={"status": status}))
-        self.unqueue(("sunset", "eviction"))
-
-    def unqueue(self, kinds: Collection[str]) -> None:
-        self.update(outbox=tuple(each for each in self.state.outbox if each.kind not in kinds))
+        if entry.status == "open":
+            self.unqueue(("sunset", "eviction", "repaired"))
+        if entry.advice_id == self.state.peoples_advice_id:
+            self.update(peoples_advice_id=None)
 
     def note_departures(self, cluster: Cluster, now: datetime) -> None:
         # A name may be used again, since it follows from the node's address.
@@ -141,43 +95,18 @@ class Journal:
                 self._ledger[entry.advice_id] = entry.model_copy(update={"nodes": nodes})
                 self._departed.add(entry.advice_id)
 
-    def commit(self) -> None:
-        items = [_table_item(self._ledger[advice_id]) for advice_id in sorted(self._changed)]
-        self._table.write(self._lock, [TableItem(_STATE_KEY, self.state.model_dump_json()), *items])
-        self._departed -= self._changed
-        self._changed.clear()
-
     def commit_departures(self) -> None:
         """Write one entry at a time, since ten large ones exceed a partition's writes a second.
 
         The next run finds again whatever departures a failure leaves unwritten.
         """
         for advice_id in sorted(self._departed, reverse=True):
-            self._table.write(self._lock, [_table_item(self._ledger[advice_id])])
+            self._table.write(self._lock, [self._ledger[advice_id].table_item()])
         self._departed.clear()
 
-    def _parsed(self, form: type[D], document: bytes) -> D:
-        try:
-            return form.model_validate_json(document)
-        except ValidationError as error:
-            raise BadInputError(
-                f"The table's {self._lock.partition} is damaged, or from a newer kube-sunset, "
-                f"and is left as it is: {error.errors()[0]['loc']}: {error.errors()[0]['msg']}"
-            ) from error
-
-
-def _table_item(entry: LedgerEntry) -> TableItem:
-    gone = [node for node in entry.nodes if node.gone_at]
-    lasting = [node for node in gone if node.node_group not in entry.undone_groups]
-    return TableItem(
-        key=_ADVICE_PREFIX + entry.advice_id,
-        document=entry.model_dump_json(),
-        expires=entry.advised_at + _LEDGER_LASTS,
-        summary={
-            "status": entry.status,
-            "monthly_saving": round(entry.monthly_saving, 2),
-            "nodes_advised": len(entry.nodes),
-            "nodes_gone": len(gone),
-            "monthly_cost_gone": monthly(sum(node.hourly_price or 0 for node in lasting)),
-        },
-    )
+    def _take_changes(self) -> list[TableItem]:
+        items = [self._ledger[advice_id].table_item() for advice_id in sorted(self._changed)]
+        items += self._books.table_items() if self._books else ()
+        self._departed -= self._changed
+        self._changed, self._books = set(), None
+        return items

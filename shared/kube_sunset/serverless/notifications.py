@@ -1,116 +1,204 @@
-"""Which advice is announced or withdrawn, and how the messages get out."""
+"""Which advice is announced, repaired or withdrawn, and who is told."""
 
 import hashlib
 import logging
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterable
+from dataclasses import replace
+from datetime import timedelta
 from typing import Literal
 
 from kube_sunset.model.advice import Advice
-from kube_sunset.model.messages import MESSAGE, Message
+from kube_sunset.model.messages import Message
 from kube_sunset.model.plan import Plan
+from kube_sunset.model.search_budget import SearchBudget
 from kube_sunset.model.situation import Situation
+from kube_sunset.pricing.bill import monthly
 from kube_sunset.report import lasting
 from kube_sunset.report.messages import compose
-from kube_sunset.report.messages.email import render_email, render_subject
-from kube_sunset.serverless.journal import Delivery, Journal, LastNotified, LedgerEntry
-from kube_sunset.serverless.review import recheck
-from kube_sunset.serverless.runs import EXPANSION, PLAN, RIGHTSIZING, Run
+from kube_sunset.serverless.audience import Attention, Heard, is_material_gain
+from kube_sunset.serverless.journal import Journal, State
+from kube_sunset.serverless.ledger import LedgerEntry, Reading
+from kube_sunset.serverless.outbox import Outbox
+from kube_sunset.serverless.review import Review, review
+from kube_sunset.serverless.runs import EXPANSION, PLAN, REPAIRED, RIGHTSIZING, Run
 from kube_sunset.serverless.settings import AnalyzeSettings
 
 _logger = logging.getLogger(__name__)
 
-_MATERIAL_SHARE = 0.1
-_CENT = 0.01
+# One replica less can free one node more, so a new plan counts for more than it saves.
+_NEW_FOR, _NEW_PLANS_LEAD = timedelta(days=1), 1.35
 
 
-@dataclass
-class Outbox:
-    """Publishing that survives a failure at any point.
+class Announcer:
+    """What one run has to say. Nothing is sent before the outbox is committed."""
 
-    A message is stored, then listed in the state together with the decision to send it, then
-    published, then struck off. So none is lost, and one that is repeated has the same ID.
-    """
+    def __init__(
+        self,
+        settings: AnalyzeSettings,
+        journal: Journal,
+        outbox: Outbox[State],
+        run: Run,
+        situation: Situation,
+    ) -> None:
+        self._settings = settings
+        self._journal = journal
+        self._run = run
+        self._situation = situation
+        self._outbox = outbox
+        # What is left to save of the open plan.
+        self._open_saving = 0.0
 
-    settings: AnalyzeSettings
-    journal: Journal
-    published: int = 0
+    def review_plans(self, budget: SearchBudget) -> None:
+        """Close the plans that are done, repair those that hold, and withdraw the others.
 
-    def add(self, run: Run, message: Message) -> None:
-        key = run.key(f"messages/{message.kind}.json")
-        self.settings.bucket.put(key, message.model_dump_json().encode())
-        topics = ("advice", "people") if message.for_people else ("advice",)
-        added = (Delivery(kind=message.kind, key=key, topic=topic) for topic in topics)
-        self.journal.update(outbox=(*self.journal.state.outbox, *added))
+        A withdrawal goes out at once, so that neither a long search nor a failed one delays it.
+        """
+        journal = self._journal
+        journal.note_departures(self._situation.cluster, self._situation.now)
+        for entry in journal.in_hand:
+            found = self._review(entry, budget)
+            if found.faults:
+                self._withdraw(entry, found)
+            elif not any(step.retire for step in found.steps):
+                journal.close(entry, "done")
+            elif entry.status == "open":
+                self._open_saving = found.saving
+                if tuple(found.skipped) != entry.skipped:
+                    self._announce_repair(entry, found)
 
-    def commit_and_send(self) -> None:
-        self.journal.commit()
-        self._send(self.journal.state.outbox)
+    def announce(self, advice: Advice, reading: Reading) -> None:
+        attention = self._attention(advice, reading)
+        self._announce_plan(advice.plan, attention)
+        # The first plan must wait out its timers, and should not lose its turn to a lesser one.
+        waits = any(node.verdict == "waiting" for node in advice.plan.nodes)
+        may_tell = self._journal.state.heard.since is not None or not waits
+        self._announce_requests(advice, attention, may_tell=may_tell)
+        self._announce_growth(advice)
+        self._journal.update(heard=attention.heard)
 
-    def send_withdrawals(self) -> None:
-        """Unlike advice, a withdrawal holds whatever has become of the cluster."""
-        self._send([each for each in self.journal.state.outbox if each.kind == "withdrawn"])
+    def _review(self, entry: LedgerEntry, budget: SearchBudget) -> Review:
+        if not entry.remaining:
+            return Review(())
+        if entry.cluster_uid != self._situation.cluster.uid:
+            return Review(["It was made for another cluster of the same name."])
+        if (plan := replace(self._run, id=entry.advice_id).read_plan()) is None:
+            return Review(["Its files have expired, so it can no longer be checked."])
+        return review(plan, self._situation, budget)
 
-    def _send(self, deliveries: Sequence[Delivery]) -> None:
-        for delivery in deliveries:
-            # The bucket's lifecycle rule may have removed what waited that long.
-            if stored := self.settings.bucket.get(delivery.key):
-                self._publish(delivery, MESSAGE.validate_json(stored))
-            waiting = self.journal.state.outbox
-            self.journal.update(outbox=tuple(each for each in waiting if each != delivery))
-            self.journal.commit()
+    def _withdraw(self, entry: LedgerEntry, found: Review) -> None:
+        origin = replace(self._run, id=entry.advice_id).origin(PLAN, self._situation.now)
+        self._journal.close(entry, "withdrawn")
+        message = compose.withdrawn_message(
+            origin, entry.advised_at, found.faults, entry.remaining, for_people=entry.for_people
+        )
+        self._add(message, "" if entry.status == "open" else "-earlier")
+        self._outbox.commit_and_send()
 
-    def _publish(self, delivery: Delivery, message: Message) -> None:
-        if delivery.topic == "people":
-            topic, body = self.settings.people_topic, render_email(message)
-        else:
-            topic, body = self.settings.advice_topic, message.model_dump_json()
-        topic.publish(render_subject(message), body, compose.attributes(message))
-        self.published += 1
+    def _announce_repair(self, entry: LedgerEntry, found: Review) -> None:
+        run = self._run
+        origin = replace(run.origin(REPAIRED, self._situation.now), advice_id=entry.advice_id)
+        message = compose.repaired_message(
+            origin, run.id, entry.advised_at, found.steps, found.skipped, found.saving
+        )
+        run.store(REPAIRED, message)
+        self._journal.record(entry.model_copy(update={"skipped": tuple(found.skipped)}))
+        self._journal.unqueue(["repaired"])
+        self._add(compose.fitted_repair(message))
+        self._outbox.commit_and_send()
 
+    def _attention(self, advice: Advice, reading: Reading) -> Attention:
+        state, standing = self._journal.state, self._journal.open_advice
+        heard, realised = state.heard, monthly(reading.saving)
+        if heard.since is None:  # an earlier release may have told them
+            plan = self._open_saving if standing and standing.for_people else 0
+            heard = Heard(known={"sunset": plan, "rightsize": state.told.rightsizing_saving})
+        savings = {
+            "sunset": realised + advice.plan.cost.monthly_saving,
+            "rightsize": advice.rightsizing.monthly_saving,
+        }
+        share = self._settings.large_saving_percent / 100
+        large = max(self._settings.minimum_saving, share * monthly(reading.bill))
+        return Attention(heard, savings, large, self._situation.now)
 
-def review_open_advice(outbox: Outbox, run: Run, situation: Situation) -> float:
-    """Close advice that is done, withdraw what is unsafe, and return what is left to save.
+    def _announce_plan(self, plan: Plan, attention: Attention) -> None:
+        journal, standing, run = self._journal, self._journal.open_advice, self._run
+        is_news = self._settings.notify == "each" or attention.is_news("sunset")
+        minimum, now = self._settings.minimum_saving, self._situation.now
+        to_beat = self._open_saving
+        if standing and self._settings.notify == "weekly" and now - standing.advised_at < _NEW_FOR:
+            to_beat *= _NEW_PLANS_LEAD
+        told = audience(plan, standing, to_beat, minimum, is_news=is_news)
+        if told is None:
+            return
+        # A plan that the next run would withdraw, with nothing changed, would come and go for ever.
+        second = review(plan, self._situation)
+        if faults := [*second.faults, *second.skipped.values()]:
+            _logger.warning("The plan failed its second check, and is not sent: %s", faults[0])
+            return
+        for_people = told == "people"
+        if standing:
+            journal.close(standing, "replaced")
+        if for_people:
+            attention.note_told()
+            journal.update(peoples_advice_id=None)
+        elif standing and standing.for_people:
+            journal.update(peoples_advice_id=standing.advice_id)
+        journal.record(LedgerEntry.of(run.id, plan, now, for_people=for_people))
+        origin, replaces = run.origin(PLAN, now), standing.advice_id if standing else None
+        pointers = run.pointers(self._situation, plan)
+        self._add(compose.sunset_message(origin, plan, pointers, replaces, for_people=for_people))
+        if any(step.evict for step in plan.steps):
+            self._add(compose.eviction_message(origin, plan))
 
-    A withdrawal goes out at once, so that neither a long search nor a failed one delays it.
-    """
-    journal = outbox.journal
-    journal.note_departures(situation.cluster, situation.now)
-    advice = journal.open_advice
-    if advice is None:
-        return 0.0
-    if not advice.remaining:
-        journal.close(advice, "done")
-        return 0.0
-    earlier = replace(run, id=advice.advice_id)
-    if advice.cluster_uid != situation.cluster.uid:
-        faults: Sequence[str] = ("It was made for another cluster of the same name.",)
-    elif (plan := earlier.read_plan()) is None:
-        faults = ("Its files have expired, so it can no longer be checked.",)
-    else:
-        faults, saving = recheck(plan, situation)
-        if not faults:
-            return saving
-    origin = earlier.origin(PLAN, situation.now)
-    journal.close(advice, "withdrawn")
-    message = compose.withdrawn_message(
-        origin, advice.advised_at, faults, advice.remaining, for_people=advice.for_people
-    )
-    outbox.add(run, message)
-    outbox.commit_and_send()
-    return 0.0
+    def _announce_requests(self, advice: Advice, attention: Attention, *, may_tell: bool) -> None:
+        journal, last, resizing = self._journal, self._journal.state.told, advice.rightsizing
+        # Pods come and go and targets drift, so what counts is which autoscalers want which way.
+        wanted = {f"{pod.namespace}/{pod.autoscaler}/{pod.scale_up}" for pod in resizing.pods}
+        wanted |= {f"{each.title}/{each.rises}" for each in resizing.changes}
+        resizes = _digest(wanted | {f"unfit/{pod.namespace}" for pod in resizing.unfit})
+        saving = resizing.monthly_saving
+        grew = is_material_gain(saving, last.rightsizing_saving, self._settings.minimum_saving)
+        weekly = self._settings.notify == "weekly"
+        for_people = may_tell and attention.is_news("rightsize") if weekly else grew
+        if not resizes:
+            journal.unqueue(["rightsize"])
+        elif for_people or grew or resizes != last.rightsizing:
+            origin = self._run.origin(RIGHTSIZING, self._situation.now)
+            self._add(compose.rightsize_message(origin, resizing, for_people=for_people))
+            if for_people:
+                attention.note_told()
+        known = (saving if grew else last.rightsizing_saving) if resizes else 0
+        self._note(rightsizing=resizes, rightsizing_saving=known)
 
+    def _announce_growth(self, advice: Advice) -> None:
+        expansion = advice.expansion
+        best = [f"{o.node_group}/{o.instance_type}/{o.node_count}" for o in expansion.options[:1]]
+        growth = _digest(best + (["left over"] if expansion.left_over else []))
+        if growth != self._journal.state.told.expansion:
+            self._journal.unqueue(["expand"])
+            if growth:
+                origin = self._run.origin(EXPANSION, self._situation.now)
+                self._add(compose.expand_message(origin, expansion))
+        self._note(expansion=growth)
 
-def is_material_gain(saving: float, last: float, minimum: float) -> bool:
-    return saving - last >= max(minimum, _MATERIAL_SHARE * last, _CENT)
+    def _note(self, **fields: object) -> None:
+        self._journal.update(told=self._journal.state.told.model_copy(update=fields))
+
+    def _add(self, message: Message, suffix: str = "") -> None:
+        self._outbox.add(self._run.key(f"messages/{message.kind}{suffix}.json"), message)
 
 
 def audience(
-    plan: Plan, standing: LedgerEntry | None, open_saving: float, minimum: float
+    plan: Plan,
+    standing: LedgerEntry | None,
+    open_saving: float,
+    minimum: float,
+    *,
+    is_news: bool = True,
 ) -> Literal["people", "programs"] | None:
     """Return who is told of a plan. Only a saving that lasts is worth a person's time.
 
-    Advice that is still safe stands until a plan saves materially more than is left of it.
+    Advice that still holds stands until a plan saves materially more than is left of it.
     Equally good plans differ from run to run, and a person half-way through one needs no other.
     """
     if not plan.steps:
@@ -119,62 +207,11 @@ def audience(
     if saving < minimum or lasting.nothing_lasts(plan.cost, plan.demand):
         passing = plan.cost.passing_hourly_saving > 0 and not lasting.is_for_now(plan.demand)
         return "programs" if passing and not standing else None
-    if standing and standing.for_people and not is_material_gain(saving, open_saving, minimum):
-        return None
-    return "people"
-
-
-def announce_plan(
-    outbox: Outbox, run: Run, situation: Situation, plan: Plan, open_saving: float
-) -> None:
-    journal, standing = outbox.journal, outbox.journal.open_advice
-    told = audience(plan, standing, open_saving, outbox.settings.minimum_saving)
-    if told is None:
-        return
-    # A plan that the next run would withdraw, with nothing changed, would come and go for ever.
-    if faults := recheck(plan, situation)[0]:
-        _logger.warning("The plan failed its second check, and is not sent: %s", faults[0])
-        return
-    if standing:
-        journal.close(standing, "replaced")
-    for_people = told == "people"
-    journal.record(LedgerEntry.of(run.id, plan, situation.now, for_people=for_people))
-    origin, replaces = run.origin(PLAN, situation.now), standing.advice_id if standing else None
-    pointers = run.pointers(situation, plan)
-    outbox.add(run, compose.sunset_message(origin, plan, pointers, replaces, for_people=for_people))
-    if any(step.evict for step in plan.steps):
-        outbox.add(run, compose.eviction_message(origin, plan))
-
-
-def announce_components(outbox: Outbox, run: Run, situation: Situation, advice: Advice) -> None:
-    journal, last = outbox.journal, outbox.journal.state.told
-    resizing, expansion = advice.rightsizing, advice.expansion
-
-    # Pods come and go and targets drift, so what counts is which autoscalers want which way.
-    wanted = {f"{pod.namespace}/{pod.autoscaler}/{pod.scale_up}" for pod in resizing.pods}
-    wanted |= {f"{each.title}/{each.rises}" for each in resizing.changes}
-    resizes = _digest(wanted | {f"unfit/{pod.namespace}" for pod in resizing.unfit})
-    saving = resizing.monthly_saving
-    for_people = is_material_gain(saving, last.rightsizing_saving, outbox.settings.minimum_saving)
-    if not resizes:
-        journal.unqueue(["rightsize"])
-    elif for_people or resizes != last.rightsizing:
-        origin = run.origin(RIGHTSIZING, situation.now)
-        outbox.add(run, compose.rightsize_message(origin, resizing, for_people=for_people))
-
-    best = [f"{o.node_group}/{o.instance_type}/{o.node_count}" for o in expansion.options[:1]]
-    growth = _digest(best + (["left over"] if expansion.left_over else []))
-    if growth != last.expansion:
-        journal.unqueue(["expand"])
-        if growth:
-            outbox.add(run, compose.expand_message(run.origin(EXPANSION, situation.now), expansion))
-
-    known_saving = saving if for_people else last.rightsizing_saving
-    journal.update(
-        told=LastNotified(
-            rightsizing=resizes, rightsizing_saving=known_saving if resizes else 0, expansion=growth
-        )
-    )
+    if standing and not is_material_gain(saving, open_saving, minimum):
+        lasts = standing.monthly_saving >= max(minimum, 0.01)
+        if standing.for_people or (lasts and not is_news):
+            return None
+    return "people" if is_news else "programs"
 
 
 def _digest(facts: Iterable[str]) -> str:

@@ -1,31 +1,56 @@
-"""Checking open advice against the cluster as it is now."""
+"""Repairing open advice for the cluster as it is now."""
 
-from collections import Counter
-from collections.abc import Sequence
-from dataclasses import replace
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 
-from kube_sunset.drain.assume_ready import assume_ready
 from kube_sunset.model.groups import NodeGroup
 from kube_sunset.model.plan import Plan, Step
+from kube_sunset.model.search_budget import SearchBudget
 from kube_sunset.model.situation import Situation
-from kube_sunset.planner.recheck import check_steps
+from kube_sunset.model.units import listed
 from kube_sunset.planner.remaining import find_remaining, surviving_nodes
+from kube_sunset.planner.repair import Approval, planned_saving, repair
 from kube_sunset.pricing.lasting import lasting_saving
 from kube_sunset.pricing.prices import Prices
+from kube_sunset.report.text import dollars
+
+_NAMED = 3
 
 
-def recheck(plan: Plan, situation: Situation) -> tuple[Sequence[str], float]:
-    """Return the faults of what is left of a plan, and what that saves a month.
+@dataclass(frozen=True)
+class Review:
+    # Why the plan must be withdrawn. Empty while its outcome holds.
+    faults: Sequence[str]
+    # The rest of the plan, repaired for this reading, and what that saves a month.
+    steps: Sequence[Step] = ()
+    saving: float = 0.0
+    # Why each of its nodes stays that can no longer go.
+    skipped: Mapping[str, str] = field(default_factory=dict)
 
-    What only makes a step wait, as carrying out the one before does, is no fault.
-    """
+
+def review(plan: Plan, situation: Situation, budget: SearchBudget | None = None) -> Review:
+    """Repair the plan as `apply` would, within the limits that `apply` takes by default."""
     steps = find_remaining(plan, situation.cluster, situation.now).steps
-    resized = _allow_for_resizing(situation, plan, steps)
-    # Timers say when to advise, and not whether the advice holds.
-    settled = replace(resized, cluster=assume_ready(situation.cluster, situation.now), memory=None)
-    faults = check_steps(settled, steps).faults
+    approval = Approval.of(plan)
+    # While a pod starts, its sibling may be the only one Ready. That passes, and `apply` waits.
+    starting = sum(1 for pod in situation.cluster.pods if pod.deleted or not pod.ready)
+    approval = replace(approval, most_outages=approval.most_outages + starting)
+    rest = repair(approval, _allow_for_resizing(situation, plan, steps), budget=budget)
+    skipped = {name: " ".join(r.message for r in why) for name, why in rest.skipped.items()}
+    # A plan with no prices has no saving to fall short of.
+    all_skipped = len(skipped) == sum(len(step.retire) for step in plan.steps)
+    if skipped and (all_skipped or not rest.holds):
+        nodes_by_reason = defaultdict(list)
+        for name, reason in skipped.items():
+            nodes_by_reason[reason].append(name)
+        faults = [f"{listed(n, _NAMED)} can no longer go. {r}" for r, n in nodes_by_reason.items()]
+        if rest.saving > 0:
+            saving, planned = dollars(rest.saving), dollars(planned_saving(plan))
+            faults.insert(0, f"It can now save only {saving} of its {planned} a month.")
+        return Review(faults)
     undone = {group.name for group in plan.groups if not group.saving_lasts}
-    return faults, lasting_saving(Prices(situation), steps, undone)
+    return Review((), rest.steps, lasting_saving(Prices(situation), rest.steps, undone), skipped)
 
 
 def _allow_for_resizing(situation: Situation, plan: Plan, steps: Sequence[Step]) -> Situation:

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from kube_sunset.aws.bucket import Bucket
 from kube_sunset.model.advice import Advice
+from kube_sunset.model.frozen import Document
 from kube_sunset.model.memory import Memory
 from kube_sunset.model.messages import StoredObject, WatchedCluster
 from kube_sunset.model.plan import Plan
@@ -22,6 +23,7 @@ SNAPSHOT = "snapshot.json.gz"
 PLAN = "plan.json"
 RIGHTSIZING = "rightsizing.json"
 EXPANSION = "expansion.json"
+REPAIRED = "repaired.json"
 _HISTORY = "history.zip"
 _REPORT = "report.html"
 _INPUT_FLAGS = {
@@ -50,11 +52,15 @@ class Run:
     def origin(self, name: str, now: datetime) -> Origin:
         return Origin(self.cluster, self.id, now, self._stored(name))
 
+    @property
+    def report_link(self) -> str:
+        return self.bucket.console_link(self.key(_REPORT))
+
     def pointers(self, situation: Situation, plan: Plan) -> Pointers:
         folder = shlex.quote(self.id)
         return Pointers(
             report=self._stored(_REPORT),
-            report_link=self.bucket.console_link(self.key(_REPORT)),
+            report_link=self.report_link,
             download=f"aws s3 cp --recursive {shlex.quote(self.bucket.uri(self.key('')))} "
             f"{folder} && cd {folder}",
             reproduce=_command(situation, plan),
@@ -78,12 +84,15 @@ class Run:
             self._put(_INPUT_FLAGS[flag], text)
 
     def store_results(self, situation: Situation, advice: Advice) -> None:
-        self._put(PLAN, advice.plan.model_dump_json())
+        self.store(PLAN, advice.plan)
         self._put(_REPORT, render_html(advice.plan))
-        self._put("nodes.json", advice.node_table.model_dump_json())
-        self._put(RIGHTSIZING, advice.rightsizing.model_dump_json())
-        self._put(EXPANSION, advice.expansion.model_dump_json())
+        self.store("nodes.json", advice.node_table)
+        self.store(RIGHTSIZING, advice.rightsizing)
+        self.store(EXPANSION, advice.expansion)
         self._put("reproduce.txt", _command(situation, advice.plan) + "\n")
+
+    def store(self, name: str, document: Document) -> None:
+        self._put(name, document.model_dump_json())
 
     def read_plan(self) -> Plan | None:
         """Return None once the bucket's lifecycle rule has removed it."""

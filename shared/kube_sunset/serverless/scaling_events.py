@@ -31,10 +31,6 @@ class ScalingEvents:
             group = groups.get(name, GroupMemory())
             latest = max(moment, getattr(group, scaling) or moment)
             groups[name] = group.model_copy(update={scaling: latest})
-        for failure in self.failed_launches:
-            group = groups.get(failure.node_group, GroupMemory())
-            failed = tuple(dict.fromkeys((*group.failed_launches, failure)))
-            groups[failure.node_group] = group.model_copy(update={"failed_launches": failed})
         return memory.model_copy(update={"groups": groups})
 
 

@@ -1,6 +1,7 @@
 """Each function's environment, as template.yaml sets it."""
 
 from functools import cached_property
+from typing import Literal
 
 from pydantic import Field
 from pydantic_settings import BaseSettings
@@ -58,16 +59,9 @@ class EventSettings(_WithClusters):
     debounce_seconds: int = Field(ge=0, lt=900)
 
 
-class AnalyzeSettings(_WithClusters):
-    role_arn: str
+class PublishingSettings(_WithTable, FleetSettings):
     advice_topic_arn: str
     people_topic_arn: str
-    policy: str = ""
-    demand: str = "peak"
-    prometheus: str = ""
-    prometheus_selector: str = ""
-    prometheus_tenant: str = ""
-    prometheus_secret_name: str = ""
     minimum_saving: float = Field(ge=0)
 
     @property
@@ -77,6 +71,18 @@ class AnalyzeSettings(_WithClusters):
     @property
     def people_topic(self) -> Topic:
         return Topic(self.home, self.people_topic_arn)
+
+
+class AnalyzeSettings(_WithClusters, PublishingSettings):
+    role_arn: str
+    policy: str = ""
+    demand: str = "peak"
+    prometheus: str = ""
+    prometheus_selector: str = ""
+    prometheus_tenant: str = ""
+    prometheus_secret_name: str = ""
+    notify: Literal["weekly", "each"] = "weekly"
+    large_saving_percent: float = Field(default=10, ge=0)
 
 
 class SlackSettings(_WithTable):

@@ -1,15 +1,20 @@
 """A deployed stack. Events wait in moto's queues until `settle` hands them to the functions."""
 
 import json
+import os
 import uuid
 import zlib
 from contextlib import ExitStack
 from datetime import UTC, datetime
 from functools import cache
 from typing import NamedTuple
+from unittest.mock import patch
 
 import boto3
 
+from kube_sunset.serverless.analyze import answer
+from kube_sunset.serverless.fleet import AnalysisRequest, parse_target
+from kube_sunset.serverless.settings import AnalyzeSettings
 from tests.aws.rig.gateway import Gateway, moto_server
 from tests.aws.rig.loopback import write_certificate
 from tests.aws.rig.outside import SECRET_KEY, PagedCluster, Webhook
@@ -60,7 +65,7 @@ class Stack(ExitStack):
         )
         self.bucket, self.table = self.template.ref("Bucket"), self.template.ref("Table")
         self.log, self.failed = folder / "functions.log", []
-        self.client = cache(self._client)
+        self.client, self._settings = cache(self._client), None
 
     def __enter__(self):
         try:
@@ -134,6 +139,28 @@ class Stack(ExitStack):
         inbox = self.settle()
         assert not self.failed, self.log.read_text()[-6000:]
         return inbox
+
+    def run_at(self, moment, name="shop", **changes):
+        """Analyse a cluster in this process, where the time can be chosen."""
+        function = "AnalyzeFunction"
+        variables = self.functions[function].properties["Variables"] | self.environment(function)
+        with patch.dict(os.environ, variables):
+            self._settings = self._settings or AnalyzeSettings()
+            settings = self._settings.model_copy(update=changes)
+            settings.home = self._settings.home
+            request = AnalysisRequest(cluster=parse_target(name, ACCOUNT, REGION), due=moment)
+            answer(settings, request, moment, lambda: 600)
+        return self.settle()
+
+    def digest_at(self, moment):
+        event = aws_event("aws.events", "Scheduled Event", {}, time=moment.isoformat())
+        assert not self.fire_schedule("SendDigestFunction", event).failed, self.log.read_text()
+        return self.settle()
+
+    def open_plan(self):
+        (entry,) = (item for item in self.items("advice#") if item["status"] == "open")
+        run = f"{entry['pk'].partition('#')[2]}/{entry['document']['advice_id']}"
+        return json.loads(self.read(f"runs/{run}/plan.json"))
 
     def retry(self):
         """Deliver the failed events again, as Lambda and SQS would."""

@@ -1,19 +1,22 @@
 """Advice as messages that fit SNS, whatever the size of the cluster."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
+from itertools import islice
 from typing import Any, TypeVar
 
 from kube_sunset.model.advice import Expansion
 from kube_sunset.model.messages import (
     BlockerSummary,
+    DigestMessage,
     Envelope,
     EvictionMessage,
     ExpandMessage,
     Message,
     OrderedEviction,
+    RepairedMessage,
     RetiredNode,
     RightsizeMessage,
     StepSummary,
@@ -27,6 +30,7 @@ from kube_sunset.model.plan import Blocker, Plan, Step
 from kube_sunset.model.rightsizing import ContainerAdvice, Rightsizing
 from kube_sunset.model.units import counted
 from kube_sunset.report import demand, summary
+from kube_sunset.report.text import dollars
 from kube_sunset.report.wording import unpriced_in, unpriced_names
 
 M = TypeVar("M", bound=Envelope)
@@ -47,8 +51,8 @@ class Origin:
     generated_at: datetime
     document: StoredObject
 
-    def fields(self, kind: str) -> dict[str, Any]:
-        return {"id": f"{self.cluster}/{self.advice_id}/{kind}", **vars(self)}
+    def fields(self, kind: str, suffix: str = "") -> dict[str, Any]:
+        return {"id": f"{self.cluster}/{self.advice_id}/{kind}{suffix}", **vars(self)}
 
 
 @dataclass(frozen=True)
@@ -67,8 +71,8 @@ def sunset_message(
     verdicts = {node.name: node for node in plan.nodes}
     retired = [verdicts[name] for step in plan.steps for name in step.retire]
     evictions = [eviction for step in plan.steps for eviction in step.evict]
-    worth_fixing = (blocker for blocker in plan.blockers if blocker.monthly_saving != 0)
-    dearest = sorted(worth_fixing, key=lambda blocker: -(blocker.monthly_saving or 0))
+    worth_fixing = (blocker for blocker in plan.blockers if blocker.figure != 0)
+    dearest = sorted(worth_fixing, key=lambda blocker: -(blocker.figure or 0))
     unpriced = unpriced_names(plan)
     message = SunsetMessage(
         **origin.fields("sunset"),
@@ -93,6 +97,7 @@ def sunset_message(
         blockers=[_blocker_summary(blocker, unpriced) for blocker in dearest[:3]],
         warnings=_first_few(plan.warnings),
         overview=[_clipped(line) for line in summary.lines(plan)],
+        levers=plan.overview.levers if plan.overview else (),
         assumptions=_with_count(summary.assumptions(plan)),
         other_warnings=_with_count(summary.warnings(plan)),
         demand=plan.demand and plan.demand.model_copy(update={"series": ()}),
@@ -187,6 +192,46 @@ def withdrawn_message(
     return _fitted(message, nodes=message.nodes[:LISTED])
 
 
+def repaired_message(
+    origin: Origin,
+    run_id: str,
+    advised_at: datetime,
+    steps: Sequence[Step],
+    skipped: Mapping[str, str],
+    saving: float,
+) -> RepairedMessage:
+    """It is stored whole, and then `fitted_repair` is sent."""
+    rest = counted(sum(len(step.retire) for step in steps), "node")
+    return RepairedMessage(
+        **origin.fields("repaired", suffix=f"/{run_id}"),
+        summary=f"The plan of {advised_at:%Y-%m-%d %H:%M} UTC still holds, with {rest} left to "
+        f"retire and {len(skipped):,} that can no longer go.",
+        monthly_saving=saving,
+        advised_at=advised_at,
+        skipped=skipped,
+        steps=steps,
+    )
+
+
+def fitted_repair(message: RepairedMessage) -> RepairedMessage:
+    first = {name: _clipped(why) for name, why in islice(message.skipped.items(), LISTED)}
+    return _fitted(message, steps=(), skipped=first)
+
+
+def digest_message(origin: Origin, **figures: Any) -> DigestMessage:
+    message = DigestMessage(**origin.fields("digest"), summary="", for_people=True, **figures)
+    total = round(sum(lever.monthly_saving for lever in message.levers), 2)
+    about = "about " * any(lever.estimated for lever in message.levers)
+    rest = f"{about}{dollars(total)} of it could be saved" if total else "no saving is known"
+    text = f"The nodes cost {dollars(message.monthly_bill_now)} a month, and {rest}."
+    if not message.clusters:
+        text = "No cluster has been analysed lately."
+    elif not message.monthly_bill_now:
+        text = "No node has a known price."
+    message = message.model_copy(update={"summary": text, "monthly_saving": total})
+    return _fitted(message, unread=message.unread[:LISTED])
+
+
 def attributes(message: Message) -> dict[str, str | float]:
     """What a subscription can filter on."""
     return {
@@ -238,5 +283,6 @@ def _blocker_summary(blocker: Blocker, unpriced: set[str]) -> BlockerSummary:
         fix=_clipped(" ".join(cause.fix for cause in blocker.causes)),
         nodes=len(blocker.nodes),
         monthly_saving=blocker.monthly_saving,
+        monthly_estimate=blocker.monthly_estimate,
         unpriced_nodes=len(unpriced.intersection(blocker.nodes)),
     )

@@ -1,7 +1,7 @@
 """A message as plain-text e-mail."""
 
 from kube_sunset.model.messages import Message, SunsetMessage
-from kube_sunset.report.messages.digest import Section, sections, title
+from kube_sunset.report.messages.sections import Section, report_links, sections, title
 
 # SNS takes a subject of under 100 ASCII characters.
 _SUBJECT = 99
@@ -20,6 +20,8 @@ def render_email(message: Message) -> str:
 
 
 def _pointers(message: Message) -> list[Section]:
+    if links := report_links(message):
+        return [Section("Full reports", [line for pair in links.items() for line in pair])]
     if not isinstance(message, SunsetMessage):
         return [Section("In full", [str(message.document)])]
     return [

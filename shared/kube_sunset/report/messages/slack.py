@@ -4,7 +4,7 @@ import html
 from typing import Any
 
 from kube_sunset.model.messages import Message, SunsetMessage
-from kube_sunset.report.messages.digest import sections, title
+from kube_sunset.report.messages.sections import report_links, sections, title
 
 _HEADER = 150
 # A section may have 3,000 characters, but Slack has refused some 13,000 in one message.
@@ -24,6 +24,13 @@ def render_slack(message: Message) -> dict[str, Any]:
     if isinstance(message, SunsetMessage):
         link = _markup(f"<{html.escape(message.report_link)}|Open the full report>")
         footer = [link, _plain(_escaped(str(message.report), _LINE))]
+    elif links := report_links(message):
+        footer = []
+        for cluster, url in links.items():
+            footer += [
+                _plain(_escaped(cluster, _LINE)),
+                _markup(f"<{html.escape(url)}|Open its report>"),
+            ]
     else:
         footer = [_plain(_escaped(str(message.document), _LINE))]
     blocks.append({"type": "context", "elements": footer})

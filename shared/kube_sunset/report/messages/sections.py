@@ -1,10 +1,13 @@
 """What a person is told, in the sections that e-mail and Slack share."""
 
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from kube_sunset.model.messages import (
     BlockerSummary,
+    DigestMessage,
+    LeverTotal,
     Message,
     RightsizeMessage,
     StepSummary,
@@ -12,7 +15,7 @@ from kube_sunset.model.messages import (
     WithdrawnMessage,
 )
 from kube_sunset.model.units import counted
-from kube_sunset.report import demand, lasting, rightsizing, summary, wording
+from kube_sunset.report import demand, lasting, overview, rightsizing, summary, wording
 from kube_sunset.report.messages.compose import LISTED
 from kube_sunset.report.text import dollars, printable
 
@@ -25,6 +28,9 @@ class Section(NamedTuple):
 def title(message: Message) -> str:
     """The news comes first, since a long cluster name may be cut."""
     match message:
+        case DigestMessage(monthly_bill_now=bill, monthly_saving=saving):
+            figures = f": {dollars(bill)} a month" if bill else ""
+            return f"Weekly digest{figures}" + f", {dollars(saving)} to save" * bool(saving)
         case SunsetMessage(cost=cost) if lasting.nothing_lasts(cost, message.demand):
             news = "No lasting saving"
         case SunsetMessage(cost=cost, totals=totals) if cost.monthly_saving <= 0:
@@ -55,6 +61,8 @@ def sections(message: Message) -> list[Section]:
             found = _withdrawn(message, opening)
         case RightsizeMessage():
             found = _rightsize(message, opening)
+        case DigestMessage():
+            found = _digest(message)
         case _:
             found = iter([Section("", opening)])
     return [Section(heading, [*map(printable, lines)]) for heading, lines in found if lines]
@@ -72,6 +80,11 @@ def _sunset(message: SunsetMessage, opening: list[str]) -> Iterator[Section]:
         warnings = _listed(message.warnings, totals.warnings)
     if message.replaces:
         opening.append("This plan takes the place of the earlier one.")
+    if totals.evictions:
+        opening.append(
+            "Carry it out with `kube-sunset apply`, which skips a node that can no longer go. You "
+            "will hear again only if too little of the plan holds."
+        )
     yield Section("", opening)
     yield Section("Warnings", warnings)
     undone = lasting.is_partly_undone(cost, message.demand)
@@ -97,12 +110,16 @@ def _sunset(message: SunsetMessage, opening: list[str]) -> Iterator[Section]:
     )
     legend = wording.fit_legend(step.assurance for step in first if step.evict)
     yield Section("First steps", [*_listed(steps, totals.steps, bullet=""), *legend])
+    others = (each for each in message.levers[2:] if each.monthly_saving)
+    further = (f"- {e.name}, {overview.cash(e)} a month: {e.command}" for e in others)
+    yield Section("What more could be saved", list(further))
     yield Section("Costliest blockers", [line for each in message.blockers for line in _held(each)])
     yield Section("Assumptions", _listed(message.assumptions, 0))
 
 
 def _withdrawn(message: WithdrawnMessage, opening: list[str]) -> Iterator[Section]:
     opening.append("Carry out no more of it, and uncordon the nodes that you cordoned for it.")
+    opening.append("`kube-sunset plan` gives a plan for the cluster as it is now.")
     yield Section("", opening)
     yield Section("Why", _listed(message.reasons, 0))
     yield Section("Nodes that it would have retired", _listed(message.nodes[:LISTED], 0))
@@ -129,6 +146,86 @@ def _rightsize(message: RightsizeMessage, opening: list[str]) -> Iterator[Sectio
     yield Section("No node has room at the new size", _listed(unfit, 0))
 
 
+def _digest(message: DigestMessage) -> Iterator[Section]:
+    yield Section("", [message.summary])
+    if message.monthly_bill_now:
+        yield Section("The bill", list(_bill(message)))
+        yield Section("What was saved", list(_saved(message)))
+        levers = (f"- {lever.name}: {_lever_total(lever)}" for lever in message.levers)
+        yield Section("What could be saved", [*levers, "Each figure adds to those above it."])
+    names = Counter(cluster.name for cluster in {each.cluster for each in message.actions})
+    lines = []
+    for number, action in enumerate(message.actions, 1):
+        lever, cluster = action.lever, action.cluster
+        where = cluster.name if names[cluster.name] == 1 else str(cluster)
+        cash = f", {overview.cash(lever)} a month" if lever.monthly_saving else ""
+        lines += [
+            f"{number}. {where}, {lever.name}{cash}: {overview.description(lever)}",
+            f"   Next: {lever.command}",
+        ]
+    yield Section("The best things to do", lines)
+    if message.unread:
+        advice = "`kube-sunset doctor --stack NAME` says why. The figures leave them out."
+        listed = _listed(message.unread[:LISTED], len(message.unread))
+        yield Section("Not analysed in the last two days", [*listed, advice])
+
+
+def _bill(message: DigestMessage) -> Iterator[str]:
+    yield (
+        f"Since {message.since:%Y-%m-%d}, the nodes of {counted(message.clusters, 'cluster')} "
+        f"ran at {dollars(message.monthly_bill)} a month on average."
+    )
+    if trend := message.trend:
+        part = f"In the {trend.clusters:,} that the last digest had, it"
+        yield (
+            f"{'That' if trend.clusters == message.clusters else part} is "
+            f"{_change(trend.monthly_bill_before, trend.monthly_bill_after)} the "
+            f"{dollars(trend.monthly_bill_before)} of the period before. The cpu that pods request "
+            f"is {_change(trend.requested_cores_before, trend.requested_cores_after)} what it was."
+        )
+    else:
+        yield "The next digest will have a trend."
+    if unpriced := message.unpriced_nodes:
+        yield f"The price of {counted(unpriced, 'node')} is unknown, and is left out."
+
+
+def _change(before: float, after: float) -> str:
+    if not before:
+        return "above" if after else "level with"
+    percent = round(100 * (after - before) / before)
+    return f"{abs(percent):,}% {'above' if percent > 0 else 'below'}" if percent else "level with"
+
+
+def _saved(message: DigestMessage) -> Iterator[str]:
+    total, new = message.realised_monthly_saving, message.newly_realised
+    if not (total or new or message.saved):
+        yield "Nothing yet."
+        return
+    change = f", {dollars(abs(new))} {'more' if new > 0 else 'less'} than before"
+    yield (
+        f"What was done on advice {'saves' if total >= 0 else 'costs'} {dollars(abs(total))} a "
+        f"month{change * (new not in (0, total))}. "
+        f"This period's saving is {dollars(message.saved)}."
+    )
+    yield "It is net of replacements and of nodes that came back: see `kube-sunset savings`."
+
+
+def _lever_total(lever: LeverTotal) -> str:
+    unknown = f"not known in {counted(lever.unknown_clusters, 'cluster')}"
+    cash = f"{'about ' * lever.estimated}{dollars(lever.monthly_saving)} a month"
+    parts = {
+        f"{cash} in {counted(lever.clusters, 'cluster')}": lever.clusters,
+        unknown: lever.unknown_clusters,
+    }
+    return ", and ".join(text for text, present in parts.items() if present) or "none"
+
+
+def report_links(message: Message) -> dict[str, str]:
+    """Return the page of each cluster that a digest has an action for."""
+    actions = message.actions if isinstance(message, DigestMessage) else ()
+    return {str(each.cluster): each.report_link for each in actions if each.report_link}
+
+
 def _listed(items: Iterable[str], total: int, bullet: str = "- ") -> list[str]:
     lines = [bullet + item for item in items]
     return lines + ([f"... and {total - len(lines):,} more"] if total > len(lines) else [])
@@ -151,6 +248,8 @@ def _step(step: StepSummary, period: wording.Period, *, at_most: bool) -> str:
 
 
 def _held(blocker: BlockerSummary) -> list[str]:
-    price = wording.blocker_price(blocker.monthly_saving, blocker.unpriced_nodes)
+    estimated = blocker.monthly_saving is None and blocker.monthly_estimate is not None
+    figure = blocker.monthly_estimate if estimated else blocker.monthly_saving
+    price = wording.blocker_price(figure, blocker.unpriced_nodes, estimated=estimated)
     nodes = counted(blocker.nodes, "node")
     return [f"- {price}, {nodes}: {blocker.message}", f"  Fix: {blocker.fix}"]
