@@ -15,6 +15,8 @@ HOSTILE = (
     '=1+1 </script><img src=x onerror="window.ran=1"> [bold red]x[/] [a](http://x.example) '
     "| *y* $(id) @team \x1b[2J\x9b\u202e\r\n# end"
 )
+# One is the start of the other, which a filter must tell apart.
+NAMESPACES = ("shop", "shop-eu")
 _ROOM = FrozenMap({"cpu": 4000, "memory": 16 * 2**30})
 
 
@@ -38,7 +40,8 @@ def sample(quartets=2, pods_per_node=3, text=""):
             name = f"{text}{role}-{index}"
             owner = Owner("ReplicaSet", "web")
             pods += [
-                Pod("shop", f"{name}-{n}", spec, name, owner=owner) for n in range(pods_per_node)
+                Pod(NAMESPACES[index % 2], f"{name}-{n}", spec, name, owner=owner)
+                for n in range(pods_per_node)
             ]
             message = f"{text}Why {role}-{index} stays."
             verdicts.append(
@@ -151,13 +154,41 @@ def with_demand(plan, *scalers):
     return model.Plan(**dict(plan) | {"cost": cost, "demand": demand, "groups": groups})
 
 
+def with_shared_cause(plan):
+    """Give all blockers but the first two one cause, and an estimate of $100 each."""
+    shared = [
+        each.model_copy(
+            update={
+                "monthly_estimate": 100.0,
+                "causes": (each.causes[0].model_copy(update={"pattern": "a strict budget"}),),
+            }
+        )
+        for each in plan.blockers[2:]
+    ]
+    return plan.model_copy(update={"blockers": (*plan.blockers[:2], *shared)})
+
+
+def with_nothing_to_do(plan):
+    nodes = [node for node in plan.nodes if node.verdict != "retire"]
+    bill = sum(node.hourly_price or 0 for node in nodes)
+    cost = model.Cost(hourly_before=bill, hourly_after=bill, hourly_lower_bound=bill / 2)
+    return model.Plan(**dict(plan) | {"cost": cost, "nodes": nodes, "steps": (), "curve": ()})
+
+
 def _swap(index, text, place, pods):
     old, new = f"{text}gone-{index}", f"new-{index}"
     addition = model.Addition(
         name=new, instance_type="c6a.xlarge", hourly_price=0.25, allocatable=_ROOM, **place
     )
     evictions = [
-        model.Eviction(namespace="shop", name=pod.name, node=old, to=new, outage=pod is pods[0])
+        model.Eviction(
+            namespace=pod.namespace,
+            name=pod.name,
+            node=old,
+            to=new,
+            outage=pod is pods[0],
+            protected=pod is pods[-1] and not index,
+        )
         for pod in pods
     ]
     return model.Step(

@@ -41,7 +41,7 @@ def test_table_opens_with_the_bill_and_the_levers_then_the_steps_then_the_nodes_
     [
         r"Assumptions\n- Costs use list prices for us-east-1 of 2026-07-20\.",
         r"1 extra node and costs up to \$0\.25 an hour more",
-        r"Risk: 2 short outages, .* \(shop/gone-0-0, shop/gone-1-0\)",
+        r"Risk: 2 short outages, .* \(shop/gone-0-0, shop-eu/gone-1-0\)",
         r"1 +\$548 +\$5,292 +3 +in any order +add 1 x c6a\.xlarge; retire gone-0",
         r"Pods fit in any order: every .*\nPods fit in plan order: .* not a guarantee",
         r"Steps 1, 2: The order departs",

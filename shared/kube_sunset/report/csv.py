@@ -1,7 +1,7 @@
 """The plan for a spreadsheet: a row for each node, those that the plan adds included."""
 
 import csv
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from io import StringIO
 
@@ -26,6 +26,7 @@ _COLUMNS = (
     "hypothetical",
     "scaled_by",
     "saving_holds",
+    "protected_pods",
 )
 
 
@@ -33,6 +34,9 @@ def render_csv(plan: Plan) -> str:
     numbered = list(enumerate(plan.steps, 1))
     step_of = {name: number for number, step in numbered for name in step.retire}
     evictions = Counter(eviction.node for step in plan.steps for eviction in step.evict)
+    protected = defaultdict(list)
+    for eviction in (each for step in plan.steps for each in step.evict if each.protected):
+        protected[eviction.node].append(eviction.key)
     scalers = {group.name: group.scaled_by for group in plan.groups}
     undone, for_now = lasting.undone_groups(plan), lasting.is_for_now(plan.demand)
 
@@ -58,6 +62,7 @@ def render_csv(plan: Plan) -> str:
             **(saving(node.node_group, node.hourly_price, 1) if node.name in step_of else {}),
             "scaled_by": scalers.get(node.node_group or ""),
             "evictions": evictions[node.name],
+            "protected_pods": " ".join(protected[node.name]),
             "reason_codes": " ".join(dict.fromkeys(reason.code for reason in node.reasons)),
             "reasons": " ".join(reason.message for reason in node.reasons),
         }

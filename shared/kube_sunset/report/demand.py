@@ -70,7 +70,8 @@ def sized_for(plan: Plan) -> Iterator[str]:
     if demand.margin_percent:
         text += f", plus a {demand.margin_percent:g}% margin"
     if peak and after:
-        text += f": {_amounts(peak)} requested at the peak, of {_amounts(after)} after the plan"
+        text += f": {_amounts(peak)} requested at the peak, of {_amounts(after)}"
+        text += " after the plan" * bool(plan.steps)
     text += "."
     if demand.monthly_cost and not is_short:
         text += f" That room costs about {dollars(demand.monthly_cost)} a month."

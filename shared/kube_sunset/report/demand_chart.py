@@ -28,9 +28,11 @@ class Chart:
     dates: list[str]
 
 
-def charts(demand: DemandSummary | None) -> list[Chart]:
+def charts(demand: DemandSummary | None, *, with_after: bool = True) -> list[Chart]:
     if demand is None or not any(moment.at for moment in demand.series):
         return []
+    if not with_after:
+        demand = demand.model_copy(update={"capacity_after": None})
     return [
         _chart(demand, "Requested cpu", attrgetter("cpu_m"), cpu),
         _chart(demand, "Requested memory", attrgetter("memory_bytes"), memory),
@@ -45,8 +47,9 @@ def _chart(
     span = max(_HOUR, min((b - a for a, b in pairwise(times)), default=_HOUR))
     start, end = times[0], times[-1] + span
     gaps = {a: b for a, b in pairwise(times) if b - a > 1.5 * span}
+    changes = demand.capacity_after is not None
     capacities = [
-        (style, f"Capacity {style}: {text(amount(moment))}", amount(moment))
+        (style, f"Capacity {style if changes else 'now'}: {text(amount(moment))}", amount(moment))
         for style, moment in (("before", demand.capacity_before), ("after", demand.capacity_after))
         if moment
     ]

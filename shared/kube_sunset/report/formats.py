@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 PlanFormat = Literal["table", "wide", "json", "html", "markdown", "csv", "runbook"]
 ReportFormat = Literal["table", "wide", "json"]
 RightsizeFormat = Literal["table", "wide", "json", "csv", "html", "kubectl", "kustomize"]
-CostsFormat = Literal["table", "wide", "json", "csv", "markdown"]
+CostsFormat = Literal["table", "wide", "json", "csv", "html", "markdown"]
 # These show the summary and the assumptions. With any other, stderr has every warning.
 FOR_PEOPLE = ("table", "wide", "html", "markdown")
 
@@ -103,3 +103,7 @@ def render_costs(costs: "Costs", output: CostsFormat, terminal: Terminal) -> str
             return render_markdown(costs_outline(costs, Limit()))
         case "csv":
             return render_csv(costs)
+        case "html":
+            from kube_sunset.report.html import render_costs_html
+
+            return render_costs_html(costs)

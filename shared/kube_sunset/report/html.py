@@ -1,56 +1,64 @@
-"""The plan as one page that loads nothing from outside."""
+"""Pages that load nothing from outside. Each extends `page/layout.html.j2`."""
 
+import re
 import shlex
 from base64 import b64encode
-from collections.abc import Mapping
+from collections.abc import Sequence
 from functools import cache
 from hashlib import sha256
 from importlib.resources import files
-from typing import Any
 
 from jinja2 import Environment, FunctionLoader, StrictUndefined
+from markupsafe import Markup, escape
 
-from kube_sunset.model.plan import Addition, Contents, NodeVerdict, Plan
-from kube_sunset.model.requests import CPU, MEMORY
+from kube_sunset.model.costs import Costs
+from kube_sunset.model.plan import Plan
 from kube_sunset.model.rightsizing import Rightsizing
 from kube_sunset.model.units import counted
-from kube_sunset.report import demand, rightsizing, summary, wording
+from kube_sunset.report import costs, demand, overview, rightsizing, summary, wording
 from kube_sunset.report.demand_chart import charts
+from kube_sunset.report.node_map import node_map
 from kube_sunset.report.text import dollars, printable
-from kube_sunset.report.wording import monthly_dollars, step_rows
-
-_STEPS = 100
-_STAYS, _DIES_WITH_NODE, _HOLDS_NODE = range(3)
-_NOWHERE = -1
 
 
 def render_html(plan: Plan) -> str:
-    script = _asset("tables.js") + (_asset("map.js") if plan.contents and plan.nodes else "")
-    return (
-        _templates()
-        .get_template("page.html.j2")
-        .render(
-            plan=plan,
-            summary=summary,
-            wording=wording,
-            charts=charts(plan.demand),
-            demand=demand,
-            rightsizing=rightsizing,
-            advice=Rightsizing(message="", recommendations=plan.request_changes),
-            unpriced=wording.unpriced_names(plan),
-            step_rows=step_rows(plan, _STEPS),
-            step_of={name: n for n, step in enumerate(plan.steps, 1) for name in step.retire},
-            node_map=_node_map(plan, plan.contents) if plan.contents and plan.nodes else None,
-            style=_asset("page.css"),
-            script=script,
-            script_hash=b64encode(sha256(script.encode()).digest()).decode(),
-        )
+    drawn = node_map(plan, plan.contents) if plan.contents and plan.nodes else None
+    return render_page(
+        "page.html.j2",
+        scripts=["map.js"] if drawn else [],
+        plan=plan,
+        summary=summary,
+        wording=wording,
+        overview=overview,
+        demand=demand,
+        rightsizing=rightsizing,
+        costs=costs,
+        divided=plan.costs,
+        charts=charts(plan.demand, with_after=bool(plan.steps)),
+        advice=Rightsizing(message="", recommendations=plan.request_changes),
+        priced=any(node.hourly_price is not None for node in plan.nodes),
+        unpriced=wording.unpriced_names(plan),
+        evictions=[(n, each) for n, step in enumerate(plan.steps, 1) for each in step.evict],
+        workloads=wording.evicted_workloads(plan),
+        step_of={name: n for n, step in enumerate(plan.steps, 1) for name in step.retire},
+        node_map=drawn,
     )
 
 
 def render_rightsizing_html(advice: Rightsizing) -> str:
-    page = _templates().get_template("rightsize.html.j2")
-    return page.render(advice=advice, rightsizing=rightsizing, style=_asset("page.css"))
+    return render_page("rightsize.html.j2", advice=advice, rightsizing=rightsizing)
+
+
+def render_costs_html(divided: Costs) -> str:
+    return render_page("costs_page.html.j2", divided=divided, costs=costs)
+
+
+def render_page(template: str, scripts: Sequence[str] = (), **context: object) -> str:
+    """Every page gets the style, and the script that sorts and searches tables."""
+    script = "".join(map(_asset, ("tables.js", *scripts)))
+    digest = b64encode(sha256(script.encode()).digest()).decode()
+    page = _templates().get_template(template)
+    return page.render(context, style=_asset("page.css"), script=script, script_hash=digest)
 
 
 @cache
@@ -65,96 +73,21 @@ def _templates() -> Environment:
         finalize=lambda value: printable(value) if type(value) is str else value,
     )
     environment.filters.update(
-        dollars=dollars, monthly_dollars=monthly_dollars, counted=counted, quoted=shlex.quote
+        dollars=dollars,
+        monthly_dollars=wording.monthly_dollars,
+        counted=counted,
+        quoted=shlex.quote,
+        with_code=_with_code,
     )
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
     return environment
 
 
+def _with_code(sentence: str) -> Markup:
+    """Set the commands that a sentence has in backticks as code."""
+    text = str(escape(printable(sentence)))
+    return Markup(re.sub(r"`((?:kube-sunset |-)[^`]*)`", r"<code>\1</code>", text))
+
+
 def _asset(name: str) -> str:
     return (files("kube_sunset.report") / "page" / name).read_text(encoding="utf-8")
-
-
-def _node_map(plan: Plan, contents: Contents) -> dict[str, Any]:
-    """What `page/map.js` draws. Steps count from 1. Pods are lists, as there may be 150,000."""
-    numbered = list(enumerate(plan.steps, 1))
-    added = [(number, addition) for number, step in numbered for addition in step.add]
-    nodes = [_existing(node, contents) for node in plan.nodes]
-    nodes += [_new(addition, number) for number, addition in added]
-    position = {node["name"]: index for index, node in enumerate(nodes)}
-    for number, step in numbered:
-        for name in step.cordon:
-            nodes[position[name]].setdefault("cordoned", number)
-        for name in step.retire:
-            nodes[position[name]]["retired"] = number
-
-    moves = {
-        eviction.key: [number, position.get(eviction.to, _NOWHERE)]
-        for number, step in numbered
-        for eviction in step.evict
-    }
-    holding = {
-        reason.pod
-        for node in plan.nodes
-        for reason in node.reasons
-        if reason.code.verdict == "blocked"
-    }
-    pods = []
-    for each in contents.pods:
-        size = _amounts({CPU: each.cpu_m, MEMORY: each.memory_bytes})
-        for name, home in each.nodes.items():
-            key = f"{each.namespace}/{name}"
-            role = _HOLDS_NODE if key in holding else _DIES_WITH_NODE * each.dies_with_node
-            if home in position:
-                pods.append([printable(key), position[home], *size, role, *moves.get(key, ())])
-    pods += [
-        ["DaemonSet pods", position[addition.name], *_amounts(addition.requested), _DIES_WITH_NODE]
-        for _, addition in added
-        if addition.requested
-    ]
-    for node in nodes:
-        node |= {field: printable(node[field]) for field in ("name", "group", "zone", "type")}
-    return {"nodes": nodes, "pods": pods, "captions": _captions(plan)}
-
-
-def _amounts(resources: Mapping[str, int]) -> tuple[int, int]:
-    """Return millicores and MiB."""
-    return resources.get(CPU, 0), round(resources.get(MEMORY, 0) / 2**20)
-
-
-def _existing(node: NodeVerdict, contents: Contents) -> dict[str, Any]:
-    room = {CPU: contents.cpu_m.get(node.name, 0), MEMORY: contents.memory_bytes.get(node.name, 0)}
-    return {
-        "name": node.name,
-        "group": node.node_group or "no group",
-        "zone": node.zone or "no zone",
-        "type": node.instance_type or "unknown type",
-        "price": _per(monthly_dollars(node.hourly_price)),
-        "room": _amounts(room),
-    }
-
-
-def _new(addition: Addition, number: int) -> dict[str, Any]:
-    return {
-        "name": addition.name,
-        "group": addition.node_group,
-        "zone": addition.zone or "no zone",
-        "type": addition.instance_type,
-        "price": _per(monthly_dollars(addition.hourly_price)),
-        "room": _amounts(addition.allocatable),
-        "added": number,
-    }
-
-
-def _per(amount: str, period: wording.Period = "month") -> str:
-    return "cost unknown" if amount == "unknown" else f"{amount} {wording.PER[period]}"
-
-
-def _captions(plan: Plan) -> list[str]:
-    start, *bills = (_per(each, wording.step_period(plan)) for each in wording.bills(plan))
-    nodes = len(plan.nodes)
-    captions = [f"{counted(nodes, 'node')}, {start}. Nothing is done yet."]
-    for step, bill in zip(plan.steps, bills, strict=True):
-        nodes += len(step.add) - len(step.retire)
-        captions.append(f"{counted(nodes, 'node')}, {bill}. {wording.step_actions(step)}")
-    return captions

@@ -30,9 +30,8 @@ def plan_outline(plan: Plan, limit: Limit, *, with_warnings: bool = False) -> It
     yield from map(Line, (*summary.caveats(plan), summary.bill_line(plan)))
     yield from _levers(plan)
     # Steps that an autoscaler would undo are not what its reader should be led to.
-    is_passing = lasting.nothing_lasts(plan.cost, plan.demand)
-    lists_steps = limit.wide or not is_passing
-    yield Heading("The plan for this moment, which will not last" if is_passing else "The plan")
+    lists_steps = limit.wide or not lasting.nothing_lasts(plan.cost, plan.demand)
+    yield Heading(summary.plan_heading(plan))
     yield from map(Line, (summary.actions(plan), *summary.details(plan)))
     if not lists_steps:
         yield Line("Nothing has been changed. -o wide lists the steps.")

@@ -6,6 +6,7 @@ A new line of the headline is a function here and an entry in `details`.
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from itertools import pairwise
 
 from kube_sunset.model.plan import Cost, Plan
 from kube_sunset.model.units import counted, listed
@@ -27,8 +28,9 @@ def bill_line(plan: Plan) -> str:
 
 
 def details(plan: Plan) -> list[str]:
-    parts = (_outages, _displaced, demand.sized_for, _pending, _spare_room, _extra_nodes)
-    return [line for part in (*parts, demand.who_scales, _identity) for line in part(plan)]
+    parts = (_outages, _displaced, _protected, demand.sized_for, _pending, _spare_room)
+    rest = (_extra_nodes, demand.who_scales, _identity)
+    return [line for part in (*parts, *rest) for line in part(plan)]
 
 
 def lasting_cost(plan: Plan) -> Cost:
@@ -69,6 +71,10 @@ def caveats(plan: Plan) -> list[str]:
     if plan.hypothetical:
         assumed = ", ".join(plan.assumed_fixed)
         found.append(f"HYPOTHETICAL: this plan assumes a fix for {assumed}. It cannot be applied.")
+    if plan.nodes and _unpriced(plan) == len(plan.nodes):
+        found.append(
+            "To see what it costs and saves, give --catalog a file with the nodes' prices."
+        )
     found += lasting.caveats(plan)
     if plan.search.cut_short:
         found.append("The search was cut short. This plan is checked, but a cheaper one may exist.")
@@ -86,6 +92,11 @@ def caveats(plan: Plan) -> list[str]:
             "at on-demand prices. Give --catalog the spot prices from `kube-sunset catalog`."
         )
     return found
+
+
+def plan_heading(plan: Plan) -> str:
+    is_passing = lasting.nothing_lasts(plan.cost, plan.demand)
+    return "The plan for this moment, which will not last" if is_passing else "The plan"
 
 
 def actions(plan: Plan) -> str:
@@ -191,6 +202,16 @@ def _displaced(plan: Plan) -> Iterator[str]:
         yield (
             f"Risk: the plan keeps no room for {counted(len(pods), 'low-priority pod')}, which may "
             f"stay Pending ({listed(pods, _NAMED)})."
+        )
+
+
+def _protected(plan: Plan) -> Iterator[str]:
+    if pods := [each.key for step in plan.steps for each in step.evict if each.protected]:
+        pairs = (pair for step in plan.steps for pair in pairwise(step.evict))
+        is_early = any(one.protected and not later.protected for one, later in pairs)
+        yield (
+            f"Protected: {counted(len(pods), 'critical pod')} ({listed(pods, _NAMED)}). Each goes "
+            f"after the other pods of its step{', where room allows' * is_early}."
         )
 
 

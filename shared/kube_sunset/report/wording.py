@@ -78,9 +78,9 @@ def priced_nodes_after(plan: Plan) -> int:
     return sum(node.hourly_price is not None for node in kept) + len(added)
 
 
-def additions(added: Iterable[Addition]) -> str:
+def additions(added: Iterable[Addition], most: int = _NAMED_TYPES) -> str:
     counts = Counter(addition.instance_type for addition in added)
-    if len(counts) > _NAMED_TYPES:
+    if len(counts) > most:
         return f"{counts.total():,} nodes of {len(counts)} types"
     return ", ".join(f"{count} x {name}" for name, count in sorted(counts.items()))
 
@@ -140,6 +140,17 @@ def step_actions(step: Step) -> str:
 def step_notes(step: Step) -> list[str]:
     gone = ["Delete the nodes of earlier steps first."] if step.needs_retired_gone else []
     return [*gone, *step.notes]
+
+
+def evicted_workloads(plan: Plan) -> dict[str, str]:
+    """Return the workload of each evicted pod. A plan of the first release does not say."""
+    evicted = {each.key for step in plan.steps for each in step.evict}
+    return {
+        key: each.workload
+        for each in (plan.contents.pods if plan.contents and evicted else ())
+        for name in each.nodes
+        if (key := f"{each.namespace}/{name}") in evicted
+    }
 
 
 def blocker_price(monthly_saving: float | None, unpriced: int, *, estimated: bool = False) -> str:

@@ -6,6 +6,7 @@ const slider = document.getElementById("step");
 const lastStep = captions.length - 1;
 // Past this many nodes the boxes are too small to show single pods, so like pods are merged.
 const compact = nodes.length > 400;
+const SIDES = lastStep ? ["now", "after"] : ["now"];
 const ROLES = ["stays", "daemon", "holds"];
 const BOTTOM_UP = ["daemon", "holds", "stays", "leaves", "arrived"];
 
@@ -89,6 +90,7 @@ function grouped(items, key) {
 const medianCpu = nodes.map((node) => node.room[0]).sort((a, b) => a - b)[nodes.length >> 1] || 1;
 const boxes = { now: [], after: [] };
 const counters = [];
+let tabStop;
 
 function side(name, members) {
   const cell = element("div", `side ${name}`);
@@ -108,21 +110,23 @@ function drawGroups() {
     const group = groupsElement.appendChild(element("div", "group"));
     const heads = [element("p", "muted now"), element("p", "muted after")];
     counters.push({ members, heads });
-    group.append(element("h3", "", name), ...heads);
+    group.append(element("h3", "", name), ...heads.slice(0, SIDES.length));
     for (const [zone, local] of grouped(members, "zone")) {
       local.sort((a, b) => goes(a) - goes(b));
-      group.append(element("p", "muted zone", zone), side("now", local), side("after", local));
+      group.append(element("p", "muted zone", zone), ...SIDES.map((each) => side(each, local)));
     }
   }
   groupsElement.classList.toggle("compact", compact);
   for (const box of boxes.now) paint(box, 0);
-  boxes.now[0].tabIndex = 0;
+  groupsElement.classList.toggle("unchanged", !lastStep);
+  makeTabStop(boxes.now[0]);
 }
 
 function showStep(step) {
   slider.value = step;
   const when = step === lastStep ? "After the plan" : step ? `After step ${step}` : "At the start";
   for (const box of boxes.after) paint(box, step);
+  if (tabStop.hidden) makeTabStop(boxes.now[0]);
   for (const { members, heads } of counters) {
     const count = (at) => members.filter((n) => !(n.added > at || n.retired <= at)).length;
     const text = (at) => `${count(at).toLocaleString("en")} node${count(at) === 1 ? "" : "s"}`;
@@ -154,7 +158,7 @@ function openDetail(node, step) {
   const state = stateAt(node, step) === "retired" ? "retired" : fullness(node, present);
   document.getElementById("detail-name").textContent = node.name;
   document.getElementById("detail-body").replaceChildren(
-    element("p", "muted", `${node.group}, ${node.zone}, ${node.type}, ${node.price}`),
+    element("p", "muted", `${node.group}, ${node.zone}, ${node.type}${node.price}`),
     ...(node.added ? [element("p", "", `Added in step ${node.added}.`)] : []),
     ...(row?.lastElementChild.cloneNode(true).childNodes ?? []),
     element("h3", "", `${step ? `After step ${step}` : "Now"}: ${state}`),
@@ -164,17 +168,32 @@ function openDetail(node, step) {
 }
 
 // The map is one stop for the Tab key, however many nodes it has.
-function moveFocus(event) {
-  const { node, side: from } = event.target;
-  const along = { ArrowLeft: -1, ArrowRight: 1 }[event.key];
-  const across = { ArrowUp: "now", ArrowDown: "after" }[event.key];
-  if (!node || !(along || across)) return;
-  event.preventDefault();
-  const shown = boxes[across ?? from].filter((box) => !box.hidden);
-  const position = shown.findIndex((box) => box.node === node);
-  shown[position + (along ?? 0)]?.focus();
+function makeTabStop(box) {
+  if (tabStop) tabStop.tabIndex = -1;
+  tabStop = Object.assign(box, { tabIndex: 0 });
 }
 
+// Left and right go through every box as it is read. Up and down go to the next zone.
+function moveFocus(event) {
+  if (event.altKey || event.ctrlKey || event.metaKey) return;
+  const shown = [...groupsElement.querySelectorAll(".box:not([hidden])")];
+  const from = event.target;
+  const at = shown.indexOf(from);
+  const isAcross = (box) => box.side === from.side && box.parentElement !== from.parentElement;
+  const targets = {
+    ArrowLeft: shown[at - 1],
+    ArrowRight: shown[at + 1],
+    ArrowUp: shown.slice(0, at).findLast(isAcross)?.parentElement.querySelector(":not([hidden])"),
+    ArrowDown: shown.slice(at).find(isAcross),
+    Home: shown[0],
+    End: shown.at(-1),
+  };
+  if (!(event.key in targets)) return;
+  event.preventDefault();
+  targets[event.key]?.focus();
+}
+
+groupsElement.addEventListener("focusin", ({ target }) => target.node && makeTabStop(target));
 groupsElement.addEventListener("keydown", moveFocus);
 groupsElement.addEventListener("click", (event) => {
   const box = event.target.closest(".box");
