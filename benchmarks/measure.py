@@ -67,5 +67,7 @@ def measure(*command: str | Path, environment: Mapping[str, str] | None = None) 
 def plan(*flags: str | Path, demand: str = "now") -> Planned:
     """The autoscalers' figures are for one moment, so that is what most benchmarks plan for."""
     fixed = ("--catalog", CATALOG, "--now", NOW.isoformat(), "--output", "json")
-    run = measure(KUBE_SUNSET, "plan", *fixed, "--demand", demand, *flags)
+    # Karpenter mixes types freely. A later flag overrules this one.
+    groups = ("--max-new-groups", "100") if demand == "now" else ()
+    run = measure(KUBE_SUNSET, "plan", *fixed, "--demand", demand, *groups, *flags)
     return Planned(run.seconds, run.mib, run.output)

@@ -17,7 +17,7 @@ def plan(items, groups=None, work=None, **settings):
 @cache
 def sample_plan(name, replace):
     """A full search. conftest.py gives the files that use it to one worker."""
-    return plan(read_items(cluster_path(name)), replace=replace, effort=1)
+    return plan(read_items(cluster_path(name)), replace=replace, effort=1, max_new_groups=100)
 
 
 @cache

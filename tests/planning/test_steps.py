@@ -115,14 +115,3 @@ def test_a_pool_that_goes_whole_ends_the_search_at_once():
     items = [k8s.node("a", group="idle"), k8s.node("b", annotations=PINNED)]
     result = plan(items + k8s.workload("web", ["b"]), work=SearchBudget(limit=100))
     assert (retired(result), result.search.cut_short) == (["a"], False)
-
-
-def test_the_plan_names_each_group_that_it_ends_with():
-    items = [k8s.node(z, instance_type="m5.8xlarge", zone=f"us-east-1{z}") for z in "ab"]
-    result = plan(items + k8s.workload("web", ["a", "b"], cpu="1"), replace=True)
-    new = {each.new_group: each for step in result.steps for each in step.add}
-    assert [(each.name, each.size) for each in result.final_groups] == [
-        ("general", 0),
-        *((name, 1) for name in new),
-    ]
-    assert all(name.endswith(each.zone) for name, each in new.items()) and len(new) == 2

@@ -187,6 +187,10 @@ class Settings:
     max_evictions: Annotated[
         int | None, Option(metavar="N", help="Give the best plan within N evictions.")
     ] = None
+    max_new_groups: Annotated[
+        int | None,
+        Option(metavar="N", help="Create at most N node groups for each present one. Default: 1."),
+    ] = None
     headroom: Annotated[
         float | None,
         Option(

@@ -1,22 +1,23 @@
 """The node groups that a plan ends with. Every output takes their names from the plan."""
 
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from kube_sunset.model.groups import zonal_name
 from kube_sunset.model.plan import Addition, FinalGroup, NodeVerdict, Plan, Step
 
 
-def with_zonal_groups(steps: Sequence[Step]) -> tuple[Step, ...]:
-    """A group cannot be told which of its zones to use, so a new one is made for each zone."""
+def with_zonal_groups(steps: Sequence[Step], zonal: Collection[str | None]) -> tuple[Step, ...]:
+    """Split these new groups into one for each zone."""
     zones = defaultdict(set)
     for addition in (addition for step in steps for addition in step.add):
         zones[addition.new_group].add(addition.zone)
 
     def named(addition: Addition) -> Addition:
-        if not addition.new_group or len(zones[addition.new_group]) == 1:
+        group = addition.new_group
+        if not group or group not in zonal or len(zones[group]) == 1:
             return addition
-        name = zonal_name(addition.new_group, addition.zone)
+        name = zonal_name(group, addition.zone)
         return addition.model_copy(update={"new_group": name})
 
     return tuple(step.model_copy(update={"add": tuple(map(named, step.add))}) for step in steps)
@@ -48,5 +49,5 @@ def upgraded(plan: Plan) -> Plan:
     """The first release's plans have no final groups, and leave the zone out of a group's name."""
     if plan.final_groups:
         return plan
-    steps = with_zonal_groups(plan.steps)
+    steps = with_zonal_groups(plan.steps, {a.new_group for step in plan.steps for a in step.add})
     return plan.model_copy(update={"steps": steps, "final_groups": final_groups(plan.nodes, steps)})

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -17,6 +18,7 @@ from kube_sunset.model.offers import Offers
 from kube_sunset.model.reasons import Code, Reason
 from kube_sunset.model.situation import Situation
 from kube_sunset.planner import tuning
+from kube_sunset.planner.new_groups import NewGroups
 from kube_sunset.planner.offers import replacement_offers
 from kube_sunset.planner.pending import PendingPods
 from kube_sunset.pricing.cover import Cover, cover_of
@@ -55,6 +57,10 @@ class Problem:
     offer_prices: Floats
     # By node and then offer, what is paid for already.
     cover: Cover
+
+    @cached_property
+    def new_groups(self) -> NewGroups:
+        return NewGroups(self.situation, self.simulation)
 
     def among(self, names: Iterable[str]) -> "Problem":
         """The same problem with only these candidates, in this order."""

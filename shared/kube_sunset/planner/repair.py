@@ -217,7 +217,7 @@ def _as_planned(plan: Plan, situation: Situation, approved: Collection[str]) -> 
         settings = groups.get(group.name, GroupSettings())
         scaler = settings.scaled_by or policy.scale_down.scaled_by or group.scaled_by
         groups[group.name] = settings.model_copy(update={"scaled_by": scaler})
-    unlimited = policy.plan.model_copy(update={"max_evictions": None})
+    unlimited = policy.plan.model_copy(update={"max_evictions": None, "max_new_groups": 10**9})
     return replace(
         situation,
         cluster=replace(cluster, nodes=tuple(map(opened, cluster.nodes))),

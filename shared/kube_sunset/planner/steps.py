@@ -29,7 +29,10 @@ def write_steps(solution: Solution) -> tuple[Step, ...]:
         return ()
     writer = _Writer(solution)
     proven = _proven(solution.problem.simulation, solution.steps)
-    return with_zonal_groups([*map(writer.step, solution.steps, proven)])
+    offers = solution.problem.simulation.offers
+    added = [offers[offer] for step in solution.steps for offer in step.add]
+    zonal = solution.problem.new_groups.zonal(added) if added else ()
+    return with_zonal_groups([*map(writer.step, solution.steps, proven)], zonal)
 
 
 def _commonest(landed: Ints) -> Ints:

@@ -55,6 +55,13 @@ EVICTION_GAP = 0.01
 LARGE_POD = 8
 MOST_LARGE_SHAPES = 10
 
+# New groups
+
+# A group's likeliest types are each tried alone: so many, or this divided by the model's columns.
+FEWEST_TYPES, TYPE_WORK = 4, 20_000
+# The next best choices that a fleet is built for as well, where pods are few.
+RIVAL_TYPES = 4
+
 # Filling new nodes
 
 # Too many for local search to mend what chance breaks, so the packing has to be cautious.

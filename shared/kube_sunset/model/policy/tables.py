@@ -183,6 +183,12 @@ class PlanSettings(Section):
     max_evictions: int | None = Field(
         default=None, ge=0, le=10**9, description="The most evictions in the whole plan."
     )
+    max_new_groups: int = Field(
+        default=1,
+        ge=0,
+        le=10**9,
+        description="The most node groups that advice may create for each present one.",
+    )
     headroom: float = Field(
         default=0.0, ge=0, lt=100, description="Percent of each pool's cpu and memory kept free."
     )

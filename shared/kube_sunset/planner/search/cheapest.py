@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import count
+from typing import Self
 
 from kube_sunset.capacity.assessment import Shortfall
 from kube_sunset.capacity.needs import Need
@@ -14,6 +15,7 @@ from kube_sunset.planner.search.limits import Limits
 from kube_sunset.planner.search.local_search import LocalSearch
 from kube_sunset.planner.search.partition import Partition
 from kube_sunset.planner.search.proposal import Proposal, ranked
+from kube_sunset.planner.search.shortlist import shortlist
 from kube_sunset.planner.search.trimming import (
     affordable_runs,
     given_way,
@@ -36,8 +38,23 @@ def cheapest(partition: Partition, work: float, budget: SearchBudget) -> list[Pr
             limits = limits.needing(found[0].limits.needs[: len(partition.needs)])
         model = FleetModel(limits)
         if model.most_gain > max((each.net_gain(partition) for each in found), default=0):
-            found += _Search(model, work, budget).run()
+            found += _with_few_groups(model, work, budget)
     return ranked(partition, found)
+
+
+def _with_few_groups(model: FleetModel, work: float, budget: SearchBudget) -> list[Proposal]:
+    """Where the limit on new groups may not bind, search without it first."""
+    partition = model.partition
+    offers, new_groups = partition.simulation.offers, partition.problem.new_groups
+    groups = {offers[each].group for each in partition.offers if offers[each].new_group}
+    found: list[Proposal] = []
+    if all(map(new_groups.may_be_zonal, groups)):
+        found = _Search(model, work, budget).built().finish()
+        if not found or max(found, key=Proposal.gain).has_few_groups:
+            return found
+    choices = shortlist(model)[: 1 if len(partition.pods) > tuning.MANY_EVICTIONS else None]
+    searches = [_Search(FleetModel(each), work, budget).built() for each in choices]
+    return [*found, *max(searches, key=lambda each: each.gain).finish()]
 
 
 def _variants(partition: Partition) -> Iterator[Limits]:
@@ -56,14 +73,25 @@ class _Search:
         self._model, self._work, self._budget = model, work, budget
         problem = model.partition.problem
         self._seed, self._simulation = problem.situation.seed, problem.simulation
-        self._end = self._simulation.work + work
+        self._end, self._spent = 0.0, 0
+        self._rivals: list[Proposal] = []
         self._best = Proposal.nothing(model.limits)
         self._work_per_run = 1.0
 
-    def run(self) -> list[Proposal]:
+    def built(self) -> Self:
+        start = self._simulation.work
         self._build()
-        rivals = self._make_room()
-        model, runs = self._model, self._runs
+        self._rivals = self._make_room()
+        self._spent = self._simulation.work - start
+        return self
+
+    @property
+    def gain(self) -> float:
+        return self._model.gain(self._best)
+
+    def finish(self) -> list[Proposal]:
+        model, runs, rivals = self._model, self._runs, self._rivals
+        self._end = self._simulation.work + self._work - self._spent
         if self._is_large:
             found = [self._without_local_search()]
         else:

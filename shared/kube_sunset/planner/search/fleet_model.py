@@ -40,7 +40,7 @@ class FleetModel:
         )
         self._is_offer = self._host_column >= self._count
         # What could be gained if nodes were divisible and no room were wasted.
-        self.most_gain = -(self._program(0.0).minimum() or 0)
+        self.most_gain = -(self.program(0.0).minimum() or 0)
         self.good_enough = self.most_gain - tuning.GOOD_ENOUGH * (partition.bill - self.most_gain)
 
     def gain(self, proposal: Proposal) -> float:
@@ -48,7 +48,7 @@ class FleetModel:
 
     def choose(self, waste: float) -> Proposal | None:
         """Return a cheap fleet that holds the pods even if each node wastes this share."""
-        program, partition = self._program(waste), self.partition
+        program, partition = self.program(waste), self.partition
         if program.minimum() is None:
             return None
         columns = np.arange(len(self.costs))
@@ -80,7 +80,7 @@ class FleetModel:
         upper[offers] = np.ceil(values[offers]) + 4
         return lower, upper
 
-    def _program(self, waste: float) -> LinearProgram:
+    def program(self, waste: float) -> LinearProgram:
         program, simulation = (
             LinearProgram(NO_HEURISTICS if len(self.partition.offers) else NO_RESTART),
             self.partition.simulation,

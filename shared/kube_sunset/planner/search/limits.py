@@ -6,7 +6,8 @@ Doing nothing is within the limits, unless a scenario has shown today's fleet to
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import permutations
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -34,15 +35,25 @@ class _Row:
 
 
 class Limits:
-    """With `in_turns`, a retired node makes way for a new one under its group's maximum."""
+    """With `in_turns`, a retired node makes way for a new one under its group's maximum.
+
+    With `spanning`, each new group has about as many nodes in each of its zones.
+    """
 
     def __init__(
-        self, partition: Partition, needs: Sequence[Need] = (), *, in_turns: bool = False
+        self,
+        partition: Partition,
+        needs: Sequence[Need] = (),
+        *,
+        in_turns: bool = False,
+        spanning: bool = False,
     ) -> None:
-        self.partition, self.needs, self._in_turns = partition, needs, in_turns
+        self.partition, self.needs = partition, needs
+        self._in_turns, self._spanning = in_turns, spanning
         rows = [*_room(partition), *_evictions(partition), *_groups(partition, in_turns)]
         if len(partition.offers):
             rows += [*_zones(partition), *_like_for_like(partition)]
+        rows += _even_zones(partition) if spanning else ()
         rows += [_spare_room(partition, need) for need in needs]
         count = len(partition.candidates)
         self.matrix = np.zeros((len(rows), count + len(partition.offers)))
@@ -57,7 +68,12 @@ class Limits:
         self.reasons = [row.reason for row in rows]
 
     def needing(self, needs: Sequence[Need]) -> "Limits":
-        return Limits(self.partition, needs, in_turns=self._in_turns)
+        return Limits(self.partition, needs, in_turns=self._in_turns, spanning=self._spanning)
+
+    def spanning(self, offers: Ints) -> "Limits":
+        """The same limits with only these offers, and new groups that span their zones."""
+        partition = replace(self.partition, offers=offers)
+        return Limits(partition, self.needs, in_turns=self._in_turns, spanning=True)
 
     def columns(self, retired: Ints, added: Ints) -> Floats:
         offers = self.partition.offers
@@ -218,6 +234,18 @@ def _zones(partition: Partition) -> Iterator[_Row]:
                 reason = Reason(code=Code.LAST_IN_ZONE, message=message)
                 new = (adding == name) & (offer_zones == zone)
                 yield _Row(here, -1.0 * new, here.sum() - 1, reason)
+
+
+def _even_zones(partition: Partition) -> Iterator[_Row]:
+    problem, offers = partition.problem, _offers(partition)
+    names, zones = (
+        np.array(each, dtype=str)
+        for each in ([o.new_group or "" for o in offers], [o.zone for o in offers])
+    )
+    for name, group in sorted({(o.new_group, o.group) for o in offers if o.new_group}):
+        if group not in problem.new_groups.zone_bound:
+            for one, other in permutations(problem.situation.groups[group].zones, 2):
+                yield _Row(0, (names == name) * (1.0 * (zones == one) - (zones == other)), 1)
 
 
 def _like_for_like(partition: Partition) -> Iterator[_Row]:

@@ -58,6 +58,11 @@ class Proposal:
         return self.limits.allow(self.retired, self.moves)
 
     @property
+    def has_few_groups(self) -> bool:
+        offers = self.problem.simulation.offers
+        return not len(self.added) or self.problem.new_groups.allow(offers[at] for at in self.added)
+
+    @property
     def script(self) -> Script:
         """Empty nodes go first and for good; the others linger to the end."""
         empty = self.problem.evictions_by_node[self.retired] == 0
@@ -133,7 +138,7 @@ def ranked(partition: Partition, proposals: list[Proposal]) -> list[Proposal]:
 
     def pays(proposal: Proposal) -> bool:
         worth_it = proposal.net_gain(partition) > to_beat or not len(proposal.added)
-        return proposal.gain() > 0 and worth_it
+        return proposal.gain() > 0 and worth_it and proposal.has_few_groups
 
     return sorted(filter(pays, proposals), key=lambda each: -each.gain())
 
