@@ -1,6 +1,9 @@
 import json
 import re
 
+import typer
+
+from kube_sunset.cli.app import app
 from tests.support import objects
 from tests.support.data import ROOT
 
@@ -15,7 +18,12 @@ def test_demo_saves_money_and_opens_as_the_readme_shows(cli):
 
 def test_no_arguments_shows_the_help(cli):
     assert cli() == cli("--help")
-    assert "Commands:" in cli().out
+    assert "Start here:\n  demo" in cli().out
+
+
+def test_the_help_lists_every_command_under_one_task(cli):
+    listed = re.findall(r"^  ([a-z]+)  ", cli("--help").out, re.MULTILINE)
+    assert sorted(listed) == sorted(typer.main.get_command(app).commands)
 
 
 def test_nodes(cli, dump, spare_node):

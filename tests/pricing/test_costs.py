@@ -91,6 +91,23 @@ def test_a_node_of_unknown_price_is_counted_and_not_free():
     assert (costs.total_monthly, costs.unpriced_nodes, costs.rows[0].unpriced_pods) == (NODE, 1, 1)
 
 
+def test_a_family_pays_for_its_own_reservation_and_spot_for_no_commitment():
+    spot = {"eks.amazonaws.com/capacityType": "SPOT"}
+    items = [
+        node("a", group="reserved"),
+        node("b", group="planned", instance_type="c5.xlarge"),
+        node("c", group="spot", labels=spot),
+    ]
+    commitments = [
+        {"kind": "reserved", "type": "m5.xlarge", "count": 3, "discount": 50},
+        {"kind": "compute", "hourly": 0.1, "discount": 50},
+    ]
+    costs = divide_bill(situation(items, commitments=commitments), "node-group", idle="share")
+    rows = {row.name: row.monthly for row in costs.rows}
+    assert rows == pytest.approx({"reserved": 1.5 * NODE, "planned": 73, "spot": NODE})
+    assert costs.list_monthly == pytest.approx(2 * NODE + 0.17 * 730)
+
+
 @pytest.mark.parametrize("name", ["shop", "platform", "lumpy", "dense"])
 def test_the_rows_of_each_sample_cluster_add_up_to_its_bill(name):
     items = read_items(cluster_path(name))

@@ -177,3 +177,8 @@ def test_a_message_of_the_first_release_still_reads():
     text = render_email(MESSAGE.validate_python(stored))
     assert text.startswith("Save $1,095 a month")
     assert "$5,840 now, $4,745 after" in text and "No minimum is known." in text
+
+
+@each_output
+def test_protected_pods_are_named(output):
+    assert "Protected: 1 critical pod (shop/gone-0-2). Such a pod goes last" in shown(PLAN, output)

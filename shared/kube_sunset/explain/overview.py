@@ -19,9 +19,11 @@ def overview_of(
     `retiring_alone` is about what a plan that adds no node would save a month, and `groups_share`
     the part of the whole bill that other settings of the autoscaled groups would save.
     """
-    bill = monthly(plan.cost.hourly_before)
+    bill, cash = monthly(plan.cost.paid_before), plan.cost.cash
     retire, swap = _retire_and_swap(plan, retiring_alone)
-    left = bill - max(plan.cost.monthly_saving, 0)
+    # No lever takes the bill below what is committed.
+    committed = monthly(sum(each.hourly for each in cash.commitments)) if cash else 0
+    left = max(bill - max(plan.cost.monthly_saving, 0) - committed, 0)
     requests = _requests(plan, left)
     # Smaller requests leave less for cheaper groups to save, and those less for a freed node.
     after_requests = left - (requests.monthly_saving or 0)
@@ -30,7 +32,11 @@ def overview_of(
     after_groups = after_requests - (groups.monthly_saving or 0)
     kept = after_groups / after_requests if after_requests > 0 else 0
     blockers = _blockers(plan, kept, after_groups, requests_are_cut=bool(requests.monthly_saving))
-    levers = (retire, swap, requests, groups, blockers)
+    further = [requests, groups, blockers]
+    if committed and left < 1:
+        why = "The bill cannot fall below what is committed."
+        further = [_nothing(each.name, why, each.command) for each in further]
+    levers = (retire, swap, *further)
     return Overview(monthly_bill=bill or None, levers=levers, start_with=_first(*levers))
 
 
@@ -59,7 +65,9 @@ def _retire_and_swap(plan: Plan, retiring_alone: float | None) -> tuple[Lever, L
     cost, added = plan.cost, [each for step in plan.steps for each in step.add]
     no_swap = _nothing("swap", "The plan adds no cheaper node.")
     if not plan.steps:
-        return _nothing("retire", "No node can go now.", "kube-sunset explain NODE"), no_swap
+        is_paid = any(node.is_paid_for for node in plan.nodes)
+        why = "Commitments pay for the nodes anyway." if is_paid else "No node can go now."
+        return _nothing("retire", why, "kube-sunset explain NODE"), no_swap
     if cost.monthly_saving <= 0 and (cost.passing_hourly_saving or cost.moot_hourly_saving):
         undone = "An autoscaler would undo it." if cost.passing_hourly_saving else ""
         return (

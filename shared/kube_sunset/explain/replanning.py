@@ -37,10 +37,11 @@ class Replanner:
         self, base: Solution, budget: SearchBudget, lower_bound: float | None = None
     ) -> None:
         self._base, self._budget = base, budget
-        self._left = left = monthly(Bill.today(base.problem.prices).hourly) - base.monthly_saving
-        gap = max(left - monthly(lower_bound or 0), 0)
+        self._left = monthly(Bill.today(base.problem.prices).hourly) - base.monthly_saving
+        gap = monthly(max(base.bill.list_hourly - (lower_bound or 0), 0))
+        uncommitted = self._left - monthly(sum(each.fee for each in base.bill.terms))
         # Dollars a month by which another search may beat this one by luck alone.
-        self.noise = min(_LUCK_OF_GAP * gap, _MOST_LUCK * left)
+        self.noise = min(_LUCK_OF_GAP * gap, _MOST_LUCK * max(uncommitted, 0))
         settings, simulation = base.problem.situation.policy.plan, base.problem.simulation
         by_size = tuning.PODS_TO_REPLAN / (len(simulation.pods) + 1)
         times = min(by_size, tuning.WORK_TO_REPLAN / (simulation.work + 1))

@@ -11,7 +11,7 @@ from kube_sunset.model.costs import Costs
 from kube_sunset.model.frozen import Document
 from kube_sunset.model.launches import FailedLaunch
 from kube_sunset.model.overview import Overview
-from kube_sunset.model.reasons import ObjectRef, Reason, Verdict
+from kube_sunset.model.reasons import Code, ObjectRef, Reason, Verdict
 from kube_sunset.model.rightsizing import ContainerAdvice
 
 PLAN_VERSION = 1
@@ -85,6 +85,11 @@ class NodeVerdict(Document):
     instance_id: str | None = None
     auto_scaling_group: str | None = None
     uid: str = ""
+
+    @property
+    def is_paid_for(self) -> bool:
+        """No rule holds it, and retiring it would save too little cash."""
+        return self.verdict == "keep" and any(each.code is Code.PAID_FOR for each in self.reasons)
 
 
 class GroupSummary(Document):

@@ -48,8 +48,8 @@ def notes(costs: Costs) -> list[str]:
         )
     if costs.total_monthly and abs(costs.total_monthly - costs.list_monthly) >= 0.01:
         found.append(
-            f"With no commitment the nodes would cost {dollars(costs.list_monthly)}. The "
-            "difference is spread over those that are not spot."
+            f"The bill is cash. At list prices these nodes cost {dollars(costs.list_monthly)}, and "
+            "a commitment is charged to the nodes that it can cover, whether it is used or not."
         )
     shared = [
         name

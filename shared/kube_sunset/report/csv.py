@@ -4,6 +4,7 @@ import csv
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from io import StringIO
+from typing import Any
 
 from kube_sunset.model.plan import Plan
 from kube_sunset.pricing.bill import monthly
@@ -27,6 +28,7 @@ _COLUMNS = (
     "scaled_by",
     "saving_holds",
     "protected_pods",
+    "list_monthly_saving",
 )
 
 
@@ -85,7 +87,19 @@ def render_csv(plan: Plan) -> str:
         for added in step.add
     ]
     hypothetical = {"hypothetical": "true" if plan.hypothetical else "false"}
+    if plan.cost.cash:
+        _in_cash(rows, plan.cost.monthly_saving)
     return csv_text(_COLUMNS, (row | hypothetical for row in rows))
+
+
+def _in_cash(rows: Sequence[dict[str, Any]], total: float) -> None:
+    """Spread what commitments keep billing over the retired nodes, in proportion to their price."""
+    amounts = [row["monthly_saving"] or 0 for row in rows]
+    retired, lost = sum(each for each in amounts if each > 0), sum(amounts) - total
+    for row, amount in zip(rows, amounts, strict=True):
+        row["list_monthly_saving"] = row["monthly_saving"]
+        if amount > 0:
+            row["monthly_saving"] = round(amount * (1 - lost / retired), 2)
 
 
 def csv_text(columns: Sequence[str], rows: Iterable[Mapping[str, object]]) -> str:

@@ -15,7 +15,7 @@ from kube_sunset.model.costs import Costs
 from kube_sunset.model.plan import Plan
 from kube_sunset.model.rightsizing import Rightsizing
 from kube_sunset.model.units import counted
-from kube_sunset.report import costs, demand, overview, rightsizing, summary, wording
+from kube_sunset.report import cash, costs, demand, overview, rightsizing, summary, wording
 from kube_sunset.report.demand_chart import charts
 from kube_sunset.report.node_map import node_map
 from kube_sunset.report.text import dollars, printable
@@ -28,6 +28,7 @@ def render_html(plan: Plan) -> str:
         scripts=["map.js"] if drawn else [],
         plan=plan,
         summary=summary,
+        cash=cash,
         wording=wording,
         overview=overview,
         demand=demand,

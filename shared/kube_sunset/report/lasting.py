@@ -31,8 +31,8 @@ def nothing_lasts(cost: Cost, demand: DemandSummary | None) -> bool:
 def hourly_after(plan: Plan) -> float:
     """Return the bill after the plan, with only the saving that lasts taken off."""
     if is_partly_undone(plan.cost, plan.demand):
-        return plan.cost.hourly_before - plan.cost.monthly_saving / HOURS_PER_MONTH
-    return plan.cost.hourly_after
+        return plan.cost.paid_before - plan.cost.monthly_saving / HOURS_PER_MONTH
+    return plan.cost.paid_after
 
 
 def undone_groups(plan: Plan) -> set[str]:

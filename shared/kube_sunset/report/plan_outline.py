@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from kube_sunset.model.plan import Blocker, NodeVerdict, Plan, Step
 from kube_sunset.model.reasons import Reason
 from kube_sunset.model.units import counted, listed
-from kube_sunset.report import demand, lasting, overview, summary, wording
+from kube_sunset.report import cash, demand, lasting, overview, summary, wording
 from kube_sunset.report.outline import Block, Bullets, Entry, Heading, Limit, Line, Table, Unbroken
 from kube_sunset.report.text import dollars
 from kube_sunset.report.wording import monthly_dollars, step_rows
@@ -15,6 +15,7 @@ _STEPS = 40
 _NAMED_NODES = 30
 _NOTES = 8
 _GROUPS = 12
+_COMMITMENTS = 8
 _BLOCKERS = 3
 _ASSUMPTIONS = 8
 # A blocked node's reasons are each something to fix. Those of a needed node are much alike.
@@ -37,6 +38,7 @@ def plan_outline(plan: Plan, limit: Limit, *, with_warnings: bool = False) -> It
         yield Line("Nothing has been changed. -o wide lists the steps.")
     elif plan.steps and not plan.hypothetical:
         yield Line("Nothing has been changed. To act, use -o runbook, or -o json and then `apply`.")
+    yield from _commitments(plan, limit)
     if with_warnings and (warnings := summary.warnings(plan)):
         yield Heading("Warnings")
         yield Bullets(warnings)
@@ -78,6 +80,14 @@ def _levers(plan: Plan) -> Iterator[Block]:
     )
     if conclusion := overview.conclusion(found):
         yield Line(conclusion)
+
+
+def _commitments(plan: Plan, limit: Limit) -> Iterator[Block]:
+    if rows := cash.rows(plan):
+        yield Heading(cash.HEADING)
+        shown = [[*row.values()] for row in limit.first(rows, _COMMITMENTS)]
+        yield Table([*rows[0]], shown, numeric=[*rows[0]][2:])
+        yield from map(Line, (*limit.rest(rows, _COMMITMENTS, "commitment"), cash.OPENS_UP))
 
 
 def assumption_outline(plan: Plan, limit: Limit) -> Iterator[Block]:

@@ -10,17 +10,23 @@ from itertools import pairwise
 
 from kube_sunset.model.plan import Cost, Plan
 from kube_sunset.model.units import counted, listed
-from kube_sunset.report import demand, lasting
+from kube_sunset.report import cash, demand, lasting
 from kube_sunset.report.text import dollars
 from kube_sunset.report.wording import monthly_dollars, unpriced_names
 
 _NAMED = 3
-_STAYING = {"blocked": "blocked", "keep": "needed for pods", "waiting": "only waiting for a timer"}
+_STAYING = {
+    "blocked": "blocked",
+    "paid": "already paid for",
+    "keep": "needed for pods",
+    "waiting": "only waiting for a timer",
+}
 
 
 def lines(plan: Plan) -> list[str]:
     """Return the whole summary. The table and the page set the same parts around the overview."""
-    return [headline(plan), *caveats(plan), actions(plan), bill_line(plan), *details(plan)]
+    opening = (headline(plan), *caveats(plan), actions(plan), bill_line(plan))
+    return [*opening, *cash.sentences(plan), *details(plan)]
 
 
 def bill_line(plan: Plan) -> str:
@@ -29,22 +35,27 @@ def bill_line(plan: Plan) -> str:
 
 def details(plan: Plan) -> list[str]:
     parts = (_outages, _displaced, _protected, demand.sized_for, _pending, _spare_room)
-    rest = (_extra_nodes, demand.who_scales, _identity)
+    rest = (_extra_nodes, demand.who_scales, cash.safe_to_commit, _identity)
     return [line for part in (*parts, *rest) for line in part(plan)]
 
 
 def lasting_cost(plan: Plan) -> Cost:
-    """Return the figures that may be told by the month. The bound counts passing savings too."""
-    if not lasting.is_partly_undone(plan.cost, plan.demand):
-        return plan.cost
-    after = lasting.hourly_after(plan)
-    return plan.cost.model_copy(update={"hourly_after": after, "hourly_lower_bound": None})
+    """Return the bills as paid, to be told by the month. The bound counts passing savings too."""
+    cost, is_undone = plan.cost, lasting.is_partly_undone(plan.cost, plan.demand)
+    bills = {
+        "hourly_before": cost.paid_before,
+        "hourly_after": lasting.hourly_after(plan),
+        "hourly_lower_bound": None if is_undone else (cost.cash or cost).hourly_lower_bound,
+    }
+    return cost.model_copy(update=bills)
 
 
 def headline(plan: Plan) -> str:
     cost, nodes, unpriced = lasting_cost(plan), len(plan.nodes), _unpriced(plan)
     if not plan.steps and nodes and not cost.hourly_before:
         return "No node has a known price, and no node can be retired now."
+    if not plan.steps and any(node.is_paid_for for node in plan.nodes):
+        return "No saving in cash: your commitments pay for the nodes anyway."
     if not plan.steps:
         return "No saving: no node can be retired now."
     if not cost.hourly_before:
@@ -54,15 +65,18 @@ def headline(plan: Plan) -> str:
     if unpriced and cost.monthly_saving <= 0:
         return "The saving is unknown: the plan retires nodes that have no known price."
     share = f"{1 - cost.hourly_after / cost.hourly_before:.0%}"
+    listed_at = ""
+    if cost.cash:
+        listed_at = f" At list prices that is {dollars(cost.cash.list_monthly_saving)}."
     if unpriced:
         priced = f"the {nodes - unpriced:,} of {counted(nodes, 'node')} with a known price"
-        return f"{saving(cost)} on {priced} ({share} of that part of the bill)."
-    return f"{saving(cost)} ({share} of the bill)."
+        return f"{saving(cost)} on {priced} ({share} of that part of the bill).{listed_at}"
+    return f"{saving(cost)} ({share} of the bill).{listed_at}"
 
 
 def saving(cost: Cost) -> str:
     limit = "up to " if cost.spot_nodes_at_on_demand_price else ""
-    return f"Save {limit}{dollars(cost.monthly_saving)} a month"
+    return f"Save {limit}{dollars(cost.monthly_saving)} a month{' in cash' * bool(cost.cash)}"
 
 
 def caveats(plan: Plan) -> list[str]:
@@ -102,7 +116,7 @@ def plan_heading(plan: Plan) -> str:
 def actions(plan: Plan) -> str:
     nodes = counted(len(plan.nodes), "node")
     if not plan.steps:
-        counts = Counter[str](node.verdict for node in plan.nodes)
+        counts = Counter("paid" if node.is_paid_for else node.verdict for node in plan.nodes)
         why = [f"{counts[key]:,} {words}" for key, words in _STAYING.items() if counts[key]]
         return f"Keep {nodes}: {', '.join(why)}." if why else f"Keep {nodes}."
     retired = sum(len(step.retire) for step in plan.steps)
@@ -138,10 +152,8 @@ def lowest_bill(cost: Cost, unpriced: int) -> float | None:
 
 
 def assumptions(plan: Plan) -> list[str]:
-    cost = plan.cost
-    prices = [f"Costs use {cost.basis}."] if cost.basis and cost.hourly_before else []
     sure = [plan.demand.confidence] if plan.demand and plan.demand.basis == "history" else []
-    return [*prices, *folded(filter(None, (*sure, *plan.assumptions)), plan)]
+    return [*cash.assumptions(plan), *folded(filter(None, (*sure, *plan.assumptions)), plan)]
 
 
 def warnings(plan: Plan) -> list[str]:
@@ -210,8 +222,8 @@ def _protected(plan: Plan) -> Iterator[str]:
         pairs = (pair for step in plan.steps for pair in pairwise(step.evict))
         is_early = any(one.protected and not later.protected for one, later in pairs)
         yield (
-            f"Protected: {counted(len(pods), 'critical pod')} ({listed(pods, _NAMED)}). Each goes "
-            f"after the other pods of its step{', where room allows' * is_early}."
+            f"Protected: {counted(len(pods), 'critical pod')} ({listed(pods, _NAMED)}). Such a pod "
+            f"goes last in its step{', where room allows' * is_early}."
         )
 
 
