@@ -12,6 +12,7 @@ UV := .tools/uv/bin/uv
 UV_READY := .tools/uv/installed-$(UV_VERSION)
 SAM_READY := .tools/sam/installed-$(SAM_VERSION)
 CONDA_READY := .tools/conda/installed
+TOFU_READY := .tools/tofu/installed
 LAMBDA_PYTHON := $(shell sed -n 's/^ *Runtime: python//p' template.yaml)
 LAMBDA_READY := .tools/lambda/installed-$(LAMBDA_PYTHON)
 LOWEST_READY := build/lowest/installed
@@ -56,7 +57,7 @@ lint: dev-env
 bench: dev-env $(CONDA_READY)
 	$(RUN) .venv/bin/python -m benchmarks $(ARGS)
 
-tools: dev-env $(CONDA_READY) $(SAM_READY) $(LAMBDA_READY) chromium gcc
+tools: dev-env $(CONDA_READY) $(TOFU_READY) $(SAM_READY) $(LAMBDA_READY) chromium gcc
 
 dev-env: $(UV_READY)
 	$(UV) sync --quiet --locked
@@ -87,6 +88,11 @@ $(SAM_READY): | dev-env
 
 $(CONDA_READY): Makefile | dev-env
 	.venv/bin/python tools/conda_install.py .tools/conda $(CONDA_PACKAGES)
+	@touch $@
+
+# OpenTofu and the AWS provider, which check what `groups -o terraform` writes.
+$(TOFU_READY): | dev-env
+	.venv/bin/python tools/conda_install.py .tools/tofu opentofu 'terraform-provider-aws 6.*'
 	@touch $@
 
 # It compiles the layers.

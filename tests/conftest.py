@@ -44,7 +44,7 @@ settings.load_profile("repeatable")
 
 
 # Tests that use these start servers, a browser or a build. `make test-quick` leaves them out.
-SLOW_FIXTURES = {"moto", "worker_plane", "shared_stack", "built", "prometheus", "browser"}
+SLOW_FIXTURES = {"moto", "tofu", "worker_plane", "shared_stack", "built", "prometheus", "browser"}
 # It leaves out these too, which are long searches and comparisons.
 SLOW_FILES = {"test_search.py", "test_large_pools.py", "test_against_reference.py"}
 # Files that one worker runs together, so that what they share is made once.

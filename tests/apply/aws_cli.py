@@ -83,7 +83,7 @@ class AwsCli:
         except ClientError:
             return None
         if output == "json":
-            return json.dumps(found)
+            return json.dumps(found, default=str)
         rows = found if isinstance(found, list) else [found]
         rows = rows if rows and isinstance(rows[0], list) else [rows]
         return "\n".join("\t".join(map(str, row)) for row in rows)

@@ -1,9 +1,7 @@
 """The runbook's new groups, made on moto's server and read back from it."""
 
 from collections import Counter
-from itertools import count
 
-import boto3
 import pytest
 from botocore.exceptions import ClientError
 
@@ -14,101 +12,25 @@ from tests.apply.aws_cli import AwsCli
 from tests.apply.plans import addition, plan_of
 from tests.aws.rig.moto_server import Moto
 from tests.support.objects import node
-
-MANAGED, PLAIN = "managed-group", "auto-scaling-group"
-ROLE = "arn:aws:iam::123456789012:role/nodes"
-HEALTH = {"HealthCheckType": "ELB", "HealthCheckGracePeriod": 77}
-HOOK = {"LifecycleTransition": "autoscaling:EC2_INSTANCE_TERMINATING", "HeartbeatTimeout": 900}
-NUMBERS = count()
+from tests.support.old_group import HEALTH, HOOK, MANAGED, PLAIN, OldGroup, clients_of
 
 
 @pytest.fixture(scope="module")
 def moto():
     with Moto() as server:
-        services = ("autoscaling", "ec2", "eks", "elb", "elbv2")
-        yield {name: boto3.client(name, endpoint_url=server.url) for name in services}
+        yield clients_of(server.url)
 
 
-class Account(AwsCli):
+class Account(OldGroup, AwsCli):
     """Moto, with one old group. What moto lacks is done here as AWS's guide describes it.
 
     Moto also starts every instance in a group's first zone, so the zones are kept here.
     """
 
     def __init__(self, clients, owner, *, refuses_launches=False, full_zone=None):
-        self.clients, self.owner = clients, owner
+        super().__init__(clients, owner)
         self.refuses_launches, self.full_zone = refuses_launches, full_zone
-        self.scaling, self.eks = clients["autoscaling"], clients["eks"]
-        self.old = f"old-{next(NUMBERS)}"
-        self.new = f"{self.old}-copy"
         self.zones, self.rebalanced = [], False
-        subnets = clients["ec2"].describe_subnets()["Subnets"]
-        self.subnets = {each["AvailabilityZone"][-1]: each["SubnetId"] for each in subnets}
-        self._make_old_group(subnets[0]["VpcId"], [self.subnets[zone] for zone in "abcd"])
-
-    def _make_old_group(self, vpc, subnets):
-        name = self.old
-        self.template = self.clients["ec2"].create_launch_template(
-            LaunchTemplateName=name,
-            LaunchTemplateData={"ImageId": "ami-0", "InstanceType": "m5.xlarge", "KeyName": "k"},
-        )["LaunchTemplate"]["LaunchTemplateId"]
-        self.target_group = self.clients["elbv2"].create_target_group(
-            Name=name, Protocol="HTTP", Port=80, VpcId=vpc
-        )["TargetGroups"][0]["TargetGroupArn"]
-        self.clients["elb"].create_load_balancer(
-            LoadBalancerName=name,
-            Listeners=[{"Protocol": "tcp", "LoadBalancerPort": 80, "InstancePort": 80}],
-            AvailabilityZones=["us-east-1a"],
-        )
-        if self.owner == MANAGED:
-            self.eks.create_cluster(name=name, roleArn=ROLE, resourcesVpcConfig={})
-            self.eks.create_nodegroup(
-                clusterName=name,
-                nodegroupName=name,
-                nodeRole=ROLE,
-                subnets=subnets,
-                version=self.eks.describe_cluster(name=name)["cluster"]["version"],
-                launchTemplate={"id": self.template, "version": "1"},
-                labels={"role": "web"},
-                taints=[{"key": "only", "value": "web", "effect": "NO_SCHEDULE"}],
-                tags={"team": "a b"},
-            )
-        self._make_asg(
-            name,
-            subnets,
-            4,
-            TargetGroupARNs=[self.target_group],
-            LoadBalancerNames=[name],
-            Tags=[{"Key": "team", "Value": "a b", "PropagateAtLaunch": True}],
-            **HEALTH,
-        )
-        self.scaling.put_lifecycle_hook(
-            AutoScalingGroupName=self.asg_name(name), LifecycleHookName="drain", **HOOK
-        )
-
-    def _make_asg(self, group, subnets, most, **fields):
-        self.scaling.create_auto_scaling_group(
-            AutoScalingGroupName=self.asg_name(group),
-            LaunchTemplate={"LaunchTemplateId": self.template, "Version": "1"},
-            VPCZoneIdentifier=",".join(subnets),
-            MinSize=0,
-            MaxSize=most,
-            **fields,
-        )
-
-    def nodegroup(self, name):
-        return self.eks.describe_nodegroup(clusterName=self.old, nodegroupName=name)["nodegroup"]
-
-    def asg_name(self, group):
-        if self.owner == PLAIN:
-            return group
-        return self.nodegroup(group)["resources"]["autoScalingGroups"][0]["name"]
-
-    def asg(self, group):
-        found = self.scaling.describe_auto_scaling_groups(
-            AutoScalingGroupNames=[self.asg_name(group)]
-        )
-        return found["AutoScalingGroups"][0]
 
     def reply(self, service, action, request):
         if action == "describe-notification-configurations":
@@ -117,7 +39,7 @@ class Account(AwsCli):
             return self._launch(request["AutoScalingGroupName"], *request["AvailabilityZones"])
         reply = getattr(self.clients[service], action.replace("-", "_"))(**request)
         if action == "create-nodegroup":
-            self._make_asg(self.new, request["subnets"], request["scalingConfig"]["maxSize"])
+            self.make_asg(self.new, request["subnets"], request["scalingConfig"]["maxSize"])
         elif action == "set-desired-capacity":
             self._started(
                 min(sorted(self.asg(self.new)["AvailabilityZones"]), key=self.zones.count)

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from tests.support.data import ROOT
 
-_FOLDERS = [ROOT / ".tools" / name / "bin" for name in ("conda", "sam", "uv", "lambda")]
+_FOLDERS = [ROOT / ".tools" / name / "bin" for name in ("conda", "sam", "uv", "lambda", "tofu")]
 _CHROMIUM_NAMES = ("chromium", "chromium-browser")
 
 

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Literal
 if TYPE_CHECKING:
     from pydantic import BaseModel
 
+    from kube_sunset.model.configuration import GroupAdvice
     from kube_sunset.model.costs import Costs
     from kube_sunset.model.plan import Plan
     from kube_sunset.model.rightsizing import Rightsizing
@@ -19,6 +20,9 @@ PlanFormat = Literal["table", "wide", "json", "html", "markdown", "csv", "runboo
 ReportFormat = Literal["table", "wide", "json"]
 RightsizeFormat = Literal["table", "wide", "json", "csv", "html", "kubectl", "kustomize"]
 CostsFormat = Literal["table", "wide", "json", "csv", "html", "markdown"]
+GroupsFormat = Literal[
+    "table", "wide", "json", "html", "markdown", "eksctl", "terraform", "karpenter"
+]
 # These show the summary and the assumptions. With any other, stderr has every warning.
 FOR_PEOPLE = ("table", "wide", "html", "markdown")
 
@@ -88,6 +92,30 @@ def render_rightsizing(advice: "Rightsizing", output: RightsizeFormat, terminal:
 
             render = patches.render_kubectl if output == "kubectl" else patches.render_kustomize
             return render(advice)
+
+
+def render_groups(advice: "GroupAdvice", output: GroupsFormat, terminal: Terminal) -> str:
+    from kube_sunset.report.groups import manifests, terraform
+    from kube_sunset.report.groups.outline import groups_outline
+    from kube_sunset.report.outline import Limit, render_markdown
+
+    match output:
+        case "json":
+            return render_json(advice)
+        case "table" | "wide":
+            return terminal.render(groups_outline(advice, Limit(wide=output == "wide")))
+        case "markdown":
+            return render_markdown(groups_outline(advice, Limit(), with_warnings=True))
+        case "html":
+            from kube_sunset.report.groups.page import render_groups_html
+
+            return render_groups_html(advice)
+        case "eksctl":
+            return manifests.render_eksctl(advice)
+        case "terraform":
+            return terraform.render_terraform(advice)
+        case "karpenter":
+            return manifests.render_karpenter(advice)
 
 
 def render_costs(costs: "Costs", output: CostsFormat, terminal: Terminal) -> str:

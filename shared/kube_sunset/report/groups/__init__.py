@@ -1,0 +1,1 @@
+"""The advice on groups: for people, and as eksctl, Terraform and Karpenter code."""
