@@ -5,6 +5,7 @@ import pytest
 from kube_sunset.report.runbook.adding import additions
 from tests.apply.aws_cli import AwsCli, model, operation
 from tests.apply.plans import addition, plan_of
+from tests.apply.scripts import run_runbook
 from tests.support.data import ROOT
 from tests.support.objects import node
 
@@ -208,3 +209,17 @@ def test_a_managed_group_grows_from_its_real_size(size, set_to):
     assert [
         call["DesiredCapacity"] for calls in account.written.values() for call in calls
     ] == set_to
+
+
+def test_nothing_is_drained_if_a_node_does_not_start_in_its_zone(tmp_path):
+    aws = """case "$*" in
+      *launch-instances*) echo 'No capacity.' ;;
+      *'AvailabilityZones[1]'*) echo yes ;;
+      *"|| '' --output text" | *'|| `[]` --output text') ;;
+      *) echo 3 ;;
+    esac"""
+    step = {"add": [addition()], "cordon": ["a"], "retire": ["a"]}
+    plan = plan_of([node("a")], [step], owner=PLAIN)
+    result, calls = run_runbook(plan, tmp_path, recorded={"kubectl": "", "aws": aws})
+    assert (result.returncode, calls[-1][2]) == (1, "launch-instances")
+    assert b"could not launch an instance in us-east-1a: No capacity." in result.stderr
