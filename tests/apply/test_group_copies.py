@@ -214,7 +214,7 @@ def test_a_managed_group_grows_from_its_real_size(size, set_to):
 def test_nothing_is_drained_if_a_node_does_not_start_in_its_zone(tmp_path):
     aws = """case "$*" in
       *launch-instances*) echo 'No capacity.' ;;
-      *'AvailabilityZones[1]'*) echo yes ;;
+      *'AvailabilityZones[1]'* | *'| AvailabilityZones '*) echo us-east-1a us-east-1b ;;
       *"|| '' --output text" | *'|| `[]` --output text') ;;
       *) echo 3 ;;
     esac"""
