@@ -91,6 +91,13 @@ Parameters:
     MinValue: 0
     MaxValue: 100
     Description: The share of a cluster's bill from which a new saving does not wait for the digest.
+  RepairPlans:
+    Type: String
+    Default: "true"
+    AllowedValues: ["true", "false"]
+    Description: >-
+      Keep a plan open while most of its saving holds. With false, it is withdrawn as soon as one
+      of its nodes can no longer go.
   SubnetIds:
     Type: CommaDelimitedList
     Default: ""
@@ -210,6 +217,7 @@ Resources:
           TABLE_NAME: !Ref Table
           BUCKET_NAME: !Ref Bucket
           REQUEST_QUEUE_URL: !Ref RequestQueue
+          URGENT_QUEUE_URL: !Ref UrgentQueue
           ROLE_ARN: !GetAtt AnalyzeRole.Arn
           ADVICE_TOPIC_ARN: !Ref AdviceTopic
           PEOPLE_TOPIC_ARN: !Ref PeopleTopic
@@ -222,7 +230,16 @@ Resources:
           MINIMUM_SAVING: !Ref MinimumSaving
           NOTIFY: !Ref Notify
           LARGE_SAVING_PERCENT: !Ref LargeSavingPercent
+          REPAIR_PLANS: !Ref RepairPlans
       Events:
+        # Interruptions have their own queue, so that they do not wait behind long analyses.
+        Interruptions:
+          Type: SQS
+          Properties:
+            Queue: !GetAtt UrgentQueue.Arn
+            BatchSize: 1
+            FunctionResponseTypes: [ReportBatchItemFailures]
+            ScalingConfig: {MaximumConcurrency: !Ref Concurrency}
         Requests:
           Type: SQS
           Properties:
@@ -255,7 +272,7 @@ Resources:
                 Resource: !GetAtt AnalyzeLogs.Arn
               - Effect: Allow
                 Action: ["sqs:ReceiveMessage", "sqs:DeleteMessage", "sqs:GetQueueAttributes", "sqs:SendMessage"]
-                Resource: !GetAtt RequestQueue.Arn
+                Resource: [!GetAtt RequestQueue.Arn, !GetAtt UrgentQueue.Arn]
               - !If
                 - HasVpc
                 - Effect: Allow
@@ -277,6 +294,7 @@ Resources:
               - Effect: Allow
                 Action:
                   - ec2:DescribeInstances
+                  - ec2:DescribeInstanceStatus
                   - ec2:DescribeInstanceTypeOfferings
                   - ec2:DescribeSubnets
                   - autoscaling:DescribeAutoScalingGroups
@@ -337,6 +355,7 @@ Resources:
           TABLE_NAME: !Ref Table
           BUCKET_NAME: !Ref Bucket
           REQUEST_QUEUE_URL: !Ref RequestQueue
+          URGENT_QUEUE_URL: !Ref UrgentQueue
           DEBOUNCE_SECONDS: !Ref DebounceSeconds
       Events:
         Schedule:
@@ -385,7 +404,7 @@ Resources:
                 Resource: !GetAtt NodeEventsLogs.Arn
               - Effect: Allow
                 Action: sqs:SendMessage
-                Resource: [!GetAtt RequestQueue.Arn, !GetAtt DeliveryDeadLetters.Arn]
+                Resource: [!GetAtt RequestQueue.Arn, !GetAtt UrgentQueue.Arn, !GetAtt DeliveryDeadLetters.Arn]
               - Effect: Allow
                 Action: ["ec2:DescribeInstances", "autoscaling:DescribeAutoScalingGroups"]
                 Resource: "*"
@@ -638,6 +657,14 @@ Resources:
   # ---- Queues and topics
 
   RequestQueue:
+    Type: AWS::SQS::Queue
+    Properties:
+      SqsManagedSseEnabled: true
+      VisibilityTimeout: 900
+      RedrivePolicy: {deadLetterTargetArn: !GetAtt RequestDeadLetters.Arn, maxReceiveCount: 3}
+
+  # Its retries come too late, so the analysis that the same event asks for covers a failure.
+  UrgentQueue:
     Type: AWS::SQS::Queue
     Properties:
       SqsManagedSseEnabled: true

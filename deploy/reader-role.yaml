@@ -41,6 +41,7 @@ Resources:
               - Effect: Allow
                 Action:
                   - ec2:DescribeInstances
+                  - ec2:DescribeInstanceStatus
                   - ec2:DescribeInstanceTypeOfferings
                   - ec2:DescribeSubnets
                   - autoscaling:DescribeAutoScalingGroups

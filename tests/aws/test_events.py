@@ -160,19 +160,9 @@ def test_concurrent_requests_give_one_piece_of_advice(stack):
     ] * 2
 
 
-def leave_lock(stack, expires_in):
-    lock = {
-        "pk": {"S": "cluster#123456789012/us-east-1/shop"},
-        "sk": {"S": "lock"},
-        "holder": {"S": "a run that was killed"},
-        "expires": {"N": str(int(datetime.now(UTC).timestamp()) + expires_in)},
-    }
-    stack.client("dynamodb").put_item(TableName=stack.table, Item=lock)
-
-
 @pytest.mark.parametrize(("expires_in", "kinds"), [(60, []), (-60, ["sunset", "eviction"])])
 def test_a_lock_holds_until_it_expires(stack, expires_in, kinds):
-    leave_lock(stack, expires_in)
+    stack.leave_lock(expires_in)
 
     assert stack.run().kinds == kinds
     assert len(stack.requests()) == (not kinds)
@@ -180,7 +170,7 @@ def test_a_lock_holds_until_it_expires(stack, expires_in, kinds):
 
 @pytest.mark.parametrize(("minutes_old", "queued"), [(14, 1), (16, 0)])
 def test_a_request_is_postponed_only_if_the_holder_may_be_older(stack, minutes_old, queued):
-    leave_lock(stack, 60)
+    stack.leave_lock(60)
     due = (datetime.now(UTC) - timedelta(minutes=minutes_old)).isoformat()
     stack.fire_schedule(event=aws_event("aws.events", "Scheduled Event", {}, time=due))
 

@@ -10,6 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from kube_sunset.model.advice import Expansion, LeftOverPod
+from kube_sunset.model.evictions import Evictions, Move, Withdrawal
 from kube_sunset.model.messages import MESSAGE, StoredObject, WatchedCluster, message_schema
 from kube_sunset.model.plan import Addition, Blocker, Cause, Cost, Eviction, NodeVerdict, Plan, Step
 from kube_sunset.model.reasons import ObjectRef
@@ -52,12 +53,22 @@ def messages_of(count, text="text"):
     plan = plan_of(count, text)
     unfit = [UnfitPod(namespace="n", name=text, message=text * 20)] * count
     left_over = [LeftOverPod(pod=text, reason=text * 20)] * count
+    pod = {"namespace": "n", "name": text, "node": text, "scope": "force", "reason": text * 20}
+    queue = Evictions(
+        generated_at=NOW,
+        batches=[[Move(**pod, to=text)]] * count,
+        released=range(count),
+        withdrawn=[Withdrawal(**pod, was_released=True)] * count,
+    )
+    skipped = dict.fromkeys((node.name for node in plan.nodes), text)
     return [
         compose.sunset_message(ORIGIN, plan, POINTERS, None),
         compose.eviction_message(ORIGIN, plan),
         compose.rightsize_message(ORIGIN, Rightsizing(message=text, unfit=unfit), for_people=True),
         compose.expand_message(ORIGIN, Expansion(message=text, left_over=left_over)),
         compose.withdrawn_message(ORIGIN, NOW, plan.warnings, [n.name * 2 for n in plan.nodes]),
+        compose.fitted_repair(compose.repaired_message(ORIGIN, "2", NOW, plan.steps, skipped, 1)),
+        *compose.queue_messages(ORIGIN, queue),
     ]
 
 

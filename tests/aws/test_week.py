@@ -99,6 +99,7 @@ def test_a_plan_that_loses_one_node_of_many_is_repaired_and_people_hear_nothing(
     rest = {name for step in repaired["steps"] for name in step["retire"]}
     assert rest == {each["name"] for each in plan["nodes"][1:]}
     assert stack.run_at(NOW + timedelta(hours=2)).kinds == []
+    assert stack.run_at(NOW + timedelta(hours=3), repair_plans=False).kinds[0] == "withdrawn"
 
 
 def test_people_still_hear_that_their_plan_is_unsafe_once_programs_have_a_better_one(stack, items):

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
+from kube_sunset.aws import departures
 from kube_sunset.aws.account import Account, AwsError, aws_errors
 from kube_sunset.aws.ownership import (
     ASG_TAG,
@@ -23,7 +24,8 @@ _AUTOSCALER_TAGS = "k8s.io/cluster-autoscaler/"
 @aws_errors()
 def read_facts(account: Account, name: str, nodes: Sequence[Node], *, on_eks: bool) -> CloudFacts:
     ids = {node.instance_id for node in nodes if node.instance_id}
-    instances = {each["InstanceId"]: _instance(each) for each in describe_instances(account, ids)}
+    described = list(describe_instances(account, ids))
+    instances = {each["InstanceId"]: _instance(each) for each in described}
     in_use = {node.labels[MANAGED_GROUP] for node in nodes if MANAGED_GROUP in node.labels}
     managed = describe_managed_groups(account, name, in_use) if on_eks else []
     scaling_names = {each.auto_scaling_group for each in instances.values()} - {None}
@@ -43,17 +45,27 @@ def read_facts(account: Account, name: str, nodes: Sequence[Node], *, on_eks: bo
         others[tags_of(scaling[key]).get(MANAGED_GROUP_TAG, key)].append(scaling[key])
     groups = [_scaling_group(key, parts, subnets) for key, parts in others.items()] + groups
     unknown = sorted(ids - instances.keys())
+    warnings = [
+        f"EC2 in {account.region} does not know {counted(len(unknown), 'instance')} "
+        f"of this cluster, such as {first}."
+        for first in unknown[:1]
+    ]
+    going = dict(departures.under_way(described, scaling.values()))
+    try:
+        going |= departures.scheduled(account, instances.keys() - going.keys())
+    except AwsError as error:
+        # The first release's role for other accounts lacks this right.
+        if not error.denied:
+            raise
+        warnings.append("Scheduled retirements are unknown: allow ec2:DescribeInstanceStatus.")
     return CloudFacts(
         cluster_name=name,
         region=account.region,
         groups={group.name: group for group in sorted(groups, key=lambda group: group.name)},
         instances=dict(sorted(instances.items())),
         offerings=describe_offerings(account, {node.zone for node in nodes if node.zone}),
-        warnings=[
-            f"EC2 in {account.region} does not know {counted(len(unknown), 'instance')} "
-            f"of this cluster, such as {first}."
-            for first in unknown[:1]
-        ],
+        departures=dict(sorted(going.items())),
+        warnings=warnings,
     )
 
 

@@ -27,7 +27,7 @@ def tags_of(resource: Mapping[str, Any]) -> dict[str, str]:
 
 def describe_instances(account: Account, ids: Iterable[str]) -> Iterator[dict[str, Any]]:
     """Uses a filter, since one unknown ID fails a call that names its instances."""
-    for batch in _batches(sorted(ids), _FILTER_VALUES):
+    for batch in batches(sorted(ids), _FILTER_VALUES):
         for reservation in account.pages(
             "ec2",
             "describe_instances",
@@ -39,7 +39,7 @@ def describe_instances(account: Account, ids: Iterable[str]) -> Iterator[dict[st
 
 
 def describe_groups(account: Account, names: Iterable[str]) -> Iterator[dict[str, Any]]:
-    for batch in _batches(sorted(names), _GROUP_NAMES):
+    for batch in batches(sorted(names), _GROUP_NAMES):
         yield from account.pages(
             "autoscaling",
             "describe_auto_scaling_groups",
@@ -64,5 +64,5 @@ def _owner(tags: Mapping[str, str]) -> Owner:
     return Owner(frozenset(clusters), next((tags[key] for key in _GROUP_TAGS if key in tags), None))
 
 
-def _batches(values: Sequence[str], size: int) -> Iterator[Sequence[str]]:
+def batches(values: Sequence[str], size: int) -> Iterator[Sequence[str]]:
     return (values[start : start + size] for start in range(0, len(values), size))

@@ -16,6 +16,9 @@ _NOTHING = "kube-sunset-doctor"
 def node_probes(account: Account, eks_cluster: str | None) -> Probes:
     probes: Probes = {
         "ec2:DescribeInstances": lambda: ownership.owner_of_instance(account, _NOTHING),
+        "ec2:DescribeInstanceStatus": aws_errors()(
+            lambda: account.client("ec2").describe_instance_status(MaxResults=5)
+        ),
         "ec2:DescribeSubnets": lambda: facts.describe_subnets(account, [_NOTHING]),
         "ec2:DescribeInstanceTypeOfferings": lambda: facts.describe_offerings(
             account, [f"{account.region}a"]

@@ -6,8 +6,8 @@ DynamoDB removes expired items days late, so every expiry is also compared here.
 import random
 import time
 import zlib
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from decimal import Decimal
@@ -112,6 +112,18 @@ class DynamoTable:
             held = _unmarshal(refusal.response["Item"])
             return Lease(wanted.partition, wanted.key, held["holder"], _when(held["expires"]))
         return wanted
+
+    @contextmanager
+    def holding(self, wanted: Lease, now: datetime) -> Iterator[bool]:
+        """Yield whether the lease is ours, and release it afterwards."""
+        # If taking it fails, only the answer may have been lost, so it is released then too.
+        is_ours = True
+        try:
+            is_ours = self.take(wanted, now).owner == wanted.owner
+            yield is_ours
+        finally:
+            if is_ours:
+                self.release(wanted)
 
     @aws_errors()
     def release(self, lease: Lease) -> None:

@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal
 from pydantic import ConfigDict, Field, TypeAdapter
 
 from kube_sunset.model.advice import Expansion
+from kube_sunset.model.evictions import Cordon, Move, Withdrawal
 from kube_sunset.model.frozen import Document
 from kube_sunset.model.overview import Lever, LeverName
 from kube_sunset.model.plan import Cost, DemandSummary, Eviction, FinalGroup, GroupSummary, Step
@@ -168,6 +169,25 @@ class RepairedMessage(Envelope):
     steps: tuple[Step, ...] = Field(description="All that is left to do. Empty if truncated.")
 
 
+class BatchMessage(Envelope):
+    """Pods to move now, off going or hot nodes. It is no part of any plan."""
+
+    kind: Literal["batch"] = "batch"
+    cordons: tuple[Cordon, ...] = Field(description="Set them first. Empty if truncated.")
+    batches: tuple[tuple[Move, ...], ...] = Field(
+        description="One, or all those of nodes that are about to go, in order. Empty if truncated."
+    )
+    queued: int = Field(description="How many more pods wait for a later batch.")
+
+
+class BatchWithdrawnMessage(Envelope):
+    """Pods that were queued to move, and should now stay. It withdraws no plan."""
+
+    kind: Literal["batch_withdrawn"] = "batch_withdrawn"
+    withdrawn: tuple[Withdrawal, ...] = Field(description="The first 10 if truncated.")
+    uncordon: tuple[str, ...] = Field(description="Nodes whose cordon is no longer needed.")
+
+
 class Trend(Document):
     """The means of the last digest's period and of this one, for the clusters that are in both."""
 
@@ -217,6 +237,8 @@ Message = Annotated[
     | ExpandMessage
     | WithdrawnMessage
     | RepairedMessage
+    | BatchMessage
+    | BatchWithdrawnMessage
     | DigestMessage,
     Field(discriminator="kind"),
 ]

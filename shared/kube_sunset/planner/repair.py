@@ -103,10 +103,18 @@ class Repair:
         return _saving(self.approval.plan, self.remaining, self.solution.problem, retired, ())
 
 
+@dataclass(frozen=True)
+class Repaired:
+    """As much of an earlier repair as another process needs to go on from it."""
+
+    steps: tuple[Step, ...]
+    skipped: Mapping[str, tuple[Reason, ...]]
+
+
 def repair(
     approval: Approval,
     situation: Situation,
-    last: Repair | None = None,
+    last: Repair | Repaired | None = None,
     *,
     spent: tuple[int, int] | None = None,
     tainted: bool = False,

@@ -9,6 +9,7 @@ from kube_sunset.model.search_budget import SearchBudget
 from kube_sunset.model.situation import Situation
 from kube_sunset.serverless.analyze import AnalysisResult
 from kube_sunset.serverless.bookkeeping import take_reading
+from kube_sunset.serverless.evicting import advance_queue
 from kube_sunset.serverless.fleet import Target
 from kube_sunset.serverless.gathering import gather
 from kube_sunset.serverless.journal import Journal
@@ -46,6 +47,7 @@ def advise_cluster(
         announcer = Announcer(settings, journal, outbox, run, situation)
         announcer.review_plans(keeping(_RESERVED_AFTER_REPAIR))
         run.store_inputs(situation, snapshot)
+    moves = advance_queue(settings, target, run, situation, started, seconds_left)
 
     advice = analyse(situation, keeping(_RESERVED_SHARE))
     run.store_results(situation, advice)
@@ -59,7 +61,7 @@ def advise_cluster(
         run=settings.bucket.uri(run.key("")),
         monthly_saving=advice.plan.cost.monthly_saving,
         cut_short=advice.plan.search.cut_short,
-        published=outbox.published,
+        published=outbox.published + moves,
     )
 
 

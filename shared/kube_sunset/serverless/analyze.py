@@ -22,7 +22,9 @@ _LONGEST_LOCK = timedelta(minutes=15) + _LOCK_MARGIN
 class AnalysisResult:
     """What became of a request, for the log and the metrics."""
 
-    outcome: Literal["Analysed", "AlreadyAnswered", "Postponed", "Superseded"]
+    outcome: Literal[
+        "Analysed", "InterruptionAnswered", "AlreadyAnswered", "Postponed", "Superseded"
+    ]
     run: str | None = None
     monthly_saving: float = 0.0
     cut_short: bool = False
@@ -35,15 +37,16 @@ def answer(
     now: datetime,
     seconds_left: Callable[[], float],
 ) -> AnalysisResult:
+    if request.interruption:
+        from kube_sunset.serverless.evicting import answer_interruption
+
+        return answer_interruption(settings, request, now)
     table = settings.table
     # The lock ends when Lambda would end this run, so a killed run frees it.
     until = now + timedelta(seconds=seconds_left()) + _LOCK_MARGIN
     lock = Lease(partition(request.cluster), "lock", str(uuid.uuid4()), until)
-    # If taking it fails, only the answer may have been lost, so it is released then too.
-    held = lock
-    try:
-        held = table.take(lock, now)
-        if held.owner != lock.owner:
+    with table.holding(lock, now) as is_ours:
+        if not is_ours:
             return _give_way(settings, request, now)
         journal = Journal(table, lock)
         state = journal.state
@@ -53,9 +56,6 @@ def answer(
         from kube_sunset.serverless.advising import advise_cluster
 
         return advise_cluster(settings, journal, request.cluster, now, seconds_left)
-    finally:
-        if held.owner == lock.owner:
-            table.release(lock)
 
 
 def _give_way(settings: AnalyzeSettings, request: AnalysisRequest, now: datetime) -> AnalysisResult:

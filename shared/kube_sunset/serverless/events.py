@@ -21,9 +21,11 @@ from kube_sunset.serverless.fleet import AnalysisRequest, Target, read_fleet
 from kube_sunset.serverless.settings import EventSettings
 
 Outcome = Literal["Requested", "Debounced", "Dropped"]
+_Window = Literal["window", "window#urgent", "window#reclaim"]
 
 _SCHEDULE = "Scheduled Event"
-_INTERRUPTIONS = ("EC2 Spot Instance Interruption Warning", "EC2 Instance Rebalance Recommendation")
+_RECLAIM = "EC2 Spot Instance Interruption Warning"
+_INTERRUPTIONS = (_RECLAIM, "EC2 Instance Rebalance Recommendation")
 _FAILED_LAUNCH = "EC2 Instance Launch Unsuccessful"
 # By the state of an instance, or the type of an Auto Scaling event.
 _SCALINGS: dict[str, scaling_events.Scaling] = {
@@ -34,8 +36,9 @@ _SCALINGS: dict[str, scaling_events.Scaling] = {
     "EC2 Instance Terminate Successful": "last_scale_down",
     "EC2 Instance Terminate Unsuccessful": "last_failed_scale_down",
 }
-# An interruption gives two minutes' notice, and may make open advice unsafe.
-_URGENT_SECONDS = 15
+# The longest that each kind of window stays open. An interruption gives two minutes' notice: its
+# pods must move at once, and it may make open advice unsafe.
+_WINDOW_SECONDS: dict[_Window, int] = {"window": 899, "window#urgent": 15, "window#reclaim": 2}
 _CACHE_SECONDS = 300
 
 
@@ -92,6 +95,9 @@ class EventRouter:
         table, moment = self._settings.table, min(event.time, now)
         if interrupted:
             scaling_events.record_interruption(table, target, event.detail.instance_id, moment)
+            if event.type == _RECLAIM:
+                scaling_events.record_reclaim(table, target, event.detail.instance_id, moment)
+                self._request_soon(target, event.id, now, "window#reclaim")
         elif scaling and group:
             scaling_events.record_scaling(table, target, scaling, group, moment)
         elif not scaling and group:
@@ -102,7 +108,9 @@ class EventRouter:
             first = Lease(scaling_events.partition(target), f"first#{key}", event.id, failure.until)
             if table.take(first, now).owner != event.id:
                 return "Debounced"
-        return self._request_soon(target, event.id, now, urgent=interrupted)
+        return self._request_soon(
+            target, event.id, now, "window#urgent" if interrupted else "window"
+        )
 
     def _request_all(self, due: datetime) -> Outcome:
         self._fleet.cache_clear()
@@ -137,22 +145,20 @@ class EventRouter:
             return self._group_owner(account, detail.scaling_group)
         return owner_of_instance(account, detail.instance_id)
 
-    def _request_soon(
-        self, target: Target, event_id: str, now: datetime, *, urgent: bool
-    ) -> Outcome:
+    def _request_soon(self, target: Target, event_id: str, now: datetime, key: _Window) -> Outcome:
         """The first event opens a window and asks for one analysis at its end."""
-        seconds = self._settings.debounce_seconds
-        until = now + timedelta(seconds=min(seconds, _URGENT_SECONDS) if urgent else seconds)
-        key = "window#urgent" if urgent else "window"
+        settings, reclaim = self._settings, key == "window#reclaim"
+        until = now + timedelta(seconds=min(settings.debounce_seconds, _WINDOW_SECONDS[key]))
         wanted = Lease(
             scaling_events.partition(target), key, event_id, until.replace(microsecond=0)
         )
-        window = self._settings.table.take(wanted, now)
+        window = settings.table.take(wanted, now)
         # The opening event sends again when it is retried, in case its first send failed.
         if window.owner != event_id:
             return "Debounced"
         due = window.until + timedelta(seconds=1)
-        request = AnalysisRequest(cluster=target, due=due)
+        request = AnalysisRequest(cluster=target, due=due, interruption=reclaim)
         delay = min(math.ceil((due - now).total_seconds()), 900)
-        self._settings.requests.send(request.model_dump_json(), delay)
+        queue = settings.urgent_requests if reclaim else settings.requests
+        queue.send(request.model_dump_json(), delay)
         return "Requested"

@@ -34,6 +34,8 @@ class AnalysisRequest(Document):
     schema_version: Literal[1] = 1
     cluster: Target
     due: AwareDatetime
+    # It asks only which pods must leave the nodes that are going.
+    interruption: bool = False
 
 
 @dataclass(frozen=True)

@@ -36,35 +36,55 @@ def gather(
     settings: AnalyzeSettings, target: Target, memory: Memory, now: datetime, snapshot: Path
 ) -> Situation:
     """Writes the stripped cluster to `snapshot`."""
-    policy = stored_policy(settings, target)
     catalog, price_warnings = _stored_catalog(settings.bucket, target.region, now)
     account = settings.account_of(target)
     connection = connect_to(target, account, settings.home)
     with gzip.open(snapshot, "wb", compresslevel=1) as copy:
-        cluster = read_live(
-            connection, cast(BinaryIO, copy), keep_annotations=annotations_read(policy)
-        )
+        situation = _read(settings, target, account, connection, memory, now, cast(BinaryIO, copy))
+    cloud = situation.cloud
+    cloud = cloud.model_copy(update={"warnings": (*price_warnings, *cloud.warnings)})
+    situation = replace(situation, catalog=catalog, cloud=cloud)
+    if situation.policy.plan.demand == "now":
+        return situation
+    return replace(situation, history=updated_history(settings, target, situation, connection))
+
+
+def gather_moment(settings: AnalyzeSettings, target: Target, now: datetime) -> Situation:
+    """Leaves out the prices, the usage and the history, which an interruption cannot wait for."""
+    account = settings.account_of(target)
+    connection = connect_to(target, account, settings.home)
+    return _read(settings, target, account, connection, Memory(), now, None)
+
+
+def _read(
+    settings: AnalyzeSettings,
+    target: Target,
+    account: Account,
+    connection: Connection,
+    memory: Memory,
+    now: datetime,
+    copy: BinaryIO | None,
+) -> Situation:
+    policy = stored_policy(settings, target)
+    kept = annotations_read(policy)
+    cluster = read_live(connection, copy, keep_annotations=kept, metrics=copy is not None)
     facts = read_facts(account, target.name, cluster.nodes, on_eks=not target.kubeconfig)
     events = read_scaling_events(settings.table, target, now)
+    told = {
+        "interrupted": events.interrupted,
+        "departures": (facts.departures or {}) | events.departures,
+        "failed_launches": events.failed_launches,
+    }
     # A cluster that was made again under the same name has no timers.
     timers = memory if memory.cluster_uid == cluster.uid else Memory(cluster_uid=cluster.uid)
-    situation = Situation(
+    return Situation(
         cluster=cluster,
-        catalog=catalog,
+        catalog=Catalog(types={}, source="none"),
         now=now,
         policy=policy,
         memory=events.added_to(timers),
-        cloud=facts.model_copy(
-            update={
-                "interrupted": events.interrupted,
-                "failed_launches": events.failed_launches,
-                "warnings": (*price_warnings, *facts.warnings),
-            }
-        ),
+        cloud=facts.model_copy(update=told),
     )
-    if policy.plan.demand == "now":
-        return situation
-    return replace(situation, history=updated_history(settings, target, situation, connection))
 
 
 def stored_policy(settings: AnalyzeSettings, target: Target) -> Policy:

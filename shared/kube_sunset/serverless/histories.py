@@ -16,7 +16,7 @@ from kube_sunset.model.policy.history import HistorySettings
 from kube_sunset.model.recording import joined, of_moment
 from kube_sunset.model.situation import Situation
 from kube_sunset.prometheus.client import Client
-from kube_sunset.prometheus.reading import read_history
+from kube_sunset.prometheus.reading import read_history, read_recent
 from kube_sunset.serverless.fleet import Target
 from kube_sunset.serverless.settings import AnalyzeSettings
 from kube_sunset.service.histories import Credentials, matched, open_prometheus, with_coverage
@@ -83,7 +83,16 @@ def updated_history(
         checked = replace(history, warnings=(note,))
     if whole:
         settings.bucket.put(key, history_bytes(replace(history, cluster_uid=cluster.uid)))
-    return checked
+    return _with_recent(checked, client, situation) if source.prometheus else checked
+
+
+def _with_recent(past: History, client: Client, situation: Situation) -> History:
+    """Only the advice on hot nodes needs it, and that can fall back on metrics.k8s.io."""
+    try:
+        recent = read_recent(client, situation.policy.history.selector, situation.now)
+    except SunsetError as error:
+        return replace(past, warnings=(*past.warnings, f"The pods' usage was not read: {error}"))
+    return replace(past, recent=recent)
 
 
 def _with_usage(past: History, client: Client, situation: Situation, unread: timedelta) -> History:

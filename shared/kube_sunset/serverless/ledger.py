@@ -49,8 +49,9 @@ class LedgerEntry(Document):
     nodes: tuple[AdvisedNode, ...]
     additions: tuple[AdvisedAddition, ...] = ()
     for_people: bool = True
-    # Those of its nodes that the last repair left out.
+    # Those of its nodes that the last repair left out, and the run that stored that repair.
     skipped: tuple[str, ...] = ()
+    repaired_in: str | None = None
     # Those whose saving an autoscaler undoes.
     undone_groups: tuple[str, ...] = ()
 

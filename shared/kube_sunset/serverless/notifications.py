@@ -63,7 +63,7 @@ class Announcer:
                 journal.close(entry, "done")
             elif entry.status == "open":
                 self._open_saving = found.saving
-                if tuple(found.skipped) != entry.skipped:
+                if found.skipped.keys() != {*entry.skipped} & {*entry.remaining}:
                     self._announce_repair(entry, found)
 
     def announce(self, advice: Advice, reading: Reading) -> None:
@@ -83,7 +83,8 @@ class Announcer:
             return Review(["It was made for another cluster of the same name."])
         if (plan := replace(self._run, id=entry.advice_id).read_plan()) is None:
             return Review(["Its files have expired, so it can no longer be checked."])
-        return review(plan, self._situation, budget)
+        last = replace(self._run, id=entry.repaired_in).read_repair() if entry.repaired_in else None
+        return review(plan, self._situation, budget, last, strict=not self._settings.repair_plans)
 
     def _withdraw(self, entry: LedgerEntry, found: Review) -> None:
         origin = replace(self._run, id=entry.advice_id).origin(PLAN, self._situation.now)
@@ -101,7 +102,8 @@ class Announcer:
             origin, run.id, entry.advised_at, found.steps, found.skipped, found.saving
         )
         run.store(REPAIRED, message)
-        self._journal.record(entry.model_copy(update={"skipped": tuple(found.skipped)}))
+        noted = {"skipped": tuple(sorted(found.skipped)), "repaired_in": run.id}
+        self._journal.record(entry.model_copy(update=noted))
         self._journal.unqueue(["repaired"])
         self._add(compose.fitted_repair(message))
         self._outbox.commit_and_send()
@@ -125,7 +127,7 @@ class Announcer:
         is_news = self._settings.notify == "each" or attention.is_news("sunset")
         minimum, now = self._settings.minimum_saving, self._situation.now
         to_beat = self._open_saving
-        if standing and self._settings.notify == "weekly" and now - standing.advised_at < _NEW_FOR:
+        if standing and self._settings.repair_plans and now - standing.advised_at < _NEW_FOR:
             to_beat *= _NEW_PLANS_LEAD
         told = audience(plan, standing, to_beat, minimum, is_news=is_news)
         if told is None:

@@ -40,10 +40,13 @@ S = TypeVar("S", bound=SenderState)
 class LockedState(Generic[S]):
     """Changes are kept here until `commit` writes them together, under the lock."""
 
-    def __init__(self, table: DynamoTable, lock: Lease, form: type[S]) -> None:
+    def __init__(
+        self, table: DynamoTable, lock: Lease, form: type[S], key: str = STATE_KEY
+    ) -> None:
         self._table = table
         self._lock = lock
-        stored = table.document(lock.partition, STATE_KEY)
+        self._key = key
+        stored = table.document(lock.partition, key)
         self.state = parsed(form, stored, lock.partition) if stored else form()
 
     def update(self, **fields: object) -> None:
@@ -53,7 +56,7 @@ class LockedState(Generic[S]):
         self.update(outbox=tuple(each for each in self.state.outbox if each.kind not in kinds))
 
     def commit(self) -> None:
-        state = TableItem(STATE_KEY, self.state.model_dump_json())
+        state = TableItem(self._key, self.state.model_dump_json())
         self._table.write(self._lock, [state, *self._take_changes()])
 
     def _take_changes(self) -> list[TableItem]:

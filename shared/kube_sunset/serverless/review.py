@@ -5,12 +5,13 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from kube_sunset.model.groups import NodeGroup
+from kube_sunset.model.messages import RepairedMessage
 from kube_sunset.model.plan import Plan, Step
 from kube_sunset.model.search_budget import SearchBudget
 from kube_sunset.model.situation import Situation
 from kube_sunset.model.units import listed
 from kube_sunset.planner.remaining import find_remaining, surviving_nodes
-from kube_sunset.planner.repair import Approval, planned_saving, repair
+from kube_sunset.planner.repair import Approval, Repaired, planned_saving, repair
 from kube_sunset.pricing.lasting import lasting_saving
 from kube_sunset.pricing.prices import Prices
 from kube_sunset.report.text import dollars
@@ -29,18 +30,38 @@ class Review:
     skipped: Mapping[str, str] = field(default_factory=dict)
 
 
-def review(plan: Plan, situation: Situation, budget: SearchBudget | None = None) -> Review:
-    """Repair the plan as `apply` would, within the limits that `apply` takes by default."""
+def review(
+    plan: Plan,
+    situation: Situation,
+    budget: SearchBudget | None = None,
+    last: RepairedMessage | None = None,
+    *,
+    strict: bool = False,
+) -> Review:
+    """Repair the plan as `apply` would, within the limits that `apply` takes by default.
+
+    The `last` repair stands while it holds, since each search would keep other nodes. With
+    `strict`, one node that can no longer go is a fault.
+    """
     steps = find_remaining(plan, situation.cluster, situation.now).steps
     approval = Approval.of(plan)
     # While a pod starts, its sibling may be the only one Ready. That passes, and `apply` waits.
     starting = sum(1 for pod in situation.cluster.pods if pod.deleted or not pod.ready)
     approval = replace(approval, most_outages=approval.most_outages + starting)
-    rest = repair(approval, _allow_for_resizing(situation, plan, steps), budget=budget)
-    skipped = {name: " ".join(r.message for r in why) for name, why in rest.skipped.items()}
+    situation = _allow_for_resizing(situation, plan, steps)
+    rest = repair(approval, situation, Repaired(last.steps, {}) if last else None, budget=budget)
+    skipped = (
+        {n: why for n, why in last.skipped.items() if n in rest.remaining.retiring} if last else {}
+    )
+    if last and rest.skipped:
+        # A node that was held then may be free again, and make up for the one that is held now.
+        afresh = repair(approval, situation, budget=budget)
+        if afresh.saving > rest.saving:
+            rest, skipped = afresh, {}
+    skipped |= {name: " ".join(r.message for r in why) for name, why in rest.skipped.items()}
     # A plan with no prices has no saving to fall short of.
     all_skipped = len(skipped) == sum(len(step.retire) for step in plan.steps)
-    if skipped and (all_skipped or not rest.holds):
+    if skipped and (strict or all_skipped or not rest.holds):
         nodes_by_reason = defaultdict(list)
         for name, reason in skipped.items():
             nodes_by_reason[reason].append(name)

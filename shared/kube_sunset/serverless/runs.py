@@ -9,7 +9,7 @@ from kube_sunset.aws.bucket import Bucket
 from kube_sunset.model.advice import Advice
 from kube_sunset.model.frozen import Document
 from kube_sunset.model.memory import Memory
-from kube_sunset.model.messages import StoredObject, WatchedCluster
+from kube_sunset.model.messages import RepairedMessage, StoredObject, WatchedCluster
 from kube_sunset.model.plan import Plan
 from kube_sunset.model.policy.history import HistorySettings
 from kube_sunset.model.situation import Situation
@@ -98,6 +98,10 @@ class Run:
         """Return None once the bucket's lifecycle rule has removed it."""
         stored = self.bucket.get(self.key(PLAN))
         return upgraded(Plan.model_validate_json(stored)) if stored else None
+
+    def read_repair(self) -> RepairedMessage | None:
+        stored = self.bucket.get(self.key(REPAIRED))
+        return RepairedMessage.model_validate_json(stored) if stored else None
 
     def _put(self, name: str, text: str) -> None:
         self.bucket.put(self.key(name), text.encode())

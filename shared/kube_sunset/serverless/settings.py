@@ -44,6 +44,11 @@ class FleetSettings(_Home):
 
 class _WithClusters(_WithTable, FleetSettings):
     request_queue_url: str
+    urgent_queue_url: str = ""
+
+    @property
+    def urgent_requests(self) -> Queue:
+        return Queue(self.home, self.urgent_queue_url or self.request_queue_url)
 
     @property
     def requests(self) -> Queue:
@@ -82,6 +87,7 @@ class AnalyzeSettings(_WithClusters, PublishingSettings):
     prometheus_tenant: str = ""
     prometheus_secret_name: str = ""
     notify: Literal["weekly", "each"] = "weekly"
+    repair_plans: bool = True
     large_saving_percent: float = Field(default=10, ge=0)
 
 

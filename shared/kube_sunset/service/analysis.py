@@ -49,11 +49,13 @@ def costs(situation: Situation, by: str, idle: IdleCost, daemonsets: DaemonSetCo
     return advisor.divide_bill(situation, by, idle=idle, daemonsets=daemonsets)
 
 
-def evictions(situation: Situation, work: SearchBudget) -> tuple[Evictions, Memory | None]:
+def evictions(
+    situation: Situation, work: SearchBudget, *, forced_only: bool = False
+) -> tuple[Evictions, Memory | None]:
     """Of the memory only the queue changes, since no node has been judged."""
     memory = situation.memory
     last = (memory.evictions or LastingQueue()) if memory else None
-    advice, queue = advisor.advise_evictions(situation, last, work)
+    advice, queue = advisor.advise_evictions(situation, last, work, forced_only=forced_only)
     return advice, memory and memory.model_copy(update={"evictions": queue})
 
 

@@ -1,4 +1,4 @@
-"""The calls that moto lacks: on-demand and spot prices, Savings Plans and reservations."""
+"""The calls that moto lacks: on-demand and spot prices, commitments and scheduled events."""
 
 import json
 
@@ -16,6 +16,8 @@ class Billing:
         self.savings_plans = []
         # Each is (type, count).
         self.reservations = []
+        # Each is (instance ID, code, description).
+        self.instance_events = []
 
     def reply(self, call):
         """Return None for a call that is moto's."""
@@ -30,6 +32,11 @@ class Billing:
             case "ec2:DescribeReservedInstances":
                 fields = ("instanceType", "instanceCount")
                 return _ec2("reservedInstancesSet", fields, self.reservations)
+            case "ec2:DescribeInstanceStatus" if self.instance_events:
+                event = "<item><code>{}</code><description>{}</description>{}</item>"
+                day = "<notBefore>2027-01-09T00:00:00Z</notBefore>"
+                rows = [(name, event.format(*rest, day)) for name, *rest in self.instance_events]
+                return _ec2("instanceStatusSet", ("instanceId", "eventsSet"), rows)
         return None
 
     def _products(self, call):

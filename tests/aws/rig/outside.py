@@ -11,12 +11,12 @@ from botocore.auth import SigV4QueryAuth
 from botocore.awsrequest import AWSRequest
 from botocore.credentials import Credentials
 
-from kube_sunset.kube.kinds import KINDS
+from kube_sunset.kube.kinds import KINDS, METRIC_KINDS
 from tests.aws.rig.loopback import Reply, Server
 
 SECRET_KEY = "a-secret-access-key"
 TOKEN_PREFIX = "k8s-aws-v1."
-_LISTS = {kind.path: (kind.name, kind.plural) for kind in KINDS}
+_LISTS = {kind.path: (kind.name, kind.plural) for kind in (*KINDS, *METRIC_KINDS)}
 _LISTS["/api/v1/configmaps"] = ("ConfigMap", "configmaps")
 
 

@@ -199,6 +199,15 @@ class Stack(ExitStack):
             item["document"] = json.loads(zlib.decompress(item["document"]))
         return sorted((i for i in plain if i["sk"].startswith(prefix)), key=lambda i: i["sk"])
 
+    def leave_lock(self, expires_in, partition="cluster#"):
+        lock = {
+            "pk": {"S": f"{partition}{ACCOUNT}/{REGION}/shop"},
+            "sk": {"S": "lock"},
+            "holder": {"S": "another run"},
+            "expires": {"N": str(int(datetime.now(UTC).timestamp()) + expires_in)},
+        }
+        self.client("dynamodb").put_item(TableName=self.table, Item=lock)
+
     def forget(self):
         """Empty the table and the histories, and drop what waits to be retried."""
         for item in self.items():

@@ -1,14 +1,17 @@
 """Advice as messages that fit SNS, whatever the size of the cluster."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from itertools import islice
 from typing import Any, TypeVar
 
 from kube_sunset.model.advice import Expansion
+from kube_sunset.model.evictions import Evictions
 from kube_sunset.model.messages import (
+    BatchMessage,
+    BatchWithdrawnMessage,
     BlockerSummary,
     DigestMessage,
     Envelope,
@@ -30,6 +33,7 @@ from kube_sunset.model.plan import Blocker, Plan, Step
 from kube_sunset.model.rightsizing import ContainerAdvice, Rightsizing
 from kube_sunset.model.units import counted
 from kube_sunset.report import demand, summary
+from kube_sunset.report.evictions import headline as queue_headline
 from kube_sunset.report.text import dollars
 from kube_sunset.report.wording import unpriced_in, unpriced_names
 
@@ -71,7 +75,7 @@ def sunset_message(
     verdicts = {node.name: node for node in plan.nodes}
     retired = [verdicts[name] for step in plan.steps for name in step.retire]
     evictions = [eviction for step in plan.steps for eviction in step.evict]
-    worth_fixing = (blocker for blocker in plan.blockers if blocker.figure != 0)
+    worth_fixing = (blocker for blocker in plan.blockers if blocker.monthly_saving != 0)
     dearest = sorted(worth_fixing, key=lambda blocker: -(blocker.figure or 0))
     unpriced = unpriced_names(plan)
     message = SunsetMessage(
@@ -216,6 +220,31 @@ def repaired_message(
 def fitted_repair(message: RepairedMessage) -> RepairedMessage:
     first = {name: _clipped(why) for name, why in islice(message.skipped.items(), LISTED)}
     return _fitted(message, steps=(), skipped=first)
+
+
+def queue_messages(origin: Origin, advice: Evictions) -> Iterator[Message]:
+    """Batches that are released together share a message, since SQS would mix up their order."""
+    if advice.withdrawn or advice.uncordon:
+        parts = {
+            f"leave {counted(len(advice.withdrawn), 'queued pod')} in place": advice.withdrawn,
+            f"uncordon {counted(len(advice.uncordon), 'node')}": advice.uncordon,
+        }
+        withdrawal = BatchWithdrawnMessage(
+            **origin.fields("batch_withdrawn"),
+            summary=f"{', and '.join(text for text, due in parts.items() if due).capitalize()}.",
+            withdrawn=advice.withdrawn,
+            uncordon=advice.uncordon,
+        )
+        yield _fitted(withdrawal, withdrawn=advice.withdrawn[:LISTED])
+    if batches := tuple(advice.batches[position] for position in advice.released):
+        batch = BatchMessage(
+            **origin.fields("batch"),
+            summary=queue_headline(advice.model_copy(update={"batches": batches})),
+            cordons=advice.cordons,
+            batches=batches,
+            queued=sum(map(len, advice.batches[max(advice.released) + 1 :])),
+        )
+        yield _fitted(batch, cordons=(), batches=())
 
 
 def digest_message(origin: Origin, **figures: Any) -> DigestMessage:
