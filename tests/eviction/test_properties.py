@@ -14,6 +14,7 @@ from tests.scheduler.reference.scores import scores
 from tests.scheduler.reference.world import World
 from tests.support.data import NOW
 
+# The first has a node that is hot on both resources, and the second a forced pod near a hot one.
 SEEDS = (61, 92, *range(38))
 
 

@@ -122,6 +122,7 @@ class _Fates:
             summary = (
                 f"It is evicted in step {step}, and most likely goes to {eviction.to}.{outage}"
             )
+            summary += " It is protected: such a pod goes last if it can." * eviction.protected
             moves = {"fate": "moves", "summary": summary, "step": step, "to": eviction.to}
             return known.model_copy(update=moves)
         if pod.dies_with_node or pod.deleted or (self._node and self._node.verdict == "retire"):

@@ -52,9 +52,11 @@ def free_a_node(round: Round) -> None:
     pods = [each.pod for each in reversed(candidate_sort(last, round.settings))]
     pods.sort(key=lambda pod: not round.past.has(pod))
     problem, tried = None, 0
-    for pod in (pod for pod in pods if round.best_places(round.index(pod))[1]):
+    for pod in pods:
         if tried == _MOST_NODES_TRIED or round.is_full:
             return
+        if not round.best_places(round.index(pod))[1]:
+            continue
         problem = problem or prepare(situation, Offers())
         if pod.node_name in problem.blocked:
             continue

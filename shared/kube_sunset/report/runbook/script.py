@@ -94,6 +94,7 @@ def _evicting(eviction: Eviction) -> str:
         if eviction.outage
         else ""
     )
+    remark += " # protected: a critical or system pod" * eviction.protected
     return f"evict {names}{remark}"
 
 
