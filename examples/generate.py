@@ -3,6 +3,7 @@
 import json
 from pathlib import Path
 
+from tests.eviction.hot_clusters import CRITICAL, RECLAIMED, metrics
 from tests.rightsizing.builders import advice, app, deployment, oom_killed, vpa
 from tests.support.objects import (
     ZONE,
@@ -88,12 +89,25 @@ def pending():
     ]
 
 
+def hot():
+    calm = ["general-2", "general-3", "general-3"]
+    used = {"etl-0": "5Gi", "api-0": "4Gi", "api-1": "4Gi", "dns-0": "100Mi"}
+    nodes = {"general-1": "13700Mi", "general-2": "3Gi", "general-3": "5Gi"}
+    return [
+        *with_basics(group("general", 3, "m5.xlarge")),
+        *workload("etl", ["general-1"], kind="StatefulSet", memory="1Gi", annotations=RECLAIMED),
+        *workload("api", ["general-1", "general-1"], kind="Deployment", memory="2Gi"),
+        *workload("dns", ["general-1", "general-2"], kind="Deployment", **CRITICAL),
+        *workload("web", ["general-2", *calm], kind="Deployment", cpu="1", memory="3Gi"),
+        *(metrics("Node", name, "900m", memory) for name, memory in nodes.items()),
+        *(metrics("Pod", name, "200m", memory) for name, memory in used.items()),
+    ]
+
+
 def dumps():
     """Return each file's text, with an object on each line."""
-    lines = {
-        name: ",\n".join(map(json.dumps, items))
-        for name, items in {"vpa.json": autoscaled(), "pending.json": pending()}.items()
-    }
+    files = {"vpa.json": autoscaled(), "pending.json": pending(), "hot.json": hot()}
+    lines = {name: ",\n".join(map(json.dumps, items)) for name, items in files.items()}
     return {
         name: f'{{"apiVersion": "v1", "kind": "List", "items": [\n{text}\n]}}\n'
         for name, text in lines.items()

@@ -1,5 +1,5 @@
-from examples.generate import FOLDER, autoscaled, dumps, pending
-from kube_sunset.advisor import expand, rightsize
+from examples.generate import FOLDER, autoscaled, dumps, hot, pending
+from kube_sunset.advisor import advise_evictions, expand, rightsize
 from kube_sunset.service.config_file import read_policy
 from tests.support.objects import situation
 
@@ -19,6 +19,11 @@ def test_the_pending_example_has_a_winner_and_pods_left_over():
     result = expand(situation(pending()))
     assert [option.node_group for option in result.options] == ["general", "compute", "memory"]
     assert [each.pod for each in result.left_over] == ["default/cache-1", "default/training-0"]
+
+
+def test_the_hot_example_moves_the_reclaimed_pod_behind_a_cordon():
+    advice, _ = advise_evictions(situation(hot(), eviction={"sustained": "0"}))
+    assert [(move.name, move.cordon) for move in advice.moves] == [("etl-0", True)]
 
 
 def test_the_config_is_valid_and_names_a_group_of_the_dumps():
