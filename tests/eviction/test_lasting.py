@@ -6,7 +6,7 @@ from datetime import timedelta
 from msgspec import structs
 
 from kube_sunset.advisor import advise_evictions, make_plan
-from kube_sunset.model.cloud import CloudFacts
+from kube_sunset.model.cloud import CloudFacts, Departure
 from kube_sunset.model.evictions import LastingQueue
 from kube_sunset.model.memory import Memory
 from tests.eviction.hot_clusters import CRITICAL, GIB, named, node, passed_over, with_usage
@@ -166,3 +166,10 @@ def test_usage_that_is_lost_is_not_called_relief():
     _, queue = run(cluster(), LastingQueue())
     advice, _ = run(replace(cluster(), history=None), queue)
     assert advice.withdrawn[0].reason == "The memory use of node a is no longer known."
+
+
+def test_a_retirement_that_becomes_imminent_releases_every_batch_again():
+    instance = cluster().cluster.nodes[0].instance_id
+    later = CloudFacts(departures={instance: Departure(message="In May.", is_imminent=False)})
+    first, queue = run(replace(cluster(), cloud=later), LastingQueue())
+    assert (first.released, run(interrupted(cluster(), 0), queue)[0].released) == ((0,), (0, 1, 2))

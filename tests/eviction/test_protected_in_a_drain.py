@@ -26,7 +26,7 @@ def plan(cluster):
 @pytest.mark.parametrize("output", ["table", "wide", "markdown", "html", "runbook"])
 def test_a_person_is_told(plan, output):
     text = " ".join(render_plan(plan, output, Terminal()).replace("\n#", " ").split())
-    assert "1 critical pod (default/dns-0). Each goes after the other pods of its step." in text
+    assert "1 critical pod (default/dns-0). Such a pod goes last in its step." in text
 
 
 def test_the_csv_and_explain_name_it(cluster, plan):

@@ -1,7 +1,7 @@
 """The queue between runs: what the last one left, and what this one changes and releases."""
 
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from itertools import groupby
@@ -44,9 +44,8 @@ class Recalled:
         self.waiting: dict[str, Queued] = {}
         moved = list(last.moved)
         for each in last.entries:
-            move, pod = each.move, cluster.pod_by_key.get(each.move.key)
-            if pod and not pod.deleted and (pod.uid, pod.node_name) == (move.uid, move.node):
-                self.waiting[move.key] = each
+            if each.move.find_in(cluster):
+                self.waiting[each.move.key] = each
             else:
                 moved.append(each.model_copy(update={"left_at": self._now}))
         self._settling = max(self._settings.sustained, _LEAST_SETTLING)
@@ -122,7 +121,6 @@ def next_turn(
     drain: DrainReport,
     earlier: Mapping[str, Queued],
     moves: Sequence[Move],
-    imminent: Collection[str],
     why_withdrawn: Callable[[Move], str],
     *,
     held_up: bool,
@@ -145,7 +143,7 @@ def next_turn(
     queue.add(map(entry, moves), override=True)
 
     def urgency(each: Entry) -> tuple[bool, bool, bool]:
-        return each.pod.node_name in imminent, each.scope == FORCE, each.scope == "soft"
+        return advised[each.pod.key].imminent, each.scope == FORCE, each.scope == "soft"
 
     batches: list[tuple[Move, ...]] = []
     for _, alike in groupby(queue.entries(), urgency):
@@ -162,7 +160,7 @@ def next_turn(
         is_busy = held_up or any(advised[key].scope == FORCE or first.scope != FORCE for key in out)
         # Advice that has changed since its release must be told at once.
         is_changed = any(m.status == "overridden" and earlier[m.key].released_at for m in members)
-        is_due = first.node in imminent or is_changed or (position == 0 and not is_busy)
+        is_due = first.imminent or is_changed or (position == 0 and not is_busy)
         if is_due and not all(m.key in out for m in members):
             released.append(position)
         for move in members:
@@ -192,6 +190,9 @@ def _against(move: Move, earlier: Queued | None) -> Move:
         return move
     before = earlier.move
     overlaps = move.to == before.to or bool({*move.may_land_on} & {*before.may_land_on})
-    same = move.scope == before.scope and move.cordon <= before.cordon
+    same = (move.scope, move.imminent) == (
+        before.scope,
+        before.imminent,
+    ) and move.cordon <= before.cordon
     same &= overlaps or move.places > len(move.may_land_on)
     return move.model_copy(update={"status": "kept" if same else "overridden"})

@@ -207,6 +207,7 @@ class Round:
                 "scope": entry.scope,
                 "reason": entry.reason,
                 "cordon": pod.node_name in cordoned,
+                "imminent": pod.node_name in self.going and self.going[pod.node_name].is_imminent,
                 "protected": is_protected(pod, self.settings),
                 "outage": pod.key in self.drain.only_replicas,
             }
@@ -223,7 +224,7 @@ class Round:
         still = set(self.past.cordoned) - self.going.keys()
         for_now = sorted({*map(self.simulation.node_name, self.landing.cordoned), *still})
         return [
-            Cordon(node=name, reason=departure.message, temporary=False, lift="Never: it is going.")
+            Cordon(node=name, reason=departure.message, temporary=False, lift="Leave it cordoned.")
             for name, departure in self.going.items()
             if not nodes[name].unschedulable
         ] + [
@@ -231,7 +232,7 @@ class Round:
                 node=name,
                 reason=f"The scheduler could put a pod {'back ' * (name in homes)}on it.",
                 temporary=True,
-                lift="Once each evicted pod's successor has a node, or the advice is withdrawn.",
+                lift="Uncordon it once each successor has a node, or if the advice is withdrawn.",
             )
             for name in for_now
         ]

@@ -4,7 +4,9 @@ from typing import Literal
 
 from pydantic import AwareDatetime, Field
 
+from kube_sunset.model.cluster import Cluster
 from kube_sunset.model.frozen import Document
+from kube_sunset.model.pod import Pod
 
 Scope = Literal["force", "memory", "cpu", "soft"]
 UsageSource = Literal["history", "metrics-api", "workload-history", "requests"]
@@ -20,6 +22,12 @@ class PodOnNode(Document):
     def key(self) -> str:
         return f"{self.namespace}/{self.name}"
 
+    def find_in(self, cluster: Cluster) -> Pod | None:
+        """Return the pod, unless it has gone or is going. A successor may have the same name."""
+        pod = cluster.pod_by_key.get(self.key)
+        is_same = pod and not pod.deleted and (pod.uid, pod.node_name) == (self.uid, self.node)
+        return pod if is_same else None
+
 
 class Move(PodOnNode):
     to: str | None = Field(description="Where its successor lands. Null: `force`, with no room.")
@@ -28,6 +36,7 @@ class Move(PodOnNode):
     scope: Scope
     reason: str
     cordon: bool = Field(default=False, description="Its node must be cordoned first.")
+    imminent: bool = Field(default=False, description="Its node goes within minutes.")
     protected: bool = Field(default=False, description="A critical or system pod. It goes last.")
     outage: bool = Field(default=False, description="Its workload has no other Ready pod.")
     status: Literal["added", "kept", "overridden"] = Field(
@@ -93,6 +102,12 @@ class Evictions(Document):
     @property
     def moves(self) -> list[Move]:
         return [move for batch in self.batches for move in batch]
+
+    @property
+    def due(self) -> list[Move]:
+        """The first batch, and any other that this run releases."""
+        now = {0, *self.released}
+        return [move for at, batch in enumerate(self.batches) if at in now for move in batch]
 
 
 class Queued(Document):

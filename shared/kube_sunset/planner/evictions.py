@@ -121,10 +121,9 @@ def advise_evictions(
         and going.keys().isdisjoint((each.move.node, each.move.to))
     }
     earlier = {key: each for key, each in past.waiting.items() if key not in unjudged}
-    imminent = {name for name, departure in going.items() if departure.is_imminent}
     why = partial(_why_withdrawn, round)
     awaited = tuple(past.awaited(situation.cluster.pods))
-    turn = next_turn(situation, round.drain, earlier, moves, imminent, why, held_up=bool(awaited))
+    turn = next_turn(situation, round.drain, earlier, moves, why, held_up=bool(awaited))
     named, cordons = {move.key for move in moves}, round.cordons()
     for_now = {each.node for each in cordons if each.temporary}
     # A successor that has no node yet could still return.

@@ -37,6 +37,19 @@ def destination(move: Move) -> str:
     return f"{' or '.join(named)}{rest}, as the scheduler happens to choose"
 
 
+def move_title(move: Move) -> str:
+    return f"{move.key} ({move.scope}): from {move.node} to {destination(move)}"
+
+
+def remarks(move: Move) -> list[str]:
+    marks = [
+        "It is protected, so it goes last." * move.protected,
+        "It is the only Ready pod of its workload: expect a short outage." * move.outage,
+        "This overrides the last run's advice for it." * (move.status == "overridden"),
+    ]
+    return [move.reason, *filter(None, marks)]
+
+
 def evictions_outline(advice: Evictions, limit: Limit) -> Iterator[Block]:
     yield Line(headline(advice), strong=True)
     yield Line(_SOURCES[advice.usage])
@@ -54,18 +67,12 @@ def evictions_outline(advice: Evictions, limit: Limit) -> Iterator[Block]:
         )
     if advice.cordons:
         yield Heading("Cordon first")
-        lines = [f"{each.node}: {each.reason} Lift it: {each.lift}" for each in advice.cordons]
+        lines = [f"{each.node}: {each.reason} {each.lift}" for each in advice.cordons]
         yield Bullets(limit.lines(lines, _NODES, "node"))
     for position, batch in enumerate(limit.first(advice.batches, _BATCHES)):
         yield Heading(f"Batch {position + 1}{', released now' * (position in advice.released)}")
         for move in batch:
-            marks = [
-                "It is protected, so it goes last." * move.protected,
-                "It is the only Ready pod of its workload: expect a short outage." * move.outage,
-                "This overrides the last run's advice for it." * (move.status == "overridden"),
-            ]
-            title = f"{move.key} ({move.scope}): from {move.node} to {destination(move)}"
-            yield Entry(title, [move.reason, *filter(None, marks)])
+            yield Entry(move_title(move), remarks(move))
     later = [move for batch in advice.batches[_BATCHES:] for move in batch]
     yield from map(Line, limit.rest(later, 0, "pod"))
     if advice.withdrawn:
@@ -80,6 +87,8 @@ def evictions_outline(advice: Evictions, limit: Limit) -> Iterator[Block]:
         yield from map(Line, limit.rest(advice.pressure, _NODES, "node"))
     if advice.passed_over:
         yield Heading("Passed over")
-        passed = sorted(advice.passed_over, key=lambda each: not each.protected)
-        lines = [f"{each.key} on {each.node}: {each.reason}" for each in passed]
-        yield Bullets(limit.lines(lines, _PODS, "pod"))
+        pods: dict[str, list[str]] = {}
+        for passed in sorted(advice.passed_over, key=lambda each: not each.protected):
+            pods.setdefault(passed.reason, []).append(passed.key)
+        lines = [f"{limit.names(keys, 3)}: {reason}" for reason, keys in pods.items()]
+        yield Bullets(limit.lines(lines, _PODS, "reason"))
