@@ -7,6 +7,7 @@ from pathlib import Path
 
 from benchmarks import (
     effort,
+    evictions,
     function,
     listing,
     samples,
@@ -26,6 +27,7 @@ BENCHMARKS = {
     "scale": (scale.run, 0),
     "scenarios": (scenarios.run, 0),
     "effort": (effort.run, 0),
+    "evictions": (evictions.run, 0),
     "listing": (listing.run, 0),
     "function": (function.run, 0),
     "sizing": (sizing.run, 0),
