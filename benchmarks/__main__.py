@@ -6,6 +6,7 @@ import tempfile
 from pathlib import Path
 
 from benchmarks import (
+    blockers,
     effort,
     evictions,
     function,
@@ -31,6 +32,7 @@ BENCHMARKS = {
     "listing": (listing.run, 0),
     "function": (function.run, 0),
     "sizing": (sizing.run, 0),
+    "blockers": (blockers.run, 0),
     "shapes": (shapes.run, 1),
     "strategies": (strategies.run, 1),
 }

@@ -21,8 +21,8 @@ from kube_sunset.pricing.prices import Prices
 from kube_sunset.scheduler.arrays import NOWHERE, PODS, Floats, positions
 from kube_sunset.scheduler.simulation import Simulation
 
-# Nodes that are fuller than this are taken to have no room to spare.
-_FULL = 0.75
+# About how full a plan packs nodes: for one moment, and with room for peaks and rollouts.
+_FULL_NOW, _FULL_AT_PEAK = 0.95, 0.75
 # Cpu, memory and pods.
 _RESOURCES = slice(PODS + 1)
 
@@ -115,7 +115,8 @@ class _Fleet:
             return share
 
         sizes, may_go = holds(self._room[nodes]), np.array([each.may_go for each in held])
-        spare = holds(self._room[pool]).sum() - self._growth(is_scaled) / _FULL
+        full = _FULL_NOW if situation.policy.plan.demand == "now" else _FULL_AT_PEAK
+        spare = holds(self._room[pool]).sum() - self._growth(is_scaled) / full
         if not is_scaled:
             counted = after.nodes_named(node.name for node in group.nodes if node.name in paid)
             spare -= holds(self._room[counted]).sum()
