@@ -33,7 +33,7 @@ Parameters:
     Type: String
     Default: ""
     MaxLength: 1200
-    Description: "Settings in TOML, with ; between them, such as plan.replace=false;plan.headroom=10"
+    Description: "Settings in TOML, with ; between them, such as plan.max_new_groups=2;plan.headroom=10"
   Demand:
     Type: String
     Default: peak
@@ -68,6 +68,13 @@ Parameters:
     Default: ""
     AllowedPattern: "(arn:[a-z-]+:aps:.+)?"
     Description: A workspace of Amazon Managed Prometheus that the stack may query.
+  CostExplorer:
+    Type: String
+    Default: "false"
+    AllowedValues: ["true", "false"]
+    Description: >-
+      Ask Cost Explorer what else uses a Compute Savings Plan. AWS charges $0.01 a day for each
+      account that has one.
   MinimumSaving:
     Type: Number
     Default: 25
@@ -149,6 +156,7 @@ Conditions:
   HasDigest: !Equals [!Ref Notify, weekly]
   HasPrometheusSecret: !Not [!Equals [!Ref PrometheusSecretName, ""]]
   HasWorkspace: !Not [!Equals [!Ref PrometheusWorkspaceArn, ""]]
+  HasCostExplorer: !Equals [!Ref CostExplorer, "true"]
   HasVpc: !Not [!Equals [!Join ["", !Ref SubnetIds], ""]]
   HasOrganization: !Not [!Equals [!Ref OrganizationId, ""]]
 
@@ -449,6 +457,7 @@ Resources:
         Variables:
           CLUSTERS: !Sub ${ClusterName},${MoreClusters}
           BUCKET_NAME: !Ref Bucket
+          COST_EXPLORER: !Ref CostExplorer
       Events:
         Daily:
           Type: Schedule
@@ -482,11 +491,19 @@ Resources:
                   - ec2:DescribeInstanceTypes
                   - ec2:DescribeSpotPriceHistory
                   - ec2:DescribeReservedInstances
+                  - savingsplans:DescribeSavingsPlanRates
                   - savingsplans:DescribeSavingsPlans
                 Resource: "*"
+              - !If
+                - HasCostExplorer
+                - {Effect: Allow, Action: "ce:GetSavingsPlansCoverage", Resource: "*"}
+                - !Ref AWS::NoValue
+              - Effect: Allow
+                Action: sts:AssumeRole
+                Resource: !Sub arn:${AWS::Partition}:iam::*:role/kube-sunset-reader
               - {Effect: Allow, Action: "s3:ListBucket", Resource: !GetAtt Bucket.Arn}
               - {Effect: Allow, Action: "s3:GetObject", Resource: !Sub "${Bucket.Arn}/config/clusters.txt"}
-              - {Effect: Allow, Action: "s3:PutObject", Resource: !Sub "${Bucket.Arn}/catalog/*"}
+              - {Effect: Allow, Action: ["s3:GetObject", "s3:PutObject"], Resource: !Sub "${Bucket.Arn}/catalog/*"}
 
   # ---- send_digest
 
@@ -868,6 +885,9 @@ Outputs:
   NodeEventsRoleArn:
     Description: The principal that finds which cluster an event is about.
     Value: !GetAtt NodeEventsRole.Arn
+  RefreshCatalogRoleArn:
+    Description: The principal that reads Savings Plans and reservations.
+    Value: !GetAtt RefreshCatalogRole.Arn
   AdviceQueueUrl:
     Description: Receives every message, as JSON.
     Value: !Ref AdviceQueue

@@ -8,6 +8,15 @@ Parameters:
   NodeEventsRoleArn:
     Type: String
     Description: The output of that name of the kube-sunset stack.
+  RefreshCatalogRoleArn:
+    Type: String
+    Default: ""
+    Description: The output of that name, to read this account's Savings Plans and reservations.
+  CostExplorer:
+    Type: String
+    Default: "false"
+    AllowedValues: ["true", "false"]
+    Description: Let a stack that has CostExplorer set make its paid call in this account.
   ClusterName:
     Type: String
     Default: ""
@@ -15,6 +24,8 @@ Parameters:
 
 Conditions:
   HasCluster: !Not [!Equals [!Ref ClusterName, ""]]
+  HasCommitments: !Not [!Equals [!Ref RefreshCatalogRoleArn, ""]]
+  HasCostExplorer: !Equals [!Ref CostExplorer, "true"]
 
 Resources:
   ReaderRole:
@@ -25,7 +36,11 @@ Resources:
         Version: "2012-10-17"
         Statement:
           - Effect: Allow
-            Principal: {AWS: [!Ref AnalyzeRoleArn, !Ref NodeEventsRoleArn]}
+            Principal:
+              AWS:
+                - !Ref AnalyzeRoleArn
+                - !Ref NodeEventsRoleArn
+                - !If [HasCommitments, !Ref RefreshCatalogRoleArn, !Ref "AWS::NoValue"]
             Action: sts:AssumeRole
       Policies:
         - PolicyName: read
@@ -46,6 +61,19 @@ Resources:
                   - ec2:DescribeSubnets
                   - autoscaling:DescribeAutoScalingGroups
                 Resource: "*"
+              - !If
+                - HasCommitments
+                - Effect: Allow
+                  Action:
+                    - ec2:DescribeReservedInstances
+                    - savingsplans:DescribeSavingsPlanRates
+                    - savingsplans:DescribeSavingsPlans
+                  Resource: "*"
+                - !Ref AWS::NoValue
+              - !If
+                - HasCostExplorer
+                - {Effect: Allow, Action: "ce:GetSavingsPlansCoverage", Resource: "*"}
+                - !Ref AWS::NoValue
 
   AccessEntry:
     Type: AWS::EKS::AccessEntry

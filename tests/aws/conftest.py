@@ -9,7 +9,7 @@ from tests.aws.small_cluster import ITEMS
 def shared_stack(tmp_path_factory):
     quick = "plan.replace = false; plan.effort = 0.01; plan.priced_blockers = 0"
     policy = f"{PARAMETERS['Policy']}; {quick}"
-    with Stack(tmp_path_factory.mktemp("stack"), Policy=policy) as stack:
+    with Stack(tmp_path_factory.mktemp("stack"), Policy=policy, CostExplorer="true") as stack:
         yield stack
 
 

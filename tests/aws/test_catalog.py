@@ -21,11 +21,9 @@ def test_the_command_prints_a_catalogue_that_plan_can_read(stack, tmp_path):
         ("m5.xlarge", "us-east-1a", "0.07", "2026-12-02T00:00:00Z"),
         ("m5.xlarge", "us-east-1a", "0.09", "2026-12-01T00:00:00Z"),
     ]
-    billing.reservations = [("m5.xlarge", 3)]
-    billing.savings_plans = [
-        {"savingsPlanType": "Compute", "commitment": "2.5"},
-        {"savingsPlanType": "EC2Instance", "commitment": "9", "region": "us-west-2"},
-    ]
+    billing.reserve("m5.xlarge", 3)
+    billing.buy_plan(2.5)
+    billing.buy_plan(9, kind="EC2Instance", region="us-west-2")
     command = [sys.executable, "-m", "kube_sunset", "catalog", "--region", "us-east-1"]
 
     done = subprocess.run(command, env=stack.environment("admin"), capture_output=True, check=True)
@@ -41,9 +39,8 @@ def test_the_command_prints_a_catalogue_that_plan_can_read(stack, tmp_path):
     assert b"3 Reserved Instances in us-east-1 (m5.xlarge)" in done.stderr
 
 
-def test_advice_uses_the_refreshed_prices_and_warns_of_commitments(stack):
+def test_advice_uses_the_refreshed_prices_and_warns_of_what_may_not_be_listed(stack):
     stack.gateway.billing.prices["m5.xlarge"] = ["1.0"]
-    stack.gateway.billing.reservations = [("m5.xlarge", 1)]
     stack.gateway.before = lambda call: call.service == "savingsplans" and "AccessDeniedException"
     stack.fire_schedule(REFRESH)
 
@@ -51,7 +48,6 @@ def test_advice_uses_the_refreshed_prices_and_warns_of_commitments(stack):
 
     assert "Save $730 a month" in mail.subject
     assert "list prices" in mail.text
-    assert "1 Reserved Instance" in mail.text
     assert "Savings Plans could not be listed" in mail.text
 
 

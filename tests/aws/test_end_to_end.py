@@ -229,6 +229,8 @@ def test_every_call_is_allowed_and_every_allowed_action_is_called(deployed, flee
         ):
             assert not deployed.deliver("NodeEventsFunction", event | {"account": account}).failed
     deployed.requests()
+    deployed.gateway.billing.buy_plan(1)
+    assert not deployed.fire_schedule("RefreshCatalogFunction").failed
     deployed.client("s3").delete_object(Bucket=deployed.bucket, Key="config/clusters.txt")
     assert not deployed.fire_schedule("SendDigestFunction").failed
     lambdas_own = set().union(*LAMBDAS_OWN.values())

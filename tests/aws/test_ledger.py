@@ -98,6 +98,17 @@ def test_a_new_price_is_no_saving():
     assert (found.monthly_saving, found.bill.prices, found.bill.after) == (NODE, -NODE, NODE)
 
 
+@pytest.mark.parametrize(("covered", "nodes"), [(1, 2), (2.5, 0.5), (3, 0)])
+def test_a_node_that_was_paid_for_anyway_is_no_saving(covered, nodes):
+    plan = {"kind": "compute", "hourly": covered * 0.096, "discount": 50}
+
+    found = lived("abc a a", [advice("bc")], commitments=[plan])
+
+    assert found.monthly_saving == pytest.approx(nodes * NODE)
+    parts = found.bill.model_dump()
+    assert parts.pop("after") == pytest.approx(sum(parts.values()))
+
+
 def test_a_period_leaves_out_what_was_done_before_it():
     found = lived("abc ac a", [advice("bc")], 24, since=NOW + timedelta(days=3))
 

@@ -35,8 +35,13 @@ _PRODUCTS = (
 )
 
 
-@aws_errors()
 def fetch_catalog(account: Account, now: datetime) -> Catalog:
+    """With a warning of any commitment, for a plan that is made from this file alone."""
+    return fetch_prices(account, now).model_copy(update={"warnings": commitment_warnings(account)})
+
+
+@aws_errors()
+def fetch_prices(account: Account, now: datetime) -> Catalog:
     on_demand = on_demand_prices(account)
     if not on_demand:
         raise UnreachableError(f"The Price List API has no dollar prices for {account.region}.")
@@ -52,7 +57,6 @@ def fetch_catalog(account: Account, now: datetime) -> Catalog:
         source="aws",
         region=account.region,
         as_of=now.date(),
-        warnings=commitment_warnings(account),
     )
 
 

@@ -214,13 +214,28 @@ class Settings:
             help="Whether the last Ready pod of a workload or a Service may move. Default: yes.",
         ),
     ] = None
+    aws_commitments: Annotated[
+        bool | None,
+        Option(
+            "--aws-commitments/--no-aws-commitments",
+            help="Read Savings Plans and reservations from AWS. Default: for a live EKS cluster.",
+        ),
+    ] = None
+    cost_explorer: Annotated[
+        bool | None,
+        Option("--cost-explorer", help="Also ask what else uses them. AWS charges $0.01 a day."),
+    ] = None
 
     def overrides(self) -> dict[str, Any]:
         given = {name: value for name, value in asdict(self).items() if value is not None}
+        prices = {
+            key: given.pop(key) for key in ("aws_commitments", "cost_explorer") if key in given
+        }
         given.pop("config", None)
         preset = {"preset": given.pop("preset")} if self.preset else {}
         drain = {"drain": {"allow_outages": given.pop("outages")}} if "outages" in given else {}
-        return preset | drain | ({"plan": given} if given else {})
+        tables = {name: table for name, table in (("plan", given), ("prices", prices)) if table}
+        return preset | drain | tables
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,6 @@
 """Lists a live cluster, a page at a time."""
 
+import re
 from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import replace
@@ -20,6 +21,7 @@ PAGE_SIZE = 1000
 
 _LIST_TRIES = 3
 _ESSENTIAL = ("Node", "Pod")
+_EKS_ENDPOINT = re.compile(r"https://[\w.-]+\.(eks\.amazonaws\.com|api\.aws)(:443)?/?$")
 
 
 class _ListMetadata(msgspec.Struct):
@@ -49,6 +51,8 @@ def read_live(
         cluster = assembly.cluster()
     if fault := next(filter(None, faults), None):
         cluster = replace(cluster, warnings=(*cluster.warnings, fault))
+    if _EKS_ENDPOINT.match(connection.endpoint):
+        cluster = replace(cluster, is_live_eks=True)
     if not cluster.nodes:
         raise BadInputError(f"{connection.endpoint}: there are no nodes in the cluster")
     if not cluster.pods:

@@ -57,6 +57,8 @@ class Cluster:
     # Millicores and bytes from metrics.k8s.io, by node name and by pod key.
     node_metrics: Mapping[str, tuple[int, int]] = field(default_factory=dict)
     pod_metrics: Mapping[str, tuple[int, int]] = field(default_factory=dict)
+    # It was read from an API server at one of EKS's addresses, and not from a dump.
+    is_live_eks: bool = field(default=False, compare=False)
 
     def has_read(self, kind: str) -> bool:
         """Say whether having no object of a kind means that there is none."""

@@ -63,7 +63,7 @@ def outside_use(prices: Prices, *, hour_by_hour: bool) -> str:
     elif situation.policy.commitments:
         share = "The commitments in the config are taken to be this cluster's alone"
     else:
-        share = "All the commitments that AWS lists are taken to be this cluster's alone"
+        share = "The reservations that the account's other instances leave are this cluster's"
     hours = " The bill is the mean of the history's hours." * hour_by_hour
     return (
         f"{share}. If other use takes up what the cluster frees, the saving is larger, "

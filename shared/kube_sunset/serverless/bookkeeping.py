@@ -7,13 +7,16 @@ place of another counts against the saving, and a growing GPU pool does not.
 import hashlib
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from math import fsum
+
+import numpy as np
 
 from kube_sunset.model.requests import CPU, requested
 from kube_sunset.model.situation import Situation
 from kube_sunset.pricing.bill import Bill, known_total
+from kube_sunset.pricing.commitments import Instance, Usage, cash
 from kube_sunset.pricing.prices import Prices
 from kube_sunset.scheduler.new_node.labels import lasting_taints
 from kube_sunset.serverless.ledger import Books, Day, LedgerEntry, PoolAccount, Reading, SeenNode
@@ -48,20 +51,25 @@ def take_reading(
             pool=pool_of[group.name] if (group := situation.group_by_node.get(node.name)) else "",
             instance_type=situation.instance_type(node) or "",
             hourly_price=prices.by_node[node.name] or 0,
+            zone=node.zone,
+            is_spot=situation.is_spot(node),
         )
         for node in situation.cluster.nodes
     }
-    seen = _seen(situation, prices)
+    # Readings are added up over time, so each has the bill of its own moment.
+    bill = replace(Bill.today(prices), swing={})
+    seen = _seen(situation, bill)
     if books is None:
         return Books(day=Day(opening=seen, closing=seen), nodes=nodes, pools={}), []
 
     entries = [each for each in entries if each.cluster_uid == situation.cluster.uid]
     changes: dict[str, _Change] = defaultdict(_Change)
-    advised = _lasting_advice(entries)
+    advised, retired = _lasting_advice(entries), Counter(dict(books.retired))
     for key in books.nodes.keys() - nodes.keys():
         gone = books.nodes[key]
         if key in advised:
             changes[gone.pool].retired += gone.hourly_price
+            retired[gone] += 1
         else:
             changes[gone.pool].others -= gone.hourly_price
     followed, added = list(in_hand), 0
@@ -69,6 +77,7 @@ def take_reading(
         marked = [_with_joined(entry, new.instance_type, now) for entry in followed]
         if marked != followed:
             changes[new.pool].replacements += new.hourly_price
+            retired[new] -= 1
             followed, added = marked, added + 1
         else:
             changes[new.pool].others += new.hourly_price
@@ -92,11 +101,29 @@ def take_reading(
         "core_hours": last.requested_cores * hours,
     }
     sums = {name: getattr(last, name) + amount for name, amount in growth.items()}
-    saving = fsum(each.saved for each in pools.values()) - came_back
+    saving = _in_cash(fsum(each.saved for each in pools.values()) - came_back, retired, bill)
     closing = seen.model_copy(update=sums | {"saving": saving})
     opening = books.day.opening if last.at.date() == now.date() else last
     day = books.day.model_copy(update={"opening": opening, "closing": closing})
-    return Books(day=day, nodes=nodes, pools=pools), followed
+    kept = [(kind, count) for kind, count in retired.items() if count]
+    return Books(day=day, nodes=nodes, pools=pools, retired=kept), followed
+
+
+def _in_cash(saving: float, retired: Counter[SeenNode], bill: Bill) -> float:
+    """What the bill would gain if the retired nodes still ran, less the share that came back."""
+    whole = fsum(kind.hourly_price * count for kind, count in retired.items())
+    if not (bill.terms and saving and whole):
+        return saving
+    counts = defaultdict[Instance, float](float, bill.instances)
+    for kind, count in retired.items():
+        if kind.hourly_price:
+            instance = Instance(kind.instance_type, kind.zone, kind.hourly_price, kind.is_spot)
+            counts[instance] += count * saving / whole
+    # A replacement may have gone since, and another node do its work.
+    missing = fsum(each.price * count for each, count in counts.items() if count < 0)
+    unadvised = Usage([*counts], np.array([*counts.values()]).reshape(-1, 1).clip(min=0))
+    gain = cash(unadvised, bill.terms) - bill.hourly
+    return max(gain + missing, min(gain, saving, 0))
 
 
 def _after(pool: PoolAccount, change: _Change, now: datetime) -> PoolAccount:
@@ -112,14 +139,15 @@ def _after(pool: PoolAccount, change: _Change, now: datetime) -> PoolAccount:
     )
 
 
-def _seen(situation: Situation, prices: Prices) -> Reading:
+def _seen(situation: Situation, bill: Bill) -> Reading:
+    prices = bill.prices
     specs = Counter(pod.spec for pod in situation.cluster.pods if not pod.dies_with_node)
     return Reading(
         at=situation.now,
         nodes=len(prices.by_node),
         unpriced_nodes=sum(price is None for price in prices.by_node.values()),
         requested_cores=sum(requested(spec).get(CPU, 0) * n for spec, n in specs.items()) / 1000,
-        bill=Bill.today(prices).hourly,
+        bill=bill.hourly,
         list_bill=known_total(prices.by_node.values()),
     )
 

@@ -20,12 +20,13 @@ from kube_sunset.model.errors import BadInputError
 from kube_sunset.model.memory import Memory
 from kube_sunset.model.policy import Policy
 from kube_sunset.model.situation import Situation
-from kube_sunset.serverless.catalogs import catalog_key
+from kube_sunset.serverless.catalogs import catalog_key, stored_purchases
 from kube_sunset.serverless.fleet import SECRET_PREFIX, Target
 from kube_sunset.serverless.histories import updated_history
 from kube_sunset.serverless.scaling_events import read_scaling_events
 from kube_sunset.serverless.settings import AnalyzeSettings
 from kube_sunset.service.catalog_file import read_catalog
+from kube_sunset.service.commitments import with_purchases
 from kube_sunset.service.config_file import parse_policy
 from kube_sunset.service.loading import annotations_read
 
@@ -44,6 +45,8 @@ def gather(
     cloud = situation.cloud
     cloud = cloud.model_copy(update={"warnings": (*price_warnings, *cloud.warnings)})
     situation = replace(situation, catalog=catalog, cloud=cloud)
+    if situation.policy.prices.aws_commitments is not False and not situation.policy.commitments:
+        situation = with_purchases(situation, account, stored_purchases(settings.bucket, target))
     if situation.policy.plan.demand == "now":
         return situation
     return replace(situation, history=updated_history(settings, target, situation, connection))
@@ -94,6 +97,11 @@ def stored_policy(settings: AnalyzeSettings, target: Target) -> Policy:
         raise BadInputError(
             f"The stack has no files, so history.{files[0]} cannot be set: "
             "use the Prometheus and PrometheusSecretName parameters."
+        )
+    if policy.prices.cost_explorer:
+        raise BadInputError(
+            "prices.cost_explorer needs a permission, so the stack takes it as the CostExplorer "
+            "parameter."
         )
     source = {
         "prometheus": settings.prometheus,

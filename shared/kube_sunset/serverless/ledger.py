@@ -142,6 +142,8 @@ class SeenNode(Document):
     pool: str
     instance_type: str
     hourly_price: float
+    zone: str = ""
+    is_spot: bool = False
 
 
 class PoolAccount(Document):
@@ -166,6 +168,8 @@ class Books(Document):
     # By a short hash, which keeps 5,000 of them within an item.
     nodes: dict[str, SeenNode]
     pools: dict[str, PoolAccount]
+    # Of each kind of node, how many went on advice, less those that came on it.
+    retired: tuple[tuple[SeenNode, int], ...] = ()
 
     def with_overview(self, overview: Overview | None, report_link: str) -> "Books":
         day = self.day.model_copy(update={"overview": overview, "report_link": report_link})

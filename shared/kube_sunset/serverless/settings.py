@@ -36,10 +36,16 @@ class _WithTable(_Home):
 class FleetSettings(_Home):
     clusters: str = ""
     bucket_name: str
+    cost_explorer: bool = False
 
     @property
     def bucket(self) -> Bucket:
         return Bucket(self.home, self.bucket_name)
+
+    def account_of(self, cluster: WatchedCluster) -> Account:
+        at_home = cluster.account == self.account_id
+        account = self.home if at_home else self.home.assume(cluster.account, READER_ROLE)
+        return account.in_region(cluster.region)
 
 
 class _WithClusters(_WithTable, FleetSettings):
@@ -53,11 +59,6 @@ class _WithClusters(_WithTable, FleetSettings):
     @property
     def requests(self) -> Queue:
         return Queue(self.home, self.request_queue_url)
-
-    def account_of(self, cluster: WatchedCluster) -> Account:
-        at_home = cluster.account == self.account_id
-        account = self.home if at_home else self.home.assume(cluster.account, READER_ROLE)
-        return account.in_region(cluster.region)
 
 
 class EventSettings(_WithClusters):

@@ -56,6 +56,11 @@ def load_situation(
             metrics=recent,
         ),
     )
+    if not (cloud_facts or recent) and _wants_commitments(situation):
+        from kube_sunset.service.commitments import with_own_credentials
+
+        progress("Reading Savings Plans and reservations")
+        situation = with_own_credentials(situation)
     if not (policy.history.file or policy.history.prometheus):
         return situation
     from kube_sunset.service.histories import load_history, matched
@@ -67,6 +72,13 @@ def load_situation(
         policy.history, now, kubeconfig, context, usage=usage, recent=recent, progress=progress
     )
     return replace(situation, history=matched(history, situation.cluster, now))
+
+
+def _wants_commitments(situation: Situation) -> bool:
+    prices = situation.policy.prices
+    by_default = prices.cost_explorer or situation.cluster.is_live_eks
+    is_wanted = by_default if prices.aws_commitments is None else prices.aws_commitments
+    return is_wanted and not situation.policy.commitments
 
 
 def load_cluster(

@@ -39,7 +39,9 @@ class Call:
         elif service == "eks":
             operation = "DescribeNodegroup" if "/node-groups/" in path else "DescribeCluster"
             operation = operation if request.method == "GET" else f"{request.method} {path}"
-        elif service in ("savingsplans", "lambda"):
+        elif service == "savingsplans":
+            operation, arguments = path.rpartition("/")[2], json.loads(request.body)
+        elif service == "lambda":
             operation = path.rpartition("/")[2]
         else:
             arguments = dict(parse_qsl(request.body.decode()))

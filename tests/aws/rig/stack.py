@@ -234,7 +234,8 @@ class Stack(ExitStack):
         self.gateway = self.enter_context(Gateway(self.enter_context(moto_server())))
         self.cluster = self.enter_context(PagedCluster(self.certificate))
         self.webhook = self.enter_context(Webhook(self.certificate))
-        roles = {f"{n}RoleArn": self.template.arn(f"{n}Role") for n in ("Analyze", "NodeEvents")}
+        readers = ("Analyze", "NodeEvents", "RefreshCatalog")
+        roles = {f"{name}RoleArn": self.template.arn(f"{name}Role") for name in readers}
         reader = Template(ROOT / "deploy/reader-role.yaml", OTHER_ACCOUNT, **roles)
         self.gateway.policies = self.template.statements() | reader.statements()
         create_resources(self.client, self.template)

@@ -206,6 +206,15 @@ class PriceSettings(Section):
         description="Percent off the on-demand price, by family, type or pattern, such as `m5`, "
         "`m5.large`, `c7*` or `*`. The most exact key applies.",
     )
+    aws_commitments: bool | None = Field(
+        default=None,
+        description="Whether to read Savings Plans and reservations from AWS, if the config has "
+        "none. Unset, the stack does, and so does a command that reads a live EKS cluster.",
+    )
+    cost_explorer: bool = Field(
+        default=False,
+        description="Also ask Cost Explorer what else uses them, for $0.01 a day at most.",
+    )
 
 
 _Name = Annotated[
