@@ -16,6 +16,7 @@ from benchmarks import (
     scenarios,
     shapes,
     sizing,
+    soak,
     startup,
     strategies,
 )
@@ -33,6 +34,7 @@ BENCHMARKS = {
     "function": (function.run, 0),
     "sizing": (sizing.run, 0),
     "blockers": (blockers.run, 0),
+    "soak": (soak.run, 0),
     "shapes": (shapes.run, 1),
     "strategies": (strategies.run, 1),
 }

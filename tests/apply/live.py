@@ -6,14 +6,19 @@ import sys
 from typer.testing import CliRunner
 
 from kube_sunset.cli.app import run
+from kube_sunset.kube.leases import NAME, NAMESPACE
+from kube_sunset.model.node import CORDONED_BY
 from tests.support.api import is_ready, owner, url, wait
 from tests.support.data import CATALOG
 
+LEASE = f"/apis/coordination.k8s.io/v1/namespaces/{NAMESPACE}/leases/{NAME}"
 HOLD = "example.com/hold"
 
 
 def _arguments(plane, given):
-    return [*map(str, [*given, "--kubeconfig", plane.kubeconfig, "--catalog", CATALOG])]
+    access = () if "--kubeconfig" in given else ("--kubeconfig", plane.kubeconfig)
+    prices = () if given[0] == "uncordon" else ("--catalog", CATALOG)
+    return [*map(str, [*given, *access, *prices])]
 
 
 def cli(plane, *arguments, answers=""):
@@ -70,3 +75,26 @@ def await_held(plane, pod_name):
 
 def release(plane, pod_name):
     plane.must("PATCH", url("Pod", "default", pod_name), {"metadata": {"finalizers": None}})
+
+
+def evicted(plane):
+    return [pod["metadata"]["name"] for pod in plane.gone]
+
+
+def marked(plane):
+    """The nodes with a taint or an annotation of a run that has not ended."""
+    return {
+        node["metadata"]["name"]
+        for node in plane.list("Node")
+        if CORDONED_BY in node["metadata"].get("annotations", {})
+        or any("kube-sunset" in each["key"] for each in node["spec"].get("taints", []))
+    }
+
+
+def scale(plane, name, replicas, kind="ReplicaSet"):
+    plane.must("PATCH", url(kind, "default", name), {"spec": {"replicas": replicas}})
+
+
+def shorten_lease(plane):
+    """Spare a test the wait for a killed run's Lease to expire."""
+    plane.must("PATCH", LEASE, {"spec": {"leaseDurationSeconds": 1}})

@@ -2,7 +2,7 @@
 
 from kube_sunset.model import plan as model
 from kube_sunset.planner.groups import upgraded
-from tests.support.objects import GROUP, INSTANCE_TYPE, ZONE
+from tests.support.objects import GROUP, INSTANCE_TYPE, ZONE, node
 
 
 def evict(name, node, namespace="default", **fields):
@@ -21,7 +21,9 @@ def plan_of(nodes, steps, *, owner="managed-group", group=None, **cluster):
     verdicts = [_verdict(node, retired) for node in nodes]
     names = sorted({verdict.node_group or "" for verdict in verdicts})
     made = model.Plan(
-        cost=model.Cost(hourly_before=0.2 * len(nodes), hourly_after=0.2),
+        cost=model.Cost(
+            hourly_before=0.2 * len(nodes), hourly_after=0.2 * (len(nodes) - len(retired))
+        ),
         steps=steps,
         nodes=verdicts,
         groups=[
@@ -37,9 +39,22 @@ def _verdict(node, retired):
     name, labels = node["metadata"]["name"], node["metadata"]["labels"]
     return model.NodeVerdict(
         name=name,
+        hourly_price=0.2,
         verdict="retire" if name in retired else "keep",
         node_group=labels.get(GROUP) or labels.get("karpenter.sh/nodepool"),
         zone=labels[ZONE],
         instance_type=labels[INSTANCE_TYPE],
         instance_id=node["spec"].get("providerID", "").rpartition("/")[2] or None,
     )
+
+
+NODES = [node("a"), node("b"), node("c"), node("theirs", unschedulable=True)]
+STEPS = [
+    {
+        "cordon": ["a", "b", "theirs"],
+        "evict": [evict("web-0", "a"), evict("db-0", "a", outage=True)],
+        "retire": ["a"],
+    },
+    {"evict": [evict("web-1", "b")], "retire": ["b", "theirs"]},
+]
+PLAN = plan_of(NODES, STEPS)

@@ -1,65 +1,14 @@
-"""`apply` and the runbook on a real control plane."""
+"""`apply --strict` and the runbook on a real control plane."""
 
 import json
-import signal
 
-import pytest
-
-from kube_sunset.kube.actions import CORDONED_BY
-from kube_sunset.model.plan import Plan
 from tests.apply import live
-from tests.apply.live import cli, cordoned, hosts, read_until, saved, start
-from tests.apply.plans import addition, evict, plan_of
+from tests.apply.live import cli, cordoned, evicted, hosts, read_until, saved, start
+from tests.apply.plans import NODES, PLAN, STEPS, addition, plan_of
 from tests.apply.scripts import run_runbook
 from tests.support.api import url, wait
 from tests.support.control_plane import CONTROLLERS
-from tests.support.data import cluster_path, read_items
-from tests.support.objects import budget, node, taint, workload
-
-NODES = [node("a"), node("b"), node("c"), node("theirs", unschedulable=True)]
-STEPS = [
-    {
-        "cordon": ["a", "b", "theirs"],
-        "evict": [evict("web-0", "a"), evict("db-0", "a")],
-        "retire": ["a"],
-    },
-    {"evict": [evict("web-1", "b")], "retire": ["b", "theirs"]},
-]
-PLAN = plan_of(NODES, STEPS)
-
-
-@pytest.fixture
-def cluster(plane):
-    """Three pods that fit on c. Someone else has cordoned the fourth node."""
-    web = workload("web", ["a", "b"], cpu="1")
-    plane.load([*NODES, *web, budget("web"), *workload("db", ["a"], kind="StatefulSet", cpu="1")])
-    plane.run()
-    return plane
-
-
-def evicted(plane):
-    return [pod["metadata"]["name"] for pod in plane.gone]
-
-
-def test_the_retire_only_plan_for_shop_leaves_no_pod_pending(plane, tmp_path):
-    plane.load(read_items(cluster_path("shop")))
-    plane.run()
-    before = len(hosts(plane))
-    (tmp_path / "config.toml").write_text("[plan]\npriced_blockers = 0\neffort = 0.1\n")
-    planned = cli(plane, "plan", "--no-replace", "--config", tmp_path / "config.toml", "-o", "json")
-    plan = Plan.model_validate_json(planned.stdout)
-    retired = {name for step in plan.steps for name in step.retire}
-
-    result = cli(plane, "apply", saved(plan, tmp_path), "--yes", "--timeout", "1m")
-
-    assert result.returncode == 0, result.stdout + result.stderr
-    assert len(retired) >= 8
-    assert cordoned(plane) == retired
-    assert len(hosts(plane)) == before
-    assert retired.isdisjoint(hosts(plane))
-    assert None not in hosts(plane)
-    assert evicted(plane) == [each.name for step in plan.steps for each in step.evict]
-    assert result.stdout.count("terminate-instance-in-auto-scaling-group") == len(retired)
+from tests.support.objects import node, taint, workload
 
 
 def test_a_deployment_scaled_up_since_the_plan_stops_it_before_any_harm(plane, tmp_path):
@@ -73,7 +22,7 @@ def test_a_deployment_scaled_up_since_the_plan_stops_it_before_any_harm(plane, t
     assert wait(lambda: len(hosts(plane)) == 5 and None not in hosts(plane), 20)
     gone = evicted(plane)
 
-    result = cli(plane, "apply", tmp_path / "plan.json", "--yes", "--timeout", "1s")
+    result = cli(plane, "apply", tmp_path / "plan.json", "--strict", "--yes", "--timeout", "1s")
 
     assert result.returncode == 1
     assert "the cluster has changed" in result.stderr
@@ -82,33 +31,21 @@ def test_a_deployment_scaled_up_since_the_plan_stops_it_before_any_harm(plane, t
 
 def test_a_second_run_finishes_what_a_kill_interrupted(cluster, tmp_path):
     live.hold(cluster, "db-0")
-    with start(cluster, "apply", saved(PLAN, tmp_path), "--yes") as first:
+    with start(cluster, "apply", saved(PLAN, tmp_path), "--strict", "--yes") as first:
         live.await_held(cluster, "db-0")
         first.kill()
+    live.shorten_lease(cluster)
     assert cordoned(cluster) == {"a", "b", "theirs"}
 
-    with start(cluster, "apply", tmp_path / "plan.json", "--yes", "--timeout", "30s") as second:
+    with start(
+        cluster, "apply", tmp_path / "plan.json", "--strict", "--yes", "--timeout", "30s"
+    ) as second:
         read_until(second, "Waiting for default/db-0 to be gone")
         assert evicted(cluster) == ["web-0"]
         live.release(cluster, "db-0")
         assert second.wait(60) == 0, second.stderr.read()
     assert evicted(cluster) == ["web-0", "db-0", "web-1"]
     assert hosts(cluster) == ["c", "c", "c"]
-
-
-def test_ctrl_c_uncordons_what_it_cordoned_and_only_that(cluster, tmp_path):
-    live.hold(cluster, "web-0")
-    with start(cluster, "apply", saved(PLAN, tmp_path), "--yes") as process:
-        live.await_held(cluster, "web-0")
-        process.send_signal(signal.SIGINT)
-        printed, errors = process.communicate(timeout=30)
-    live.release(cluster, "web-0")
-    assert (process.returncode, cordoned(cluster)) == (130, {"theirs"})
-    assert "Uncordoned 2 nodes: a, b." in printed
-    assert "Traceback" not in errors
-    freed = cluster.must("GET", url("Node", name="a"))
-    assert CORDONED_BY not in freed["metadata"].get("annotations", {})
-    assert not freed["spec"].get("taints")
 
 
 def test_a_pending_successor_stops_it_and_a_second_run_moves_that_too(cluster, tmp_path):
@@ -118,17 +55,17 @@ def test_a_pending_successor_stops_it_and_a_second_run_moves_that_too(cluster, t
     steps = [{**STEPS[0], "evict": STEPS[0]["evict"][::-1]}, STEPS[1]]
     path = saved(plan_of(NODES, steps), tmp_path)
     live.hold(cluster, "db-0")
-    with start(cluster, "apply", path, "--yes", "--timeout", "3s") as process:
+    with start(cluster, "apply", path, "--strict", "--yes", "--timeout", "3s") as process:
         live.await_held(cluster, "db-0")
         set_taints(taint("closed"))
         live.release(cluster, "db-0")
         _, errors = process.communicate(timeout=30)
     assert (process.returncode, cordoned(cluster)) == (1, {"theirs"})
-    assert "its successor default/db-0 stays Pending" in errors
+    assert "Pod default/db-0 went Pending" in errors
     assert wait(lambda: None not in hosts(cluster), 20)
 
     set_taints()
-    result = cli(cluster, "apply", path, "--yes", "--timeout", "30s")
+    result = cli(cluster, "apply", path, "--strict", "--yes", "--timeout", "30s")
     assert result.returncode == 0, result.stderr
     assert hosts(cluster) == ["c", "c", "c"]
 
@@ -139,21 +76,21 @@ def test_it_changes_nothing_unless_it_is_told_to_and_may(cluster, tmp_path):
         assert (cordoned(cluster), evicted(cluster)) == ({"theirs"}, [])
         return result.returncode, result.stdout + result.stderr
 
-    code, printed = outcome(PLAN, "--dry-run", "--yes")
+    code, printed = outcome(PLAN, "--dry-run", "--strict", "--yes")
     assert code == 0
     assert "evict      default/web-1 from b" in printed
-    code, printed = outcome(PLAN, answers="n\n")
+    code, printed = outcome(PLAN, "--strict", answers="n\n")
     assert code == 1
     assert "Run step 1? [y/N] error: step 1 was not confirmed" in printed
-    code, printed = outcome(plan_of(NODES, STEPS, uid="another"), "--yes")
+    code, printed = outcome(plan_of(NODES, STEPS, uid="another"), "--strict", "--yes")
     assert code == 2
     assert "made for another cluster" in printed
-    code, printed = outcome(PLAN.model_copy(update={"hypothetical": True}), "--yes")
+    code, printed = outcome(PLAN.model_copy(update={"hypothetical": True}), "--strict", "--yes")
     assert code == 2
     assert "hypothetical" in printed
 
     cluster.must("PATCH", url("Node", name="c"), {"spec": {"unschedulable": True}})
-    result = cli(cluster, "apply", saved(PLAN, tmp_path), "--yes", "--timeout", "1s")
+    result = cli(cluster, "apply", saved(PLAN, tmp_path), "--strict", "--yes", "--timeout", "1s")
     assert "the plan no longer holds" in result.stderr
     assert (cordoned(cluster), evicted(cluster)) == ({"c", "theirs"}, [])
 
@@ -164,7 +101,7 @@ def test_it_waits_for_a_new_node_and_pauses_until_a_drained_one_is_gone(cluster,
         {**STEPS[1], "needs_retired_gone": True},
     ]
     path = saved(plan_of(NODES, steps), tmp_path)
-    with start(cluster, "apply", path, "--yes", "--timeout", "30s") as process:
+    with start(cluster, "apply", path, "--strict", "--yes", "--timeout", "30s") as process:
         assert "copy_managed_group 'us-east-1'" in read_until(
             process, "Waiting until each has joined"
         )

@@ -2,11 +2,15 @@
 
 import boto3
 import pytest
+from botocore.client import BaseClient
+from botocore.exceptions import ClientError
 from moto.server import ThreadedMotoServer
 
 from tests.apply.live import cli, cordoned, saved
 from tests.apply.plans import plan_of
 from tests.support.objects import node, workload
+
+TERMINATE = "TerminateInstanceInAutoScalingGroup"
 
 
 @pytest.fixture(scope="module")
@@ -17,8 +21,33 @@ def endpoint():
     server.stop()
 
 
+def simulated(decision):
+    return {"EvaluationResults": [{"EvalDecision": decision}]}
+
+
+def refused(code):
+    return ClientError({"Error": {"Code": code, "Message": ""}}, "that")
+
+
 @pytest.fixture
-def scaling(endpoint, monkeypatch):
+def answers(monkeypatch):
+    """By operation, what comes before moto's own answers. It has no IAM simulator."""
+    due, call = {}, BaseClient._make_api_call
+
+    def answer(client, operation, arguments):
+        if not due.get(operation):
+            is_simulation = operation == "SimulatePrincipalPolicy"
+            return simulated("allowed") if is_simulation else call(client, operation, arguments)
+        if isinstance(reply := due[operation].pop(0), Exception):
+            raise reply
+        return reply
+
+    monkeypatch.setattr(BaseClient, "_make_api_call", answer)
+    return due
+
+
+@pytest.fixture
+def scaling(endpoint, answers, monkeypatch):
     monkeypatch.setenv("AWS_ENDPOINT_URL", endpoint)
     return boto3.Session().client("autoscaling")
 
@@ -83,13 +112,33 @@ def test_it_shrinks_the_group_of_each_node_and_no_other(plane, scaling, tmp_path
     assert "The saving starts when they are removed" in result.stdout
 
 
-def test_it_stops_at_the_minimum_of_a_group(plane, scaling, tmp_path):
+def test_it_skips_what_would_take_a_group_below_its_minimum(plane, scaling, tmp_path):
     nodes = launch(scaling, "small", 3, minimum=2)
-    result = apply(plane, nodes, ["small-1", "small-2"], tmp_path, "--terminate")
-    assert result.returncode == 1
-    assert "small is at its minimum of 2 instances" in result.stderr
+    result = apply(plane, nodes, ["small-1", "small-2"], tmp_path, "--terminate", "--strict")
+    assert (result.returncode, cordoned(plane), members(scaling, "small")[0]) == (1, set(), 3)
+    assert "nothing was changed, because Auto Scaling group small would fall" in result.stderr
+
+    result = cli(plane, "apply", tmp_path / "plan.json", "--yes", "--terminate")
+    assert result.returncode == 4
+    assert "Skipped small-2: Auto Scaling group small would fall below" in result.stdout
     assert members(scaling, "small")[0] == 2
     assert (names(plane), cordoned(plane)) == (["small-0", "small-2"], set())
+
+
+def test_a_missing_right_in_aws_stops_it_before_the_first_cordon(plane, scaling, answers, tmp_path):
+    answers["SimulatePrincipalPolicy"] = [simulated("implicitDeny")]
+    result = apply(plane, launch(scaling, "denied", 2), ["denied-1"], tmp_path, "--terminate")
+    assert (result.returncode, cordoned(plane)) == (1, set())
+    assert f"IAM does not allow autoscaling:{TERMINATE} on denied" in result.stderr
+
+
+def test_expired_aws_credentials_are_waited_out(plane, scaling, answers, tmp_path):
+    answers["SimulatePrincipalPolicy"] = [refused("AccessDenied")]
+    answers[TERMINATE] = [refused("ExpiredToken"), refused("Throttling")]
+    result = apply(plane, launch(scaling, "late", 2), ["late-1"], tmp_path, "--terminate")
+    assert (result.returncode, answers[TERMINATE]) == (0, [])
+    assert f"the right to autoscaling:{TERMINATE} was not checked" in result.stdout
+    assert (members(scaling, "late")[0], names(plane)) == (1, ["late-0"])
 
 
 def test_the_wrong_account_is_noticed_before_the_first_cordon(plane, scaling, tmp_path):

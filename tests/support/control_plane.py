@@ -13,7 +13,7 @@ import shutil
 import socket
 import subprocess
 import tempfile
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 import urllib3
@@ -68,7 +68,8 @@ class ControlPlane(Client):
         From then on `pods` has every pod by UID, `born` the UIDs of new pods, and `gone` the
         deleted pods.
         """
-        kubelets = Kubelets(self)
+        self._kubelets = kubelets = Kubelets(self)
+        self.observers = kubelets.observers
         self.pods, self.born, self.gone = kubelets.pods, kubelets.born, kubelets.gone
         self._controllers.callback(kubelets.stop)
         kubelets.start()
@@ -105,6 +106,15 @@ class ControlPlane(Client):
         # In etcd, so that no kind is missed and no finalizer keeps an object for the next test.
         while added := self._keys() - self._built_in:
             self._etcd("txn", success=[{"request_delete_range": {"key": key}} for key in added])
+
+    @contextmanager
+    def api_server_down(self, *, events=False):
+        """Kill the API server of a running plane, and start another, which may serve Events."""
+        self._kubelets.pause()
+        self._api_server.close()
+        yield
+        self._spawn_api_server(events=events)
+        self._kubelets.resume()
 
     def await_scheduler(self):
         """Wait until the scheduler has seen which nodes there are, and which are cordoned.
@@ -196,7 +206,7 @@ class ControlPlane(Client):
     def _start_api_server(self):
         self._authenticator = Authenticator()
         self._servers.callback(self._authenticator.stop)
-        webhook = self._write_kubeconfig("webhook", {"server": self._authenticator.url}, {})
+        self._write_kubeconfig("webhook", {"server": self._authenticator.url}, {})
         cluster = {"server": self.endpoint, "certificate-authority": str(self.ca_file)}
         self.kubeconfig = self._write_kubeconfig("kubeconfig", cluster, {"token": self.token})
         key, tokens = self.dir / "service-accounts.key", self.dir / "tokens.csv"
@@ -214,10 +224,18 @@ class ControlPlane(Client):
             "--unsafe-no-fsync",
             "--max-txn-ops=100000",
         )
+        self._api_server = self._servers.enter_context(ExitStack())
+        self._spawn_api_server(events=False)
+        self._built_in = self._keys()
+
+    def _spawn_api_server(self, *, events):
+        key, tokens, webhook = (
+            self.dir / name for name in ("service-accounts.key", "tokens.csv", "webhook")
+        )
         log = self._spawn(
-            self._servers,
+            self._api_server,
             "kube-apiserver",
-            f"--etcd-servers={client}",
+            f"--etcd-servers={self._etcd_url}",
             f"--cert-dir={self.dir}",
             f"--secure-port={self.port}",
             f"--token-auth-file={tokens}",
@@ -233,14 +251,13 @@ class ControlPlane(Client):
             "--endpoint-reconciler-type=none",
             "--authorization-mode=RBAC",
             "--allow-privileged",
-            # Nothing here reads events, and each pod that moves would cause several.
-            "--runtime-config=/v1/events=false,events.k8s.io/v1=false",
+            # Few tests read events, and each pod that moves would cause several.
+            f"--runtime-config=/v1/events={str(events).lower()},events.k8s.io/v1=false",
             "--enable-priority-and-fairness=false",
             "--disable-admission-plugins=TaintNodesByCondition,StorageObjectInUseProtection",
         )
         if not wait(self._is_up, 180, 0.05):
             raise RuntimeError(f"kube-apiserver did not start:\n{log.read_text()[-2000:]}")
-        self._built_in = self._keys()
 
     def _is_up(self):
         # The server makes its own namespaces and Service a moment after it says it is ready.

@@ -16,6 +16,7 @@ class Kubelets:
         self.pods = {}  # by UID
         self.born = []  # the UIDs of the pods created since `start`
         self.gone = []  # the pods deleted since `start`
+        self.observers = []  # each is called with every new state of a pod
         self._api = api
         self._workers = ThreadPoolExecutor(4)
         self._watcher = None
@@ -24,16 +25,33 @@ class Kubelets:
     def start(self):
         listing = self._api.must("GET", url("Pod"))
         self.pods |= {pod["metadata"]["uid"]: {"kind": "Pod", **pod} for pod in listing["items"]}
+        self._follow(listing)
+
+    def _follow(self, listing):
         self._socket, events = self._api.watch("Pod", listing["metadata"]["resourceVersion"])
         self._watcher = threading.Thread(target=self._watch, args=(events,), daemon=True)
         self._watcher.start()
 
-    def stop(self):
+    def pause(self):
         self._stopped = True
         if self._watcher:
             with contextlib.suppress(OSError):
                 self._socket.shutdown(socket.SHUT_RDWR)
             self._watcher.join()
+
+    def resume(self):
+        """Watch again, and catch up with what happened to the pods meanwhile."""
+        self._stopped = False
+        listing = self._api.must("GET", url("Pod"))
+        now = {pod["metadata"]["uid"]: {"kind": "Pod", **pod} for pod in listing["items"]}
+        for uid in self.pods.keys() - now.keys():
+            self._observe("DELETED", self.pods[uid])
+        for uid, pod in now.items():
+            self._observe("MODIFIED" if uid in self.pods else "ADDED", pod)
+        self._follow(listing)
+
+    def stop(self):
+        self.pause()
         self._workers.shutdown(cancel_futures=True)
 
     def _watch(self, events):
@@ -52,6 +70,8 @@ class Kubelets:
             self.pods.pop(uid, None)
             return
         self.pods[uid] = pod
+        for observe in self.observers:
+            observe(pod)
         if change == "ADDED":
             self.born.append(uid)
         if pod["metadata"].get("deletionTimestamp"):

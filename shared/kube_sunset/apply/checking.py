@@ -34,7 +34,7 @@ class Checker:
         """Check all the steps left, not only the next: a later fault is a reason not to start."""
         for _ in polls(min(timeout, _PATIENCE)):
             remaining = self.remaining()
-            result = check_steps(self._situation(remaining.cluster), remaining.steps)
+            result = check_steps(self._for_now(remaining.cluster), remaining.steps)
             if unlisted := sorted(set(result.unlisted) - set(self.plan.displaced)):
                 node = remaining.cluster.pod_by_key[unlisted[0]].node_name
                 raise StoppedError(
@@ -51,7 +51,13 @@ class Checker:
             "it was made with --config or --catalog, pass the same here"
         )
 
-    def _situation(self, cluster: Cluster) -> Situation:
+    def _for_now(self, cluster: Cluster) -> Situation:
+        """The plan's pods are all there still, so it has the room that it was made with."""
+        settings = self.policy.plan.model_copy(update={"demand": "now"})
+        policy = self.policy.model_copy(update={"plan": settings})
+        return replace(self.situation(cluster), policy=policy)
+
+    def situation(self, cluster: Cluster) -> Situation:
         """Only AWS knows a self-managed node's group, so that is taken from the plan."""
         groups = {group.name for group in self.plan.groups if group.owner == "auto-scaling-group"}
         instances = {
@@ -60,10 +66,8 @@ class Checker:
             if node.instance_id and node.node_group in groups
         }
         cloud, now = CloudFacts(instances=instances), datetime.now(UTC)
-        # The plan's history is not at hand, and a guess at the peak would refuse a good plan.
-        settings = self.policy.plan.model_copy(update={"demand": "now"})
-        policy = self.policy.model_copy(update={"plan": settings})
-        return Situation(cluster, self.catalog, now, policy, self.plan.search.seed, None, cloud)
+        seed = self.plan.search.seed
+        return Situation(cluster, self.catalog, now, self.policy, seed, None, cloud)
 
 
 def _pausing_before(remaining: Remaining, pods: set[str]) -> Remaining:

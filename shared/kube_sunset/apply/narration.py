@@ -1,14 +1,16 @@
 """What `apply` tells the person who runs it. The commands are the runbook's."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 
 from kube_sunset.model.plan import Addition, Plan, Step
+from kube_sunset.model.reasons import Reason
 from kube_sunset.model.units import counted
+from kube_sunset.planner.repair import Approval
 from kube_sunset.report import summary, wording
 from kube_sunset.report.runbook.adding import additions
 from kube_sunset.report.runbook.hazards import autoscaler_warnings, step_warnings
 from kube_sunset.report.runbook.removing import Instruction, removals
-from kube_sunset.report.text import printable
+from kube_sunset.report.text import dollars, printable
 
 
 class Narrator:
@@ -33,9 +35,10 @@ class Narrator:
         for warning in autoscaler_warnings(self._plan):
             self.say(f"Warning: {warning}")
 
-    def step(self, index: int, step: Step, *, terminating: bool) -> None:
+    def step(self, index: int, step: Step, *, terminating: bool, of: int = 0) -> None:
+        """`of` counts the steps, if they are no longer the plan's."""
         fit = f" (pods fit {wording.FITS[step.assurance]})" if step.evict else ""
-        self.say(f"Step {index + 1} of {len(self._plan.steps)}{fit}")
+        self.say(f"Step {index + 1} of {of or len(self._plan.steps)}{fit}")
         for note in wording.step_notes(step):
             self.say(f"  {note}")
         for addition in step.add:
@@ -47,11 +50,18 @@ class Narrator:
             self.say(f"  evict      {eviction.key} from {eviction.node}{outage}")
         for name in step.retire:
             self.say(f"  {'terminate ' if terminating else 'drained   '} {name}")
-        if terminating:
+        if terminating and not of:
             self._instruct(self._warnings[index], "Warning: ")
 
-    def how_to_add(self, added: Iterable[Addition]) -> None:
-        instructions = [self._adding[addition.name] for addition in added]
+    def hazards(self) -> None:
+        self._instruct((each for step in self._warnings for each in step), "Warning: ")
+
+    def how_to_add(self, added: Iterable[Addition], among: Sequence[Addition] = ()) -> None:
+        """`among` are all that came and will come, where that is not every one of the plan's."""
+        adding = self._adding
+        if among:  # the first node of a new group creates it
+            adding = additions(self._plan.model_copy(update={"steps": (Step(add=tuple(among)),)}))
+        instructions = [adding[addition.name] for addition in added]
         self._instruct(instructions)
         if commands := tuple(line for each in instructions for line in each.afterwards):
             self._instruct([Instruction("Once the new nodes are Ready:", commands)])
@@ -62,15 +72,32 @@ class Narrator:
                 self._instruct(warnings, "Warning: ")
         self._instruct(self._removing[name] for name in names)
 
-    def finished(self, lingering: Sequence[str]) -> None:
-        if not lingering:
-            self.say("The plan is done.")
-            return
+    def drained(self, names: Sequence[str]) -> None:
+        if names:
+            self.say(
+                f"Drained and cordoned: {counted(len(names), 'node')}. "
+                "The saving starts when they are removed:"
+            )
+            self.how_to_remove(names)
+
+    def money(self, monthly: float) -> str:
+        return f"{dollars(monthly)} a month{' before commitments' if self._plan.cost.cash else ''}"
+
+    def limits(self, approval: Approval) -> None:
+        steps = self._plan.steps
+        going, coming = (sum(len(getattr(s, f)) for s in steps) for f in ("retire", "add"))
         self.say(
-            f"Drained and cordoned: {counted(len(lingering), 'node')}. "
-            "The saving starts when they are removed:"
+            f"Limits: only the plan's {counted(going, 'node')} may go, and {coming:,} may come. "
+            f"At most {counted(approval.most_evictions, 'eviction')} and "
+            f"{counted(approval.most_outages, 'outage')}, for a saving of at least "
+            f"{self.money(approval.least_saving)}. Within them, the rest is planned again before "
+            "each batch."
         )
-        self.how_to_remove(lingering)
+
+    def skipped(self, skipped: Mapping[str, Sequence[Reason]]) -> None:
+        for name, reasons in skipped.items():
+            more = f" (and {len(reasons) - 1:,} more)" if len(reasons) > 1 else ""
+            self.say(f"  Skipped {name}: {reasons[0].message}{more}")
 
     def _instruct(self, instructions: Iterable[Instruction], prefix: str = "") -> None:
         for instruction in instructions:

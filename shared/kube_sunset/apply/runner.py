@@ -1,198 +1,209 @@
-"""Takes a plan's steps in order, and backs out if one cannot be finished."""
+"""What both ways of carrying out a plan share: how a run starts, waits, and leaves the nodes."""
 
 import hashlib
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+import time
+from abc import ABC, abstractmethod
+from collections.abc import Collection, Mapping, Sequence
 from datetime import UTC, datetime, timedelta
 from typing import TYPE_CHECKING
 
+from kube_sunset.apply import preflight
 from kube_sunset.apply.checking import Checker, refuse_other_cluster
-from kube_sunset.apply.moving import Move
+from kube_sunset.apply.lease import LeaseLostError, only_one
+from kube_sunset.apply.marks import Marks, still_running
 from kube_sunset.apply.narration import Narrator
-from kube_sunset.apply.waiting import StoppedError, polls
-from kube_sunset.kube.actions import Actions
+from kube_sunset.apply.session import Session
+from kube_sunset.apply.waiting import StoppedError
+from kube_sunset.apply.watching import Watch
+from kube_sunset.kube.actions import PodState
 from kube_sunset.model.duration import duration_text
 from kube_sunset.model.errors import SunsetError
 from kube_sunset.model.node import CORDONED_BY, Node
-from kube_sunset.model.plan import Plan, Step
-from kube_sunset.model.units import counted
-from kube_sunset.planner.remaining import Remaining
+from kube_sunset.model.plan import Addition, Plan, Step
+from kube_sunset.model.pod import Pod
+from kube_sunset.model.reasons import Reason
+from kube_sunset.model.selectors import RETIRING_TAINT
+from kube_sunset.model.units import counted, listed
+from kube_sunset.planner.remaining import Remaining, find_remaining
 
 if TYPE_CHECKING:
     from kube_sunset.apply.terminating import Terminator
 
+_NAMED = 20
 
-@dataclass
-class Runner:
-    checker: Checker
-    actions: Actions
-    narrator: Narrator
-    timeout: timedelta
-    # None to go on without asking.
-    confirm: Callable[[str], bool] | None = None
-    # None to leave drained nodes as they are.
-    terminator: "Terminator | None" = None
 
-    def __post_init__(self) -> None:
-        self._plan = self.checker.plan
-        self._mark = cordon_mark(self._plan)
-        self._say = self.narrator.say
+class Runner(ABC):
+    def __init__(self, session: Session, checker: Checker, terminator: "Terminator | None") -> None:
+        """With no `terminator`, drained nodes are left as they are."""
+        self._session, self._checker, self._terminator = session, checker, terminator
+        self._plan, self._actions = checker.plan, session.actions
+        self._narrator = Narrator(self._plan, session.say)
+        self._say = self._narrator.say
+        self._evicted: list[Pod] = []
+        self._removed: set[str] = set()
+        # The approved nodes that must stay, however empty they are.
+        self._skipped: Mapping[str, Sequence[Reason]] = {}
+        self._expendable: Collection[str] = self._plan.displaced
+        refuse_other_cluster(self._plan, self._read().cluster)
+        self._marks = Marks(session, cordon_mark(self._plan))
+        self._watch = Watch(session, self._marks)
 
+    @abstractmethod
     def rehearse(self) -> None:
-        """Check and show every step that is left. Nothing is written."""
-        self._start()
-        remaining = self.checker.checked(self.timeout)
-        for index, step in enumerate(remaining.steps):
-            if self._has_work(step, remaining):
-                self.narrator.step(index, step, terminating=self.terminator is not None)
-                self.narrator.how_to_add(step.add)
-        self._say("Dry run: the plan holds on the cluster as it is now. Nothing was changed.")
+        """Check and show every step that is left. Nothing is changed."""
+
+    @abstractmethod
+    def _prepare(self) -> None:
+        """Check and ask whatever comes before the first change."""
+
+    @abstractmethod
+    def _carry_out(self) -> None: ...
+
+    @abstractmethod
+    def _report(self, drained: Sequence[str]) -> None:
+        """Say how the run ended. `drained` are the nodes that wait to be removed."""
 
     def run(self) -> None:
-        remaining = self._start()
-        try:
-            self._await_pods_in_transit(remaining)
-            remaining = self.checker.checked(self.timeout)
-            for index in range(len(remaining.steps)):
-                if self._has_work(remaining.steps[index], remaining):
-                    self._take_step(index, remaining)
-                    remaining = self.checker.checked(self.timeout)
-            self._require_cordoned(remaining.retiring.values())
-        except BaseException:
-            self._back_out()
-            raise
-        self.narrator.finished([n for n, node in remaining.retiring.items() if not node.deleted])
+        with only_one(self._session):
+            self._open()
+            self._marks.take_over(self._read().retiring)
+            began = False
+            try:
+                self._watch.start()
+                self._session.guards.append(self._watch.guard)
+                self._adopt()
+                self._prepare()
+                began = True
+                self._carry_out()
+            except LeaseLostError:
+                self._say("The nodes are left to that run. See `kube-sunset uncordon` after it.")
+                raise
+            except BaseException:
+                self._session.start_cleaning_up()
+                if began or self._marks.closed or self._marks.tainted:
+                    self._leave()
+                raise
+            self._session.start_cleaning_up()
+            if not self._leave():
+                raise StoppedError("some nodes could not be left as they should be")
 
-    def _start(self) -> Remaining:
-        remaining = self.checker.remaining()
-        refuse_other_cluster(self._plan, remaining.cluster)
-        if self.terminator:
-            self.terminator.check_access(remaining.retiring.values())
-        self.narrator.opening()
-        return remaining
+    def _read(self) -> Remaining:
+        began = time.monotonic()
+        self._remaining = self._checker.remaining()
+        self._reading_time = timedelta(seconds=time.monotonic() - began)
+        return self._remaining
 
-    def _has_work(self, step: Step, remaining: Remaining) -> bool:
-        nodes = remaining.retiring
-        to_cordon = any(not nodes[name].unschedulable for name in step.cordon)
-        to_remove = self.terminator and any(not nodes[name].deleted for name in step.retire)
-        return bool(step.add or step.evict or to_cordon or to_remove)
+    def _open(self) -> None:
+        if self._terminator:
+            self._terminator.survey(self._remaining.retiring.values())
+        self._narrator.opening()
+        foreign = [
+            node.name
+            for node in self._remaining.cluster.nodes
+            if (CORDONED_BY in node.annotations or RETIRING_TAINT in node.taints)
+            and node.name not in self._remaining.retiring
+        ]
+        if foreign:
+            self._say(
+                f"Warning: a run of another plan left its marks on {listed(foreign, _NAMED)}. "
+                "`kube-sunset uncordon` lifts them."
+            )
 
-    def _take_step(self, index: int, remaining: Remaining) -> None:
-        """`remaining` was checked just now, and is checked again after whatever takes time."""
-        step, earlier = remaining.steps[index], remaining.steps[:index]
-        self._require_cordoned(remaining.retiring[n] for s in earlier for n in s.cordon)
-        if step.needs_retired_gone and (names := [n for each in earlier for n in each.retire]):
-            self._await_gone(index, [remaining.retiring[name] for name in names])
-            remaining = self.checker.checked(self.timeout)
-        self.narrator.step(index, remaining.steps[index], terminating=self.terminator is not None)
-        if self.confirm:
-            if not self.confirm(f"Run step {index + 1}?"):
-                raise StoppedError(
-                    f"step {index + 1} was not confirmed; --yes goes on without asking"
-                )
-            remaining = self.checker.checked(self.timeout)
-        if remaining.steps[index].add:
-            self._await_additions(index, remaining.steps[index])
-            remaining = self.checker.checked(self.timeout)
-        if self._cordon(remaining.steps[index]):
-            remaining = self.checker.checked(self.timeout)
-        step = remaining.steps[index]
-        for eviction in step.evict:
-            pod = remaining.cluster.pod_by_key[eviction.key]
-            outcome = Move(self.actions, remaining.cluster, pod, self.timeout).carry_out()
-            self._say(f"  {pod.key} {outcome}.")
-        for name in step.retire:
-            self._retire(remaining.retiring[name])
+    def _adopt(self) -> None:
+        """Somebody may be removing a node that an earlier run drained."""
+        for name in sorted(self._marks.closed):
+            if not self._still_running(name):
+                self._marks.hand_over(name)
 
-    def _require_cordoned(self, nodes: Iterable[Node]) -> None:
-        for node in nodes:
-            if not (node.unschedulable or node.deleted):
-                raise StoppedError(f"someone has uncordoned {node.name}")
+    def _faults(self, steps: Sequence[Step]) -> list[str]:
+        """Return what would stop these steps."""
+        session, by_key = self._session, self._remaining.cluster.pod_by_key
+        nodes = [name for step in steps for name in step.retire]
+        pods = [by_key[each.key] for step in steps for each in step.evict if each.key in by_key]
+        faults = preflight.node_faults(session, nodes, deleting=self._terminator is not None)
+        faults += preflight.eviction_faults(session, pods)
+        if self._terminator:
+            faults += self._terminator.faults() + self._terminator.beyond_limits(steps)[1]
+        return faults
 
-    def _cordon(self, step: Step) -> bool:
-        if done := sum(self.actions.cordon(name, self._mark) for name in step.cordon):
-            self._say(f"  Cordoned {counted(done, 'node')}.")
-        return bool(done)
+    def _still_running(self, name: str) -> list[PodState]:
+        node = self._remaining.retiring.get(name) or self._marks.nodes[name]
+        ready = "Ready" in node.conditions
+        return still_running(self._actions, name, ready=ready, expendable=self._expendable)
 
-    def _await_pods_in_transit(self, remaining: Remaining) -> None:
-        """A run that was killed may have left a pod between its eviction and its successor."""
-        for elapsed in polls(self.timeout):
-            # An older pod was not Ready before this run could have been interrupted.
-            recent = datetime.now(UTC) - elapsed - self.timeout
-            late = [
-                pod
-                for pod in remaining.in_transit
-                if pod.deleted or (not pod.ready and (pod.created or recent) > recent)
-            ]
-            if not late:
-                return
-            state = "gone" if late[0].deleted else "Ready"
-            self.narrator.say_once(f"Waiting for {late[0].key} to be {state}.")
-            remaining = self.checker.remaining()
-        raise StoppedError(f"{late[0].key} is not {state} after {duration_text(self.timeout)}")
-
-    def _await_additions(self, index: int, step: Step) -> None:
-        self.narrator.how_to_add(step.add)
+    def _await_additions(self, due: Sequence[Addition], among: Sequence[Addition] = ()) -> None:
+        self._narrator.how_to_add(due, among)
         self._say("  Waiting until each has joined, and it and its DaemonSet pods are Ready.")
-        for _ in polls(self.timeout):
-            if not (missing := self.checker.remaining().steps[index].add):
-                self._say(f"  {counted(len(step.add), 'node')} joined.")
+        for _ in self._session.polls():
+            unjoined = {each.name for step in self._read().steps for each in step.add}
+            if not (missing := [each for each in due if each.name in unjoined]):
+                self._say(f"  {counted(len(due), 'node')} joined.")
                 return
         raise StoppedError(
             f"no new {missing[0].instance_type} in {missing[0].zone} was Ready after "
-            f"{duration_text(self.timeout)}"
+            f"{duration_text(self._session.timeout)}"
         )
 
-    def _await_gone(self, index: int, nodes: list[Node]) -> None:
-        self._say(f"Paused: step {index + 1} needs the drained nodes to be really gone.")
-        self.narrator.how_to_remove([node.name for node in nodes if not node.deleted])
-        for _ in polls(self.timeout):
-            nodes = [node for node in nodes if self.actions.node_uid(node.name) == node.uid]
+    def _await_gone(self, what: str, nodes: Sequence[Node]) -> None:
+        self._say(f"Paused: {what} needs the drained nodes to be really gone.")
+        self._watch.last_look()
+        due = [n.name for n in nodes if not (n.deleted or n.name in self._removed)]
+        if not self._watch.given_back.keys().isdisjoint(due):
+            return
+        self._narrator.how_to_remove([name for name in due if self._marks.hand_over(name)])
+        for _ in self._session.polls():
+            nodes = [node for node in nodes if self._actions.node_uid(node.name) == node.uid]
             if not nodes:
                 return
-        raise StoppedError(f"{nodes[0].name} is still there after {duration_text(self.timeout)}")
+        limit = duration_text(self._session.timeout)
+        raise StoppedError(f"{nodes[0].name} is still there after {limit}")
 
     def _retire(self, node: Node) -> None:
-        self._await_empty(node)
-        done = self.terminator.remove(node) if self.terminator and not node.deleted else None
+        """The node is cordoned and empty."""
+        self._marks.note(node.name, "Drained", "kube-sunset apply has drained it for removal.")
+        terminator = None if node.deleted else self._terminator
+        if done := terminator and terminator.remove(node, self._marks.hand_over):
+            self._removed.add(node.name)
         self._say(f"  {done or f'{node.name} is drained, and stays cordoned.'}")
 
-    def _await_empty(self, node: Node) -> None:
-        for _ in polls(self.timeout):
-            left = [
-                pod
-                for pod in self.actions.pods_on(node.name)
-                if not (pod.dies_with_node or pod.finished or pod.key in self._plan.displaced)
-            ]
-            if not left:
-                return
-            if staying := [pod for pod in left if not pod.terminating]:
-                raise StoppedError(
-                    f"{node.name} runs {staying[0].key}, which the plan does not know"
+    def _leave(self) -> bool:
+        """Give back every node that still runs pods, and hand the others over for removal."""
+        marks, released = self._marks, []
+        try:
+            # The cluster is asked, since a signal may have come between a write and its answer.
+            found = [node for node in self._actions.marked_nodes() if node.name in marks.nodes]
+            marks.closed = {node.name for node in found if node.cordoned and not node.handed_over}
+            for node in sorted(found, key=lambda node: not node.cordoned):
+                stays = not node.cordoned or node.name in self._skipped
+                if not node.handed_over and (stays or self._still_running(node.name)):
+                    marks.release(node.name, "kube-sunset apply ended before it was drained.")
+                    released += [node.name] * node.cordoned
+            if released:
+                self._say(
+                    f"Uncordoned {counted(len(released), 'node')}: {listed(released, _NAMED)}. "
+                    "Pods may land there again, so do not remove them."
                 )
-        raise StoppedError(
-            f"{left[0].key} is still terminating after {duration_text(self.timeout)}"
-        )
+            self._watch.last_look()
+            drained = self._hand_over()
+        except SunsetError as error:
+            self._say(
+                f"Could not tidy every node: {error}. "
+                "`kube-sunset uncordon` shows what is left, and lifts it."
+            )
+            return False
+        self._report(drained)
+        return True
 
-    def _back_out(self) -> None:
-        """Uncordon what this plan cordoned, in this run or an earlier one."""
-        released, failure = [], None
-        for name in (name for step in self._plan.steps for name in step.retire):
-            try:
-                released += [name] if self.actions.uncordon(name, self._mark) else []
-            except SunsetError as error:
-                failure = error
-                break
-        if released:
-            self._say(
-                f"Uncordoned {counted(len(released), 'node')}: {', '.join(released)}. "
-                "Pods may land there again, so do not remove them. Run apply again to resume."
-            )
-        if failure:
-            self._say(
-                f"Could not uncordon every node: {failure}. Those that are left have the "
-                f"annotation {CORDONED_BY}={self._mark}. Uncordon them, or run apply again."
-            )
+    def _hand_over(self) -> list[str]:
+        cluster = self._session.read()
+        self._remaining = find_remaining(self._plan, cluster, datetime.now(UTC))
+        return [
+            name
+            for name, node in self._remaining.retiring.items()
+            if node.unschedulable
+            and not (node.deleted or name in self._skipped or self._still_running(name))
+            and self._marks.hand_over(name)
+        ]
 
 
 def cordon_mark(plan: Plan) -> str:

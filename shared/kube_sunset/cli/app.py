@@ -32,6 +32,7 @@ _COMMANDS = (
     setup_commands.snapshot,
     setup_commands.history,
     apply_command.apply,
+    apply_command.uncordon,
     savings_command.savings,
     setup_commands.catalog,
     setup_commands.doctor,
@@ -41,7 +42,7 @@ _COMMANDS = (
 _TASKS = {
     "Start here": ("demo", "plan"),
     "Look further into one way to save": ("rightsize", "groups", "explain", "nodes"),
-    "Review a plan and carry it out": ("show", "apply"),
+    "Review a plan and carry it out": ("show", "apply", "uncordon"),
     "Account for the bill": ("costs", "savings"),
     "Deal with too little room": ("expand", "evictions"),
     "Gather inputs and check the setup": ("snapshot", "history", "catalog", "config", "doctor"),

@@ -1,19 +1,27 @@
-"""`apply`, the one command that changes a cluster."""
+"""`apply` and `uncordon`, the only commands that change a cluster."""
 
+import math
 import signal
 import sys
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager
 from datetime import timedelta
-from functools import partial
 from pathlib import Path
-from typing import Annotated, NoReturn
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 from typer import Argument, Option
 
 from kube_sunset.cli.flags import ContextName, Kubeconfig
-from kube_sunset.cli.streams import write
+from kube_sunset.cli.streams import note, write
 from kube_sunset.model.errors import BadInputError
+
+if TYPE_CHECKING:
+    from kube_sunset.apply.session import Session
+    from kube_sunset.model.policy import Policy
+
+_SHORT_OF_SAVING = 4
+Yes = Annotated[bool, Option("--yes", "-y", help="Do not ask first.")]
 
 
 def apply(
@@ -22,9 +30,29 @@ def apply(
     ],
     kubeconfig: Kubeconfig = None,
     context: ContextName = None,
-    yes: Annotated[bool, Option("--yes", "-y", help="Do not ask before each step.")] = False,
+    yes: Yes = False,
     dry_run: Annotated[
         bool, Option("--dry-run", help="Check and show the steps, and change nothing.")
+    ] = False,
+    least_saving: Annotated[
+        float | None,
+        Option(
+            metavar="DOLLARS",
+            help="Exit with 4 if less is saved a month. By default, 70% of the plan's saving.",
+        ),
+    ] = None,
+    max_evictions: Annotated[
+        int | None,
+        Option(metavar="N", min=0, help="By default, a quarter more than the plan's, and 10."),
+    ] = None,
+    max_outages: Annotated[
+        int | None, Option(metavar="N", min=0, help="By default, a quarter more than the plan's.")
+    ] = None,
+    strict: Annotated[
+        bool,
+        Option(
+            "--strict", help="Evict only the plan's own pods, one by one, and stop at a change."
+        ),
     ] = False,
     terminate: Annotated[
         bool, Option("--terminate", help="Terminate each drained node, and shrink its group.")
@@ -33,7 +61,7 @@ def apply(
         str | None, Option(metavar="NAME", help="The AWS profile for --terminate.")
     ] = None,
     timeout: Annotated[
-        str, Option(metavar="DURATION", help="The longest wait for one pod or node.")
+        str, Option(metavar="DURATION", help="The longest wait for one pod, node or server.")
     ] = "15m",
     config: Annotated[
         Path | None, Option(metavar="FILE", help="The settings that the plan was made with.")
@@ -42,39 +70,94 @@ def apply(
         Path | None, Option(metavar="FILE", help="The catalogue that the plan was made with.")
     ] = None,
 ) -> None:
-    """Carry out a plan, checking it again before each step. Run it again to resume."""
+    """Carry out a plan within its limits, as the cluster changes. Run it again to resume."""
     from kube_sunset.apply.checking import Checker, refuse_hypothetical
-    from kube_sunset.apply.narration import Narrator
-    from kube_sunset.apply.runner import Runner
-    from kube_sunset.kube.actions import Actions
-    from kube_sunset.kube.client import connect
-    from kube_sunset.kube.live import read_live
+    from kube_sunset.apply.replanning import ReplanningRunner, ShortError
+    from kube_sunset.apply.strict import StrictRunner
     from kube_sunset.service.catalog_file import read_catalog
     from kube_sunset.service.config_file import read_policy
-    from kube_sunset.service.loading import annotations_read
     from kube_sunset.service.stored_files import read_plan
 
+    limits = _limits(least_saving, max_evictions, max_outages, strict=strict)
     longest_wait, document = _duration(timeout), read_plan(plan)
     refuse_hypothetical(document)
     prices, policy = read_catalog(catalog), read_policy(config, {})
-    connection = connect(kubeconfig, context)
-    read = partial(read_live, connection, keep_annotations=annotations_read(policy))
-    runner = Runner(
-        Checker(document, read, prices, policy),
-        Actions(connection),
-        Narrator(document, _write_line),
-        longest_wait,
-        confirm=None if yes else _confirm,
-    )
-    if terminate:
-        from kube_sunset.apply.terminating import Terminator
+    with session(kubeconfig, context, longest_wait, policy, ask=not yes) as opened:
+        checker, terminator = Checker(document, opened.read, prices, policy), None
+        if terminate:
+            from kube_sunset.apply.terminating import Terminator
 
-        runner.terminator = Terminator(runner.actions, document.cluster.region, profile)
-    usual_handler = signal.signal(signal.SIGINT, _interrupt)
+            terminator = Terminator(opened, document.cluster.region, profile)
+        runner = (
+            StrictRunner(opened, checker, terminator)
+            if strict
+            else ReplanningRunner(opened, checker, terminator, limits)
+        )
+        try:
+            (runner.rehearse if dry_run else runner.run)()
+        except ShortError as error:
+            note(f"error: {error}")
+            raise typer.Exit(_SHORT_OF_SAVING) from error
+
+
+def uncordon(
+    kubeconfig: Kubeconfig = None,
+    context: ContextName = None,
+    yes: Yes = False,
+    dry_run: Annotated[bool, Option("--dry-run", help="Only show them.")] = False,
+    drained: Annotated[
+        bool, Option("--drained", help="Uncordon drained nodes too. None may be shutting down.")
+    ] = False,
+) -> None:
+    """Show the cordons and taints that a killed apply left, and lift them."""
+    from kube_sunset.apply.leftovers import lift_leftovers, show_leftovers
+    from kube_sunset.model.policy import Policy
+
+    with session(kubeconfig, context, timedelta(minutes=1), Policy(), ask=not yes) as opened:
+        (show_leftovers if dry_run else lift_leftovers)(opened, drained_too=drained)
+
+
+@contextmanager
+def session(
+    kubeconfig: Path | None, context: str | None, timeout: timedelta, policy: "Policy", *, ask: bool
+) -> Iterator["Session"]:
+    """Within it, a signal or a closed output unwinds the run, and becomes the exit code."""
+    from kube_sunset.apply.session import Session
+    from kube_sunset.apply.signals import Interrupted, Stopper
+    from kube_sunset.kube.client import sign_in
+    from kube_sunset.kube.patient import PatientConnection
+    from kube_sunset.report.text import printable
+
+    stopper = Stopper()
+
+    def say(line: str) -> None:
+        try:
+            write(f"{printable(line)}\n")
+        except (typer.Exit, BadInputError):  # a terminal that hung up is no broken pipe
+            stopper.interrupt(signal.SIGPIPE)
+
     try:
-        (runner.rehearse if dry_run else runner.run)()
-    finally:
-        signal.signal(signal.SIGINT, usual_handler)
+        with stopper.listening():
+            connection = PatientConnection(lambda: sign_in(kubeconfig, context), say)
+            yield Session(connection, policy, say, stopper, timeout, _confirm if ask else None)
+    except Interrupted as interruption:
+        raise typer.Exit(interruption.exit_code) from None
+
+
+def _limits(
+    least_saving: float | None, evictions: int | None, outages: int | None, *, strict: bool
+) -> dict[str, Any]:
+    """Return the fields of an approval that were given."""
+    fields = {"least_saving": least_saving, "most_evictions": evictions, "most_outages": outages}
+    given = {name: value for name, value in fields.items() if value is not None}
+    if given and strict:
+        raise BadInputError(
+            "--strict takes the plan as it is, with no --least-saving, --max-evictions or "
+            "--max-outages"
+        )
+    if least_saving is not None and not math.isfinite(least_saving):
+        raise BadInputError("--least-saving must be a number of dollars a month")
+    return given
 
 
 def _duration(text: str) -> timedelta:
@@ -89,18 +172,6 @@ def _duration(text: str) -> timedelta:
     return duration
 
 
-def _write_line(line: str) -> None:
-    # Ctrl-C ends `apply | tee` as a whole, and the nodes must still be uncordoned.
-    with suppress(typer.Exit):
-        write(f"{line}\n")
-
-
 def _confirm(question: str) -> bool:
     typer.echo(f"{question} [y/N] ", err=True, nl=False)
     return sys.stdin.readline().strip().lower() in ("y", "yes")
-
-
-def _interrupt(*_: object) -> NoReturn:
-    """A second Ctrl-C must not cut the uncordoning short."""
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-    raise KeyboardInterrupt

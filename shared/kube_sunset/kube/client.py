@@ -105,9 +105,13 @@ class Connection:
 
 def connect(kubeconfig: Path | None, context: str | None) -> Connection:
     """Connect as kubectl would: through this file, else `KUBECONFIG`, else `~/.kube/config`."""
+    return Connection(lambda: sign_in(kubeconfig, context))
+
+
+def sign_in(kubeconfig: Path | None, context: str | None) -> Access:
     from kube_sunset.kube.kubeconfig import sign_in_from_files  # `kubernetes` is slow to import
 
-    return Connection(lambda: Access(*sign_in_from_files(kubeconfig, context)))
+    return Access(*sign_in_from_files(kubeconfig, context))
 
 
 def connect_with_config(config: dict[str, Any]) -> Connection:

@@ -18,6 +18,8 @@ NODE_POOL = "karpenter.sh/nodepool"
 COMPUTE_TYPE = "eks.amazonaws.com/compute-type"
 # Written in the same patch as a cordon, so that the cluster itself records whose it is.
 CORDONED_BY = "kube-sunset.io/cordoned-by"
+# Takes its place once the node may be shutting down, so that nothing counts on it again.
+DRAINED_BY = "kube-sunset.io/drained-by"
 GPU_LABEL = "k8s.amazonaws.com/accelerator"
 GPU_RESOURCES = ("nvidia.com/gpu", "habana.ai/gaudi", "amd.com/gpu", "microsoft.com/directx")
 

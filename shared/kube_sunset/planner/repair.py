@@ -6,15 +6,17 @@ and only then is there a search, among the same nodes.
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
-from itertools import chain, permutations
+from itertools import chain
 
 import numpy as np
 from msgspec import structs
 
 from kube_sunset.capacity.kept import keeping_room_of
 from kube_sunset.drain.assume_ready import assume_ready
+from kube_sunset.model.cluster import Cluster
+from kube_sunset.model.frozen import EMPTY
 from kube_sunset.model.node import CORDONED_BY, Node
 from kube_sunset.model.plan import Addition, Plan, Step
 from kube_sunset.model.policy.tables import GroupSettings
@@ -25,12 +27,13 @@ from kube_sunset.model.situation import Situation
 from kube_sunset.model.units import counted
 from kube_sunset.planner import tuning
 from kube_sunset.planner.cordons import later_cordons, with_fewest_cordons
+from kube_sunset.planner.mending import mended
 from kube_sunset.planner.problem import Problem
 from kube_sunset.planner.recheck import kind_of, planned_steps, prepare_for
 from kube_sunset.planner.remaining import Remaining, find_remaining
 from kube_sunset.planner.search.limits import Limits
-from kube_sunset.planner.search.partition import Partition, split
-from kube_sunset.planner.search.proposal import Earlier, Proposal
+from kube_sunset.planner.search.partition import split
+from kube_sunset.planner.search.proposal import Proposal
 from kube_sunset.planner.search.strategies import search
 from kube_sunset.planner.solution import Solution, validated
 from kube_sunset.planner.steps import write_steps
@@ -38,13 +41,11 @@ from kube_sunset.planner.validate import (
     PlannedStep,
     Validation,
     holds_on,
-    moved_twice,
     script_for,
     validate,
 )
-from kube_sunset.pricing.bill import Bill, monthly
-from kube_sunset.scheduler.arrays import ints
-from kube_sunset.scheduler.trials import Op, operations, run_trials, script_of
+from kube_sunset.pricing.bill import known_total, monthly
+from kube_sunset.scheduler.trials import Op
 
 # The default limits, which leave room for a cluster's usual comings and goings.
 _LEAST_SHARE_OF_SAVING = 0.7
@@ -73,7 +74,7 @@ class Approval:
 
 
 def planned_saving(plan: Plan) -> float:
-    """Dollars a month off the bill as it is, whether or not an autoscaler undoes that later."""
+    """Dollars a month at the plan's list prices, whether or not an autoscaler undoes it later."""
     return monthly(plan.cost.hourly_before - plan.cost.hourly_after)
 
 
@@ -89,6 +90,10 @@ class Repair:
     # What was left of the approved steps.
     remaining: Remaining
     solution: Solution
+    # The evictions and outages that it took to be made already.
+    spent: tuple[int, int] = (0, 0)
+    # The old order did not hold, so it took a search, and time.
+    searched: bool = False
 
     @property
     def holds(self) -> bool:
@@ -97,10 +102,6 @@ class Repair:
     @property
     def retiring(self) -> list[str]:
         return [name for step in self.steps for name in step.retire]
-
-    def saving_with(self, retired: Collection[str]) -> float:
-        """Dollars a month if only these nodes go, and no more come."""
-        return _saving(self.approval.plan, self.remaining, self.solution.problem, retired, ())
 
 
 @dataclass(frozen=True)
@@ -117,6 +118,7 @@ def repair(
     last: Repair | Repaired | None = None,
     *,
     spent: tuple[int, int] | None = None,
+    barred: Mapping[str, Reason] = EMPTY,
     tainted: bool = False,
     budget: SearchBudget | None = None,
 ) -> Repair:
@@ -124,8 +126,8 @@ def repair(
 
     With `last`, it goes on from an earlier repair, whose skipped nodes stay skipped. `spent` are
     the evictions and outages so far; by default, those planned for the nodes that are drained.
-    With `tainted`, the caller puts `RETIRING_TAINT` on the nodes of the rest, so that fewer need a
-    cordon, and repairs again before the second step that evicts.
+    `barred` are nodes that must stay. With `tainted`, the caller puts `RETIRING_TAINT` on the nodes
+    of the rest, and takes its cordons from `next_batch`.
     """
     plan, cluster, now = approval.plan, situation.cluster, situation.now
     remaining = find_remaining(plan, cluster, now)
@@ -136,103 +138,89 @@ def repair(
     for turn in range(tuning.RECHECK_SEEDS):
         reseeded = replace(situation, seed=situation.seed + turn)
         problem = prepare_for(_tainting(reseeded, wanted if tainted else ()), steps)
-        held = _held(problem, wanted, approval, spent)
-        kept = _as_it_was(problem, steps, [n for n in wanted if n not in held], quick=tainted)
+        spent = spent or _spent(plan, problem)
+        held = _held(problem, [n for n in wanted if n not in barred], approval, spent)
+        held |= {name: (barred[name],) for name in wanted if name in barred}
+        kept = _as_it_was(problem, steps, [n for n in wanted if n not in held], closed=tainted)
         if held or not kept.validation.shortfall:
             break
-    solution = kept
-    if kept.validation.faults or held:
+    solution, searched = kept, bool(kept.validation.faults or held)
+    if searched:
         problem = prepare_for(reseeded, steps) if tainted else problem
         held = {
             n: problem.capacity.frozen[n] for n in wanted if n in problem.capacity.frozen
         } | held
         allowed = [name for name in wanted if name not in held]
-        solution = with_fewest_cordons(replanned(problem, steps, allowed, budget or SearchBudget()))
+        solution = replanned(problem, steps, allowed, budget or SearchBudget(), again=True)
+        solution = solution if tainted else with_fewest_cordons(solution)
         for name in {*wanted} - {*solution.retired}:
             skipped[name] = held.get(name) or (_no_room(kept.validation),)
     rest = _with_approved_additions(write_steps(solution), steps)
     added = [each for step in rest for each in step.add]
-    saving = _saving(plan, remaining, problem, solution.retired, added)
-    return Repair(approval, rest, dict(sorted(skipped.items())), saving, remaining, solution)
+    saving = saving_of(plan, remaining, solution.retired, added)
+    skipped = dict(sorted(skipped.items()))
+    return Repair(approval, rest, skipped, saving, remaining, solution, spent or (0, 0), searched)
 
 
 def replanned(
-    problem: Problem, steps: Sequence[Step], nodes: Sequence[str], budget: SearchBudget
+    problem: Problem,
+    steps: Sequence[Step],
+    nodes: Sequence[str],
+    budget: SearchBudget,
+    *,
+    again: bool = False,
 ) -> Solution:
     """Retire as many of these nodes as can still go, and add no node that the steps do not."""
     planned = _planned(problem, steps, nodes)
     proposals = _proposals(problem, planned)
     approved = Counter(offer for step in planned for offer in step.add)
-    mended = validated(problem, [[*_variants(each)] for each in proposals])
-    whole = [
-        each for each in mended.proposals if len(each.retired) == len(each.partition.candidates)
-    ]
-    if len(mended.retired) == len(nodes) and mended.retired:
-        return mended
-    partitions = [each.partition for each in proposals]
-    found = search(partitions, problem.situation.policy.plan.strategy, budget, Earlier(whole, ()))
-    within = [[p for p in each if Counter(p.added.tolist()) <= approved] for each in found]
-    rivals = [
-        [*each, *(p for p in mended.proposals if p.partition.members is partition.members)]
-        for each, partition in zip(within, partitions, strict=True)
-    ]
-    searched = validated(problem, rivals)
-    return searched if searched.gain > (1 + tuning.NOISE) * mended.gain else mended
-
-
-def together(solution: Solution, most: int) -> int:
-    """How many of the next evictions, up to `most`, hold in any order of their successors."""
-    simulation, script = solution.problem.simulation, solution.validation.script
-    first = int(np.argmax(script[:, 0] == Op.EVICT))
-    seed = solution.problem.situation.seed
-
-    def holds(count: int) -> bool:
-        batch = script[first : first + count]
-        shuffles = (np.random.default_rng(n).permutation(count) for n in range(tuning.BATCH_ORDERS))
-        orders = map(ints, permutations(range(count))) if count <= 3 else map(ints, shuffles)
-        # A successor may come while the others' predecessors still run, or once they have gone.
-        for order in orders:
-            for gone in (batch[:0, 1], batch[:, 1]):
-                middle = operations(Op.REMOVE, gone), batch[order]
-                mixed = script_of(script[:first], *middle, script[first + count :])
-                runs = min(tuning.BATCH_RUNS, solution.validation.runs // 4 + 1)
-                trials = run_trials(simulation, mixed, runs, seed, keep=runs)
-                if trials.failures or len(moved_twice(mixed, trials.landed)):
-                    return False
-        return True
-
-    while most > 1 and not holds(most):
-        most = most - 1 if most <= 3 else most // 2
-    return most
+    kept = validated(problem, [[mended(each, budget)] for each in proposals], again=again)
+    if len(kept.retired) == len(nodes):
+        return kept
+    rivals = []
+    for partition in (each.partition for each in proposals):
+        own = [each for each in kept.proposals if each.partition is partition]
+        if not own or len(own[0].retired) < len(partition.candidates):
+            [found] = search([partition], problem.situation.policy.plan.strategy, budget)
+            own += [each for each in found if Counter(each.added.tolist()) <= approved]
+        rivals.append(own)
+    searched = validated(problem, rivals, again=again)
+    return searched if searched.gain > (1 + tuning.NOISE) * kept.gain else kept
 
 
 def _as_planned(plan: Plan, situation: Situation, approved: Collection[str]) -> Situation:
     """The situation as the plan saw such things, with our own cordons lifted, as they can be."""
     situation = keeping_room_of(plan, situation)
     policy, cluster = situation.policy, assume_ready(situation.cluster, situation.now)
+    # AWS may have told of a group's scaler and minimum, and not have been asked this time.
+    groups = dict(policy.groups)
+    for group in plan.groups if not situation.cloud.groups else ():
+        settings = groups.get(group.name, GroupSettings())
+        scaler = settings.scaled_by or policy.scale_down.scaled_by or group.scaled_by
+        least = (group.min_size or None) if settings.min_size is None else settings.min_size
+        groups[group.name] = settings.model_copy(update={"scaled_by": scaler, "min_size": least})
+    unlimited = policy.plan.model_copy(update={"max_evictions": None, "max_new_groups": 10**9})
+    return replace(
+        situation,
+        cluster=reopened(cluster, approved),
+        policy=policy.model_copy(update={"groups": groups, "plan": unlimited}),
+        # Timers say when to advise, and not whether the advice holds.
+        memory=None,
+    )
+
+
+def reopened(cluster: Cluster, names: Collection[str]) -> Cluster:
+    """The cluster without our taints, and without our own cordons on these nodes."""
 
     def opened(node: Node) -> Node:
-        is_ours = node.name in approved and CORDONED_BY in node.annotations and not node.deleted
+        is_ours = node.name in names and CORDONED_BY in node.annotations and not node.deleted
         ours = (RETIRING_TAINT, CORDON_TAINT) if is_ours else (RETIRING_TAINT,)
         taints = tuple(each for each in node.taints if each not in ours)
         return structs.replace(
             node, taints=taints, unschedulable=node.unschedulable and not is_ours
         )
 
-    # AWS may have said who scales a group, and may not have been asked this time.
-    groups = dict(policy.groups)
-    for group in plan.groups if not situation.cloud.groups else ():
-        settings = groups.get(group.name, GroupSettings())
-        scaler = settings.scaled_by or policy.scale_down.scaled_by or group.scaled_by
-        groups[group.name] = settings.model_copy(update={"scaled_by": scaler})
-    unlimited = policy.plan.model_copy(update={"max_evictions": None, "max_new_groups": 10**9})
-    return replace(
-        situation,
-        cluster=replace(cluster, nodes=tuple(map(opened, cluster.nodes))),
-        policy=policy.model_copy(update={"groups": groups, "plan": unlimited}),
-        # Timers say when to advise, and not whether the advice holds.
-        memory=None,
-    )
+    return replace(cluster, nodes=tuple(map(opened, cluster.nodes)))
 
 
 def _tainting(situation: Situation, names: Collection[str]) -> Situation:
@@ -244,16 +232,21 @@ def _tainting(situation: Situation, names: Collection[str]) -> Situation:
     return replace(situation, cluster=replace(cluster, nodes=tuple(nodes))) if names else situation
 
 
+def _spent(plan: Plan, problem: Problem) -> tuple[int, int]:
+    planned = (each for step in plan.steps for each in step.evict)
+    done = [each.outage for each in planned if not problem.drain.leaving.get(each.node)]
+    return len(done), sum(done)
+
+
 def _held(
-    problem: Problem, wanted: Sequence[str], approval: Approval, spent: tuple[int, int] | None
+    problem: Problem, wanted: Sequence[str], approval: Approval, spent: tuple[int, int]
 ) -> dict[str, tuple[Reason, ...]]:
     """The nodes that a rule holds, and those for which the approved limits leave nothing."""
     drain, held = problem.drain, {}
     listed: dict[str, list[bool]] = defaultdict(list)
     for eviction in (each for step in approval.plan.steps for each in step.evict):
         listed[eviction.node].append(eviction.outage)
-    done = [each for name, pods in listed.items() if not drain.leaving.get(name) for each in pods]
-    evictions, outages = spent or (len(done), sum(done))
+    evictions, outages = spent
     down = {n: [p.key for p in drain.leaving[n] if p.key in drain.only_replicas] for n in wanted}
     # The outages that were approved come before any new one.
     for name in sorted(wanted, key=lambda name: len(down[name]) > sum(listed[name])):
@@ -302,17 +295,18 @@ def _proposals(problem: Problem, steps: Sequence[PlannedStep]) -> list[Proposal]
     for partition in split(problem.among(problem.names(retired))):
         adds = (script[:, 0] == Op.ADD) & np.isin(script[:, 1], partition.offers)
         evicts = (script[:, 0] == Op.EVICT) & np.isin(script[:, 1], partition.pods)
-        limits = Limits(_if_it_adds(partition, adds.any()), in_turns=True)
-        proposals.append(Proposal(limits, partition.candidates, script[adds | evicts]))
+        offers = np.unique(script[adds, 1])
+        limits = Limits(replace(partition, offers=offers), in_turns=True)
+        proposal = Proposal(limits, partition.candidates, script[adds | evicts])
+        # The node that takes over in a zone may have joined already, in a group of its own.
+        zones = [bool(each and each.code == Code.LAST_IN_ZONE) for each in limits.reasons]
+        limits.bounds[zones] = np.maximum(limits.bounds, limits.matrix @ proposal.columns)[zones]
+        proposals.append(proposal)
     return proposals
 
 
-def _if_it_adds(partition: Partition, adds: np.bool_) -> Partition:
-    return partition if adds else partition.without_offers()
-
-
 def _as_it_was(
-    problem: Problem, steps: Sequence[Step], nodes: Collection[str], *, quick: bool
+    problem: Problem, steps: Sequence[Step], nodes: Collection[str], *, closed: bool
 ) -> Solution:
     """Validate the same fleet in the same order. The result may have faults."""
     planned = _planned(problem, steps, nodes)
@@ -329,21 +323,12 @@ def _as_it_was(
             if over and reason and reason.code == Code.HEADROOM:
                 return Solution(problem, validation=Validation((reason.message,)))
     changed = [each.partition for each in proposals]
-    horizon = 1 if quick else tuning.MOST_EVICTIONS_WITH_OPEN_NODES
-    for attempt in chain(later_cordons(problem, planned, horizon), [planned]):
+    later = () if closed else later_cordons(problem, planned, tuning.MOST_EVICTIONS_WITH_OPEN_NODES)
+    for attempt in chain(later, [planned]):
         validation = validate(problem, attempt, changed, again=True, most_runs=tuning.RECHECK_RUNS)
         if not len(validation.stranded):
             break
     return Solution(problem, proposals, attempt, validation)
-
-
-def _variants(proposal: Proposal) -> Iterator[Proposal]:
-    """A proposal may need fewer new nodes than it did, or a new order."""
-    limits, retired = proposal.limits, proposal.retired
-    yield proposal
-    yield Proposal.hardest_first(limits, retired, proposal.added)
-    plain = Limits(limits.partition.without_offers())
-    yield Proposal.hardest_first(plain, plain.trim(retired))
 
 
 def _no_room(validation: Validation) -> Reason:
@@ -374,14 +359,12 @@ def _with_approved_additions(rest: Sequence[Step], steps: Sequence[Step]) -> tup
     )
 
 
-def _saving(
-    plan: Plan,
-    remaining: Remaining,
-    problem: Problem,
-    retired: Collection[str],
-    added: Sequence[Addition],
+def saving_of(
+    plan: Plan, remaining: Remaining, retired: Collection[str], added: Sequence[Addition] = ()
 ) -> float:
-    """The plan's saving, less what this bill is above that of the whole plan."""
-    today = Bill.today(problem.prices)
-    forgone = today.after(retired, added).monthly_saving(today.after_steps(remaining.steps))
-    return round(planned_saving(plan) - forgone, 2)
+    """The plan's saving, less that of what is left of it, if only these nodes still go and come."""
+    staying = remaining.retiring.keys() - {*retired}
+    forgone = known_total(node.hourly_price for node in plan.nodes if node.name in staying)
+    unbought = known_total(each.hourly_price for step in remaining.steps for each in step.add)
+    unbought -= known_total(each.hourly_price for each in added)
+    return round(planned_saving(plan) - monthly(forgone - unbought), 2)

@@ -45,7 +45,9 @@ class Solution:
         return after_run(self.problem, self.validation.script, landed)
 
 
-def validated(problem: Problem, proposals: Sequence[list[Proposal]]) -> Solution:
+def validated(
+    problem: Problem, proposals: Sequence[list[Proposal]], *, again: bool = False
+) -> Solution:
     """Cut each partition's best proposal into steps, and validate them all as one plan.
 
     A partition that is at fault gives way: to another order, another proposal, or fewer nodes.
@@ -53,7 +55,7 @@ def validated(problem: Problem, proposals: Sequence[list[Proposal]]) -> Solution
     partitions = [Attempts(each) for each in proposals if each]
     while partitions := [each for each in partitions if each.current]:
         chosen, steps = sequence(problem, partitions)
-        validation = validate(problem, steps, [each.partition for each in chosen])
+        validation = validate(problem, steps, [each.partition for each in chosen], again=again)
         if not validation.faults:
             return Solution(problem, chosen, steps, validation)
         for each in partitions:

@@ -147,8 +147,14 @@ MOST_EVICTIONS_TO_PROVE = 2000
 # A plan is checked again before each batch, so more runs would in the end fail it by chance. It
 # has lost a scenario's room only if it lacks that with each of so many seeds.
 RECHECK_RUNS, RECHECK_SEEDS = 200, 3
+# Mending a plan tries other places in the order for so many stranded pods, and so many nodes for
+# each. An order is kept if it leaves this share of what was stranded. It then tries to do without
+# each of so many new nodes.
+MENDING_WORK, MENDING_PODS, MENDING_NODES, MENDING_PROGRESS, MENDING_ADDITIONS = 8e8, 4, 12, 0.9, 40
 # Pods are evicted together if each of so many orders holds in so many runs.
 BATCH_ORDERS, BATCH_RUNS = 6, 16
+# How often a batch closes the nodes that its pods strayed to, before it closes all that are to go.
+BATCH_CORDON_ROUNDS = 6
 
 # Steps
 
