@@ -58,16 +58,20 @@ def pace_assumptions(situation: Situation, candidates: Collection[str]) -> Itera
     for group in situation.groups.values():
         pool = group.node_pool(situation.cluster.node_pools)
         if pool and (count := sum(node.name in candidates for node in group.nodes)):
-            allowed = [
-                budget.allows(len(group.nodes))
-                for budget in _for_reason(pool, "Underutilized")
-                if _applies_until(budget, situation.now)
-            ]
-            if 0 < (most := min(allowed, default=0)) < count:
+            most = nodes_allowed(pool, len(group.nodes), "Underutilized", situation.now)
+            if 0 < most < count:
                 yield (
                     f"NodePool {pool.name} lets Karpenter disrupt {counted(most, 'node')} at a "
                     "time. Its budget does not slow a deletion by hand, so a step may take more."
                 )
+
+
+def nodes_allowed(pool: NodePool, size: int, why: str, moment: datetime) -> int:
+    """How many of its nodes Karpenter may disrupt at once, for one of its reasons."""
+    if not all(_is_valid(budget, moment) for budget in pool.budgets):
+        return 0
+    active = (budget for budget in _for_reason(pool, why) if _applies_until(budget, moment))
+    return min((budget.allows(size) for budget in active), default=size)
 
 
 def _disruption_reason(node: Node, drain: DrainReport) -> str:

@@ -33,23 +33,27 @@ class Overrides:
 
     def _resolve(self, group: NodeGroup) -> ScaleDownSettings:
         policy = self._situation.policy
-        stated = dict(self._tagged(group))
+        stated = tagged_settings(group, self.warnings)
         if configured := policy.groups.get(group.name):
             stated |= configured.model_dump(include=set(_TAG_BY_SETTING), exclude_none=True)
         return policy.scale_down.model_copy(update=stated) if stated else policy.scale_down
 
-    def _tagged(self, group: NodeGroup) -> Iterator[tuple[str, Any]]:
-        tags = group.cloud.tags if group.cloud else {}
-        for setting, key in _TAG_BY_SETTING.items():
-            if (text := tags.get(TAG_PREFIX + key)) is None:
-                continue
-            try:
-                yield setting, getattr(GroupSettings.model_validate({setting: text}), setting)
-            except ValidationError:
-                self.warnings.append(
+
+def tagged_settings(group: NodeGroup, warnings: list[str] | None = None) -> dict[str, Any]:
+    """What Cluster Autoscaler reads from a group's tags. Invalid ones are added to `warnings`."""
+    tags, found = group.cloud.tags if group.cloud else {}, {}
+    for setting, key in _TAG_BY_SETTING.items():
+        if (text := tags.get(TAG_PREFIX + key)) is None:
+            continue
+        try:
+            found[setting] = getattr(GroupSettings.model_validate({setting: text}), setting)
+        except ValidationError:
+            if warnings is not None:
+                warnings.append(
                     f"Node group {group.name} has the tag {TAG_PREFIX}{key}={text}, "
                     f"which is no valid {setting} and is ignored."
                 )
+    return found
 
 
 def _unknown_groups(situation: Situation) -> Iterator[str]:

@@ -1,7 +1,7 @@
 """The cluster's workloads, each with the pods that it has and a way to make more."""
 
 from collections import Counter, defaultdict
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable, Iterable, Iterator
 from dataclasses import dataclass, field
 
 from msgspec.structs import replace
@@ -182,6 +182,24 @@ def find_workloads(situation: Situation) -> list[Workload]:
                 workload.model = _raised(workload.model, past.periods[-1].requests)
     live = (each for each in found.values() if not (each.controller and each.controller.deleting))
     return [*live, *outgoing]
+
+
+def deleted_workloads(situation: Situation, found: Iterable[Workload]) -> list[Workload]:
+    """Those that ran in the history and are gone for good. They count for the past alone."""
+    history, rows = situation.history, {each.row for each in found}
+    assert history
+    last = int(history.observed.nonzero()[0][-1])
+    return [
+        Workload(
+            *past.key, _raised(_from_history(situation, past), past.periods[-1].requests), row=row
+        )
+        for row, past in enumerate(history.workloads)
+        if row not in rows
+        and past.periods
+        and past.kind not in ("DaemonSet", "Node")
+        and not history.replicas[row, last]
+        and not any(name.startswith("fargate") for name in past.nodes)
+    ]
 
 
 def _catch_up(cluster: Cluster, workload: Workload) -> Workload | None:

@@ -11,10 +11,10 @@ from kube_sunset.model.node import Node
 from kube_sunset.model.plan import ConditionalSaving
 from kube_sunset.model.situation import Situation
 from kube_sunset.model.units import counted
-from kube_sunset.planner.offers.permitted import permitted_types
 from kube_sunset.pricing.bill import Bill
 from kube_sunset.pricing.commitments import Instance
 from kube_sunset.pricing.prices import Prices
+from kube_sunset.scheduler.new_node.permitted import permitted_types
 
 _Swap = tuple[Instance, Instance]
 _COUNTS_TRIED = 9

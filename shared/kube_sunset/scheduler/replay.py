@@ -149,6 +149,12 @@ class Replay:
         return queue
 
     @property
+    def running(self) -> Ints:
+        """By workload, its pods that have a node."""
+        placed = self._members[self.simulation.where[self._members] != NOWHERE]
+        return ints(np.bincount(self.workload_of[placed], minlength=len(self.evictions)))
+
+    @property
     def outages(self) -> int:
         """How many evictions were of a workload's only replica."""
         return int(self._replay.fields.outages)

@@ -18,11 +18,11 @@ from kube_sunset.model.requests import CPU, MEMORY, PODS, requested
 from kube_sunset.model.selectors import NodeSelector, Requirement
 from kube_sunset.model.situation import Situation
 from kube_sunset.model.units import amount_text, counted, listed
-from kube_sunset.planner.offers.permitted import permitted_types, unmatched_settings
 from kube_sunset.pricing.bill import Bill
 from kube_sunset.pricing.prices import Prices
 from kube_sunset.scheduler.new_node.daemons import Daemons
 from kube_sunset.scheduler.new_node.labels import depends_on_type, pool_allows_type
+from kube_sunset.scheduler.new_node.permitted import permitted_types, unmatched_settings
 from kube_sunset.scheduler.new_node.resources import catalog_shape
 from kube_sunset.scheduler.new_node.template import GroupTemplate
 

@@ -1,0 +1,1 @@
+"""What a configuration of node groups would have cost over a cluster's history."""
