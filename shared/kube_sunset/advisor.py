@@ -18,6 +18,7 @@ from kube_sunset.explain.replanning import Replanner
 from kube_sunset.explain.spare_room import spare_room, uncommitted_bill
 from kube_sunset.explain.target import explain_target, find_target
 from kube_sunset.explain.verdicts import write_verdicts
+from kube_sunset.groups.advice import advise_groups, share_saved
 from kube_sunset.model.advice import Advice, NodeTable
 from kube_sunset.model.explanation import Explanation
 from kube_sunset.model.memory import Memory
@@ -139,12 +140,15 @@ def _described(
     )
     swaps = plan.cost.monthly_saving > 0 and any(step.add for step in steps)
     alone = retiring_alone(now, undone) if swaps and not work.cut_short else None
-    return plan.model_copy(update={"overview": overview_of(plan, retiring_alone=alone)})
+    share = share_saved(situation, work) if undone and replanner.affordable else None
+    overview = overview_of(plan, retiring_alone=alone, groups_share=share)
+    return plan.model_copy(update={"overview": overview})
 
 
 __all__ = [
     "advise",
     "advise_evictions",
+    "advise_groups",
     "divide_bill",
     "expand",
     "explain",

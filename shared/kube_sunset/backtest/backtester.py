@@ -21,7 +21,7 @@ from kube_sunset.model.configuration import Configuration, GroupSpec
 from kube_sunset.model.situation import Situation
 from kube_sunset.pricing.commitments import Usage, cash
 from kube_sunset.pricing.prices import Prices
-from kube_sunset.scheduler.arrays import CPU, NOWHERE, Floats, Ints, Mask, ints
+from kube_sunset.scheduler.arrays import CPU, NOWHERE, Floats, Ints, Mask, ints, positions
 from kube_sunset.scheduler.replay import Replay
 from kube_sunset.scheduler.simulation import Simulation
 
@@ -58,7 +58,7 @@ class Backtester:
     def nodes_of(self, group: str) -> Ints:
         return self.simulation.nodes_named(node.name for node in self.situation.groups[group].nodes)
 
-    def fitting(self, hosts: Ints) -> Mask:
+    def _fitting(self, hosts: Ints) -> Mask:
         """The pods that would run on one of these hosts if it were empty."""
         simulation, constraints = self.simulation, self.simulation.constraints
         examples, of_pod = self._examples
@@ -75,16 +75,28 @@ class Backtester:
         _, examples, of_pod = np.unique(self.simulation.class_of, True, True)
         return ints(examples), ints(of_pod)
 
-    def hosts_of(self, groups: Iterable[GroupSpec]) -> Ints:
+    def _hosts_of(self, groups: Iterable[GroupSpec]) -> Ints:
         first = len(self.situation.cluster.nodes)
         offers = (ints(self.stock.of(spec)) + first for spec in groups)
         return np.concatenate([ints(), *offers])
 
     @cached_property
+    def _fitting_today(self) -> Mask:
+        return self._fitting(self._hosts_of(self.present.values()))
+
+    def homeless_pod(self, groups: Iterable[GroupSpec]) -> int:
+        """A pod that a new node of today's groups would take and none of these, or NOWHERE.
+
+        It may be of a workload that did not run in the history.
+        """
+        lost = self._fitting_today & ~self._fitting(self._hosts_of(groups))
+        return int(next(iter(positions(lost & ~self.simulation.dies_with_node)), NOWHERE))
+
+    @cached_property
     def anchored(self) -> Ints:
         """The nodes that stay in any run, for a pod that no new node would take."""
         simulation = self.simulation
-        stuck = ~self.fitting(self.hosts_of(self.present.values())) & ~simulation.dies_with_node
+        stuck = ~self._fitting_today & ~simulation.dies_with_node
         return np.unique(simulation.home[stuck & (simulation.home != NOWHERE)])
 
     def usage(self, run: Run) -> Usage:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from kube_sunset import advisor
 from kube_sunset.kube.assembly import collector_paused
 from kube_sunset.model.advice import Advice, Expansion, NodeTable
+from kube_sunset.model.configuration import Configuration, GroupAdvice
 from kube_sunset.model.costs import Costs, DaemonSetCost, IdleCost
 from kube_sunset.model.evictions import Evictions, LastingQueue
 from kube_sunset.model.explanation import Explanation
@@ -39,6 +40,13 @@ def list_nodes(situation: Situation, work: SearchBudget) -> tuple[Plan, NodeTabl
 
 def rightsize(situation: Situation, work: SearchBudget) -> Rightsizing:
     return advisor.rightsize(situation, work)
+
+
+def groups(
+    situation: Situation, work: SearchBudget | None = None, own: Configuration | None = None
+) -> GroupAdvice:
+    with collector_paused():
+        return advisor.advise_groups(situation, work, own)
 
 
 def expand(situation: Situation) -> Expansion:

@@ -11,19 +11,31 @@ from typing import TypeVar
 
 from pydantic import ValidationError
 
+from kube_sunset.model.configuration import Configuration
 from kube_sunset.model.errors import BadInputError
 from kube_sunset.model.frozen import Document
 from kube_sunset.model.memory import Memory
 from kube_sunset.model.plan import Plan
+from kube_sunset.model.stated_configuration import StatedConfiguration
 from kube_sunset.planner.groups import upgraded
 
 Stored = TypeVar("Stored", bound=Document)
 
 
 def read_versioned(
-    path: Path, model: type[Stored], *, noun: str, marker: str, largest: int, remedy: str
+    path: Path,
+    model: type[Stored],
+    *,
+    noun: str,
+    marker: str,
+    largest: int,
+    remedy: str,
+    by_hand: bool = False,
 ) -> Stored:
-    """`marker` is a field that tells this kind of file from the others, which have versions too."""
+    """`marker` is a field that tells this kind of file from the others, which have versions too.
+
+    One that is written `by_hand` may leave its version out.
+    """
     try:
         with path.open("rb") as file:
             data = file.read(largest + 1)
@@ -38,7 +50,8 @@ def read_versioned(
         raise BadInputError(f"{path}: the {noun} is corrupt: {cause}. {remedy}") from error
 
     fields = document if isinstance(document, dict) else {}
-    version, known = fields.get("schema_version"), model.model_fields["schema_version"].default
+    known = model.model_fields["schema_version"].default
+    version = fields.get("schema_version", known if by_hand else None)
     if isinstance(version, int) and version > known:
         raise BadInputError(
             f"{path}: the {noun} has version {version}, and this kube-sunset reads "
@@ -52,8 +65,9 @@ def read_versioned(
     except ValidationError as error:
         first = error.errors()[0]
         where = ".".join(map(str, first["loc"]))
+        cause, state = first["msg"].removeprefix("Value error, "), "wrong" if by_hand else "corrupt"
         raise BadInputError(
-            f"{path}: the {noun} is corrupt at {where!r}: {first['msg']}. {remedy}"
+            f"{path}: the {noun} is {state} at {where!r}: {cause}. {remedy}"
         ) from error
 
 
@@ -86,6 +100,21 @@ def _inconsistency(plan: Plan) -> str | None:
         if twice := [name for name, count in Counter(names).items() if count > 1]:
             return f"the plan {verb} {twice[0]!r} twice"
     return None
+
+
+LARGEST_CONFIGURATION = 16 * 2**20
+
+
+def read_configuration(path: Path) -> Configuration:
+    return read_versioned(
+        path,
+        StatedConfiguration,
+        noun="configuration",
+        marker="groups",
+        largest=LARGEST_CONFIGURATION,
+        remedy="`kube-sunset groups --output json` writes one to start from.",
+        by_hand=True,
+    )
 
 
 LARGEST_STATE = 16 * 2**20

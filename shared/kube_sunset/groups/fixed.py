@@ -1,0 +1,67 @@
+"""The sizes of the groups that nobody scales. They are those that a plan would leave."""
+
+from collections import Counter
+from collections.abc import Collection
+from dataclasses import dataclass, field
+
+from kube_sunset.capacity.future import undone_groups
+from kube_sunset.explain.demand import demand_summary
+from kube_sunset.model.offers import Offers
+from kube_sunset.model.plan import FinalGroup, NodeVerdict
+from kube_sunset.model.requests import CPU
+from kube_sunset.model.search_budget import SearchBudget
+from kube_sunset.model.situation import Situation
+from kube_sunset.planner.groups import final_groups
+from kube_sunset.planner.pipeline import eventual_plan
+from kube_sunset.planner.problem import prepare
+from kube_sunset.planner.steps import write_steps
+from kube_sunset.pricing.bill import Bill
+from kube_sunset.pricing.commitments import Instance
+
+
+@dataclass(frozen=True)
+class FixedSizes:
+    # The groups that change or are new.
+    changed: Collection[FinalGroup] = ()
+    # How many more of each instance there are then.
+    instances: Counter[Instance] = field(default_factory=Counter)
+    added_nodes: int = 0
+    added_cpus: float = 0
+    # Fixed groups whose pods would only move to an autoscaler's.
+    shared: Collection[str] = ()
+    confidence: str = ""
+
+
+def fixed_sizes(situation: Situation, offers: Offers, budget: SearchBudget) -> FixedSizes:
+    fixed = {name for name, group in situation.groups.items() if group.scaled_by == "nobody"}
+    if not fixed:
+        return FixedSizes()
+    problem = prepare(situation, Offers(tuple(o for o in offers.offers if o.group in fixed)))
+    shared, group_of = fixed & undone_groups(situation, problem.simulation), situation.group_by_node
+    names = (n for n in problem.names(problem.candidates) if group_of[n].name in fixed - shared)
+    solution = eventual_plan(problem.among(names), budget)[0]
+    steps, retired = write_steps(solution), solution.retired
+    nodes = [
+        NodeVerdict(
+            name=node.name,
+            verdict="keep",
+            node_group=name,
+            zone=node.zone,
+            instance_type=situation.instance_type(node),
+        )
+        for name in sorted(fixed)
+        for node in situation.groups[name].nodes
+    ]
+    added = [each for step in steps for each in step.add]
+    touched = {*(group_of[name].name for name in retired), *(each.group for each in added)}
+    instances = solution.bill.instances.copy()
+    instances.subtract(Bill.today(problem.prices).instances)
+    cpu_gone = sum(situation.cluster.node_by_name[n].allocatable.get(CPU, 0) for n in retired)
+    return FixedSizes(
+        [group for group in final_groups(nodes, steps) if group.name in touched],
+        instances,
+        len(added) - len(retired),
+        (sum(each.allocatable.get(CPU, 0) for each in added) - cpu_gone) / 1000,
+        shared,
+        demand_summary(solution, solution).confidence if fixed - shared else "",
+    )
