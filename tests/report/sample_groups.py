@@ -74,7 +74,10 @@ def pool(name="apps", before=(), after=()):
         node_pool_before=settings(["m5"], before),
         node_pool=settings(["m5", "m6a"], after),
     )
-    return {"groups": [group], "present_groups": [{"name": name, "node_pool": name}]}
+    return {
+        "groups": [group],
+        "present_groups": [{"name": name, "node_pool": name, "scaled_by": "karpenter"}],
+    }
 
 
 def advice_of(*pieces, text="", cluster="prod", **fields):

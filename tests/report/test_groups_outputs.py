@@ -73,19 +73,44 @@ def test_room_comes_before_any_drain_and_the_autoscaler_is_started_again():
     stages = migration(advice_of(swapped(), resized(12, "small"), resized(6, "large")))
     marks = [
         "pause Cluster Autoscaler",
-        "Create general-m6a with 4 nodes",
+        "Create general-m6a with 5 nodes",
         "Wait until",
         "give small a minimum of 12",
         "Cordon every node of general",
         "Drain",
-        "delete general",
+        "Delete general",
         "--scale-down-utilization-threshold=0.8",
         "Start Cluster Autoscaler",
         "Shrink large from 9 to 6",
     ]
     assert [m for m, stage in zip(marks, stages, strict=True) if m not in stage.text] == []
-    fixed = migration(advice_of(swapped(scaled_by="nobody"), **NO_FLAGS))
-    assert not any("Autoscaler" in stage.text for stage in fixed)
+
+
+def test_with_no_autoscaler_the_drains_are_a_plans():
+    pieces = swapped(scaled_by="nobody", min_size=4, max_size=4), resized(6)
+    stages = migration(advice_of(*pieces, **NO_FLAGS), ["create"])
+    commands = [" ".join(line.split()[:2]) for stage in stages for line in stage.commands]
+    assert commands == ["kube-sunset plan", "create", "kubectl get", "kube-sunset apply"]
+    assert "general-m6a with 4 nodes" in stages[1].text
+    assert stages[-1].text == "In your own code, give batch a minimum of 6 and a maximum of 6."
+    # No plan leads to a user's own configuration.
+    own = migration(advice_of(*pieces, **NO_FLAGS, is_users_own=True))
+    assert [stage.text.split()[0] for stage in own] == [
+        *("Create", "Wait", "Cordon", "Drain", "Delete", "Shrink")
+    ]
+
+
+def test_a_new_node_pool_comes_before_the_old_group_is_drained():
+    settings = pool()["groups"][0].node_pool
+    advice = advice_of(swapped(scaled_by="karpenter", node_pool=settings), **NO_FLAGS)
+    first, second, *_ = migration(advice)
+    assert first.text.startswith("Create NodePool general-m6a")
+    assert FAMILY in first.text
+    assert second.text.startswith("Cordon")
+
+
+def test_more_evictions_are_stated_beside_the_saving():
+    assert "310 evictions against today's 0" in prose(advice_of(swapped()), "eksctl")
 
 
 @pytest.mark.parametrize("owner", ["managed-group", "auto-scaling-group"])
@@ -116,7 +141,7 @@ def test_eksctl_gets_what_the_dump_tells_and_a_blank_for_the_rest():
         "spot": False,
         "availabilityZones": [*ZONES],
         "minSize": 3,
-        "desiredCapacity": 4,
+        "desiredCapacity": 5,
         "labels": {"role": f"web{HOSTILE}", "example.com/public": "y"},
         "taints": [{"key": "only", "value": f"web{HOSTILE}", "effect": "NoSchedule"}],
         "propagateASGTags": True,

@@ -122,10 +122,10 @@ def test_the_blanks_fill_from_aws_and_the_groups_are_true_copies(tofu, tmp_path)
         assert new["launchTemplate"]["id"] == managed.template
         assert new["labels"] == {"role": "web", "example.com/public": "y"}
         assert new["instanceTypes"] == ["m6a.2xlarge", "m5a.2xlarge"]
-        assert new["scalingConfig"] == {"minSize": 3, "maxSize": 36, "desiredSize": 4}
+        assert new["scalingConfig"] == {"minSize": 3, "maxSize": 36, "desiredSize": 5}
         (hook,) = managed.scaling.describe_lifecycle_hooks(
             AutoScalingGroupName=managed.asg_name(managed.new)
         )["LifecycleHooks"]
         assert hook["LifecycleTransition"] == HOOK["LifecycleTransition"]
         assert {name: copy[name] for name in HEALTH} == HEALTH
-        assert (copy["MinSize"], copy["MaxSize"], len(copy["Instances"])) == (3, 36, 4)
+        assert (copy["MinSize"], copy["MaxSize"], len(copy["Instances"])) == (3, 36, 5)

@@ -11,6 +11,7 @@ from kube_sunset.cli import (
     apply_command,
     costs_command,
     evictions_command,
+    groups_command,
     savings_command,
     setup_commands,
 )
@@ -26,6 +27,7 @@ _COMMANDS = (
     analysis_commands.explain,
     analysis_commands.nodes,
     analysis_commands.rightsize,
+    groups_command.groups,
     analysis_commands.expand,
     evictions_command.evictions,
     setup_commands.config,

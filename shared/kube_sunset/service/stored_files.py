@@ -11,7 +11,7 @@ from typing import TypeVar
 
 from pydantic import ValidationError
 
-from kube_sunset.model.configuration import Configuration
+from kube_sunset.model.configuration import Configuration, GroupAdvice
 from kube_sunset.model.errors import BadInputError
 from kube_sunset.model.frozen import Document
 from kube_sunset.model.memory import Memory
@@ -114,6 +114,17 @@ def read_configuration(path: Path) -> Configuration:
         largest=LARGEST_CONFIGURATION,
         remedy="`kube-sunset groups --output json` writes one to start from.",
         by_hand=True,
+    )
+
+
+def read_group_advice(path: Path) -> GroupAdvice:
+    return read_versioned(
+        path,
+        GroupAdvice,
+        noun="report on groups",
+        marker="monthly_bill_now",
+        largest=LARGEST_CONFIGURATION,
+        remedy="`kube-sunset groups --output json` writes it.",
     )
 
 

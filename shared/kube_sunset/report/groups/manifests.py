@@ -100,7 +100,7 @@ def _entry(
 
 
 def render_karpenter(advice: GroupAdvice) -> str:
-    if not (pools := wording.with_status(advice, "changed", pools=True)):
+    if not (pools := wording.patched_pools(advice)):
         return without_code(advice, "No NodePool changes")
     patches = (
         {

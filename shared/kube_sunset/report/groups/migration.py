@@ -1,6 +1,7 @@
 """The order in which to change the groups, so that room comes before any drain."""
 
 import json
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
@@ -8,7 +9,7 @@ from kube_sunset.model.configuration import AdvisedGroup, CloudNodeGroup, GroupA
 from kube_sunset.model.node import MANAGED_GROUP, NODE_POOL
 from kube_sunset.model.units import counted
 from kube_sunset.report.groups import wording
-from kube_sunset.report.groups.pool_patches import patch_command
+from kube_sunset.report.groups.pool_patches import patch_command, patched_spec
 from kube_sunset.report.runbook.shell import operand, quoted
 
 
@@ -18,13 +19,21 @@ class Stage:
     commands: Sequence[str] = ()
 
 
+# A drain packs less tightly than the backtest, and the autoscaler removes what is left over.
+_SPARE = 1.2
+_INSTALL = Stage(
+    "Install Cluster Autoscaler, which the backtest assumes for each group with a range of sizes."
+)
+
+
 def parts(group: AdvisedGroup) -> Sequence[CloudNodeGroup]:
     return group.node_groups or [*group.parts()]
 
 
 def first_size(group: AdvisedGroup, part: CloudNodeGroup) -> int:
     """A group for each zone cannot tell which zone needs an odd node, so each gets one."""
-    size = max(part.min_size, -(-group.nodes_now // len(parts(group))))
+    wanted = group.nodes_now * (_SPARE if group.scaled_by == "cluster-autoscaler" else 1)
+    size = max(part.min_size, math.ceil(wanted / len(parts(group))))
     return size if part.max_size is None else min(size, part.max_size)
 
 
@@ -34,21 +43,64 @@ def region_option(advice: GroupAdvice) -> str:
 
 def migration(advice: GroupAdvice, create: Sequence[str] = ()) -> list[Stage]:
     """`create` has the commands that make the new groups."""
+    if clashes := [*wording.name_clashes(advice)]:
+        return [*map(Stage, clashes)]
     old = [wording.present(advice, name) for name in advice.removed_groups]
-    scalers = {g.scaled_by for g in old} | {g.scaled_by for g in wording.with_status(advice, "new")}
-    paused = bool(old) and "cluster-autoscaler" in scalers
     resized = wording.with_status(advice, "changed")
-    growing = [g for g in resized if g.min_size >= wording.present(advice, g.name).size]
+    today = {group.scaled_by for group in advice.present_groups}
+    if today == {"nobody"} and not advice.is_users_own and wording.changes_anything(advice):
+        return [*_by_plan(advice, create, old, resized)]
+    likes = (wording.present(advice, group.like) for group in wording.with_status(advice, "new"))
+    paused = bool(old) and any(g.scaled_by == "cluster-autoscaler" for g in (*old, *likes))
+    installed = "cluster-autoscaler" in {group.scaled_by for group in advice.groups} - today
+    shrinking = [
+        group
+        for group in resized
+        if group.max_size is not None and group.max_size < wording.present(advice, group.name).size
+    ]
     return [
         *([_pause(advice)] if paused else []),
         *_creating(advice, create),
-        *(_resize(advice, group) for group in growing),
-        *_removing(advice, old),
+        *(Stage(f"In your own code, {_limits(g)}.") for g in resized if g not in shrinking),
+        *_creating_pools(advice),
+        *_draining(advice, old),
+        *([_deleting(old)] if old else []),
+        *([_INSTALL] if installed else []),
         *([_flags(advice)] if advice.changed_flags else []),
         *([_resume(advice)] if paused else []),
-        *(_resize(advice, group) for group in resized if group not in growing),
-        *(_patch(advice, pool) for pool in wording.with_status(advice, "changed", pools=True)),
+        *(_shrink(advice, group) for group in shrinking),
+        *_changing_pools(advice),
     ]
+
+
+def _by_plan(
+    advice: GroupAdvice,
+    create: Sequence[str],
+    old: Sequence[PresentGroup],
+    resized: Sequence[AdvisedGroup],
+) -> Iterator[Stage]:
+    """With no autoscaler to make up for a bad drain, the pods move in a plan's checked order."""
+    yield Stage(
+        "Before any change, save a plan from the same inputs and settings. It ends with these "
+        "groups, and has a checked order for the drains.",
+        ["kube-sunset plan -o json > plan.json"],
+    )
+    yield from _creating(advice, create)
+    yield Stage(
+        "Widen the limits of the present groups so that they allow both today's size and the new "
+        "one. Do not lower a maximum or a desired size: that terminates nodes without a drain."
+    )
+    yield Stage(
+        "Carry out the plan. It counts the nodes that you created, and drains nothing while one "
+        "is missing. AWS chooses which zone gets an odd node, so if it waits for a node in "
+        "another zone, raise that group's maximum and add one there, or make a new plan.",
+        ["kube-sunset apply --terminate plan.json"],
+    )
+    if old:
+        yield _deleting(old)
+    if resized:
+        yield Stage(f"In your own code, {'; '.join(map(_limits, resized))}.")
+    yield from _changing_pools(advice)
 
 
 def _deployment(advice: GroupAdvice) -> str:
@@ -84,8 +136,8 @@ def _creating(advice: GroupAdvice, commands: Sequence[str]) -> Iterator[Stage]:
         for part in parts(group)
     )
     yield Stage(
-        f"Create {', '.join(sizes)}. That is enough for the moment that was read, so start with "
-        "more if demand has risen since.",
+        f"Create {', '.join(sizes)}. That suits the cluster as it was read, so start with more "
+        "if demand has risen since.",
         commands,
     )
     yield Stage(
@@ -96,21 +148,38 @@ def _creating(advice: GroupAdvice, commands: Sequence[str]) -> Iterator[Stage]:
     )
 
 
-def _resize(advice: GroupAdvice, group: AdvisedGroup) -> Stage:
-    now = wording.present(advice, group.name).size
-    sizes = "; ".join(
+def _limits(group: AdvisedGroup) -> str:
+    return "; ".join(
         f"give {part.name} a minimum of {part.min_size:,}"
         + ("" if part.max_size is None else f" and a maximum of {part.max_size:,}")
         for part in parts(group)
     )
-    if group.max_size is None or group.max_size >= now:
-        return Stage(f"In your own code, {sizes}.")
+
+
+def _shrink(advice: GroupAdvice, group: AdvisedGroup) -> Stage:
+    now = wording.present(advice, group.name).size
     return Stage(
-        f"Shrink {group.name} from {now:,} to {counted(group.max_size, 'node')}. Lower only its "
-        "minimum at first: a lower maximum or desired size terminates nodes that are not drained. "
+        f"Shrink {group.name} from {now:,} to {counted(group.max_size or 0, 'node')}. Lower only "
+        "its minimum at first: a lower maximum or desired size terminates nodes without a drain. "
         "Then retire nodes with `kube-sunset plan --no-replace` and `kube-sunset apply`. "
-        f"Last, in your own code, {sizes}."
+        f"Last, in your own code, {_limits(group)}."
     )
+
+
+def _creating_pools(advice: GroupAdvice) -> Iterator[Stage]:
+    for pool in wording.with_status(advice, "new", pools=True):
+        spec = json.dumps(patched_spec(pool))
+        yield Stage(
+            f"Create NodePool {pool.name} with the labels and taints of {pool.like}, and with "
+            f"these fields in its spec: {spec}"
+        )
+
+
+def _changing_pools(advice: GroupAdvice) -> Iterator[Stage]:
+    for pool in wording.with_status(advice, "changed", pools=True):
+        if pool.scaled_by == "nobody":
+            yield Stage(f"In its source, give NodePool {pool.name} {pool.min_size:,} replicas.")
+    yield from (_patch(advice, pool) for pool in wording.patched_pools(advice))
 
 
 def _patch(advice: GroupAdvice, group: AdvisedGroup) -> Stage:
@@ -127,7 +196,7 @@ def _patch(advice: GroupAdvice, group: AdvisedGroup) -> Stage:
     )
 
 
-def _removing(advice: GroupAdvice, old: Sequence[PresentGroup]) -> Iterator[Stage]:
+def _draining(advice: GroupAdvice, old: Sequence[PresentGroup]) -> Iterator[Stage]:
     if not old:
         return
     names = ", ".join(group.name for group in old)
@@ -141,9 +210,12 @@ def _removing(advice: GroupAdvice, old: Sequence[PresentGroup]) -> Iterator[Stag
         "`kube-sunset explain NODE` names the pods that a drain would harm.",
         ['kubectl drain --ignore-daemonsets "${NODE:?}"'],
     )
-    yield Stage(
-        f"Once they are empty, delete {names}, in the code or the tool that made each. Keep any "
-        "role, security group or launch template that a new group shares."
+
+
+def _deleting(old: Sequence[PresentGroup]) -> Stage:
+    return Stage(
+        f"Delete {', '.join(group.name for group in old)} from your own code, once no node is "
+        "left to drain. Keep any role, security group or launch template that a new group shares."
     )
 
 

@@ -32,8 +32,17 @@ def present(advice: GroupAdvice, name: str) -> PresentGroup:
     return next(found, PresentGroup(name=name))
 
 
+def is_pool(group: AdvisedGroup) -> bool:
+    return not {group.owner, group.scaled_by}.isdisjoint(("karpenter", "auto-mode"))
+
+
 def with_status(advice: GroupAdvice, status: str, *, pools: bool = False) -> list[AdvisedGroup]:
-    return [g for g in advice.groups if g.status == status and bool(g.node_pool) == pools]
+    return [g for g in advice.groups if g.status == status and is_pool(g) == pools]
+
+
+def patched_pools(advice: GroupAdvice) -> list[AdvisedGroup]:
+    pools = with_status(advice, "changed", pools=True)
+    return [each for each in pools if each.node_pool and each.node_pool != each.node_pool_before]
 
 
 def changes_anything(advice: GroupAdvice) -> bool:
@@ -71,6 +80,12 @@ def details(advice: GroupAdvice) -> Iterator[str]:
             "That is cash, after commitments. At list prices the saving is "
             f"{dollars(advice.list_monthly_saving)} a month."
         )
+    if (now := advice.now) and (after := advice.after) and after.evictions >= now.evictions + 1:
+        outages = f"{counted(round(after.outages), 'short outage')} against {now.outages:,.0f}"
+        yield (
+            f"Pods move more: the backtest has {counted(round(after.evictions), 'eviction')} "
+            f"against today's {now.evictions:,.0f}, and {outages}."
+        )
     if advice.autoscaler_monthly_saving:
         more = dollars(advice.autoscaler_monthly_saving)
         yield f"Cluster Autoscaler would save {more} a month beyond the fixed sizes."
@@ -95,8 +110,9 @@ def groups_table(advice: GroupAdvice) -> Table:
     for group in advice.groups:
         status = f"new, like {group.like}" if group.status == "new" else group.status
         scaler = _SCALERS[group.scaled_by]
-        if group.node_pool:
-            rows.append((group.name, status, "by requirements", "", zones(group.zones), scaler))
+        if is_pool(group):
+            size = f"{group.min_size:,}" if group.scaled_by == "nobody" else ""
+            rows.append((group.name, status, "by requirements", size, zones(group.zones), scaler))
             continue
         for part in group.node_groups or group.parts():
             known = group.sizes_known or group.status != "unchanged"
@@ -128,10 +144,10 @@ def group_notes(advice: GroupAdvice) -> Iterator[tuple[str, list[str]]]:
         notes = [group.note] if group.note else []
         if group.fallback_types:
             notes.append(
-                f"If EC2 has no {group.instance_type} left, the group cannot grow. List these "
-                f"types of the same shape after it: {', '.join(group.fallback_types)}."
+                f"With one type, it gets no node while EC2 is short of {group.instance_type}. List "
+                f"these of the same shape after it: {', '.join(group.fallback_types)}."
             )
-        if group.node_pool and group.status == "changed":
+        if group.node_pool and group.status != "unchanged":
             notes += _pool_changes(group.node_pool_before or PoolSettings(), group.node_pool)
         if notes:
             yield group.name, notes
@@ -197,7 +213,7 @@ def backtest_table(advice: GroupAdvice) -> Table:
 
 
 def _totals(run: Backtest) -> tuple[str, ...]:
-    spread = f" ± {dollars(run.monthly_bill_spread)}" if run.monthly_bill_spread >= 1 else ""
+    spread = f" ± ${run.monthly_bill_spread:,.0f}" if run.monthly_bill_spread >= 1 else ""
     return (
         dollars(run.monthly_bill) + spread,
         *(f"{count:,.0f}" for count in (run.node_hours, run.evictions, run.outages)),
@@ -215,10 +231,21 @@ def stranded(advice: GroupAdvice) -> Iterator[str]:
         )
 
 
+def name_clashes(advice: GroupAdvice) -> Iterator[str]:
+    """A user may try another type under a present group's name, which AWS cannot do."""
+    taken = {group.name for group in advice.present_groups}
+    for group in with_status(advice, "new"):
+        if group.name in taken:
+            yield (
+                f"{group.name} has a present group's name, but another type needs a new group. "
+                "Give it another name in the configuration."
+            )
+
+
 def code_formats(advice: GroupAdvice) -> str:
     sentences = []
     if with_status(advice, "new"):
         sentences.append("`-o eksctl` and `-o terraform` give the new groups as code.")
-    if with_status(advice, "changed", pools=True):
+    if patched_pools(advice):
         sentences.append("`-o karpenter` gives the patches to the NodePools.")
     return " ".join(sentences)
