@@ -10,6 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from kube_sunset.model.advice import Expansion, LeftOverPod
+from kube_sunset.model.configuration import AdvisedGroup, Change, GroupAdvice
 from kube_sunset.model.evictions import Evictions, Move, Withdrawal
 from kube_sunset.model.messages import MESSAGE, StoredObject, WatchedCluster, message_schema
 from kube_sunset.model.plan import Addition, Blocker, Cause, Cost, Eviction, NodeVerdict, Plan, Step
@@ -60,6 +61,16 @@ def messages_of(count, text="text"):
         released=range(count),
         withdrawn=[Withdrawal(**pod, was_released=True)] * count,
     )
+    groups = GroupAdvice(
+        groups=[AdvisedGroup(name=n.name, like=text, instance_type="m5.large") for n in plan.nodes],
+        monthly_bill_now=2,
+        monthly_bill_after=1,
+        monthly_saving=1,
+        basis="history",
+        confidence=text,
+        changes=[Change(kind="groups", summary=text, monthly_saving=1)] * count,
+        warnings=plan.warnings,
+    )
     skipped = dict.fromkeys((node.name for node in plan.nodes), text)
     return [
         compose.sunset_message(ORIGIN, plan, POINTERS, None),
@@ -68,6 +79,7 @@ def messages_of(count, text="text"):
         compose.expand_message(ORIGIN, Expansion(message=text, left_over=left_over)),
         compose.withdrawn_message(ORIGIN, NOW, plan.warnings, [n.name * 2 for n in plan.nodes]),
         compose.fitted_repair(compose.repaired_message(ORIGIN, "2", NOW, plan.steps, skipped, 1)),
+        compose.groups_message(ORIGIN, groups, STORED, POINTERS.report_link, [], for_people=True),
         *compose.queue_messages(ORIGIN, queue),
     ]
 

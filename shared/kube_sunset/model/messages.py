@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal
 from pydantic import ConfigDict, Field, TypeAdapter
 
 from kube_sunset.model.advice import Expansion
+from kube_sunset.model.configuration import Change, GroupAdvice
 from kube_sunset.model.evictions import Cordon, Move, Withdrawal
 from kube_sunset.model.frozen import Document
 from kube_sunset.model.overview import Lever, LeverName
@@ -188,6 +189,19 @@ class BatchWithdrawnMessage(Envelope):
     uncordon: tuple[str, ...] = Field(description="Nodes whose cordon is no longer needed.")
 
 
+class GroupsMessage(Envelope):
+    """The node groups and autoscaler settings that the cluster should have. At most one a week."""
+
+    kind: Literal["groups"] = "groups"
+    groups: GroupAdvice | None = Field(description="Without its `series`. Null if truncated.")
+    overview: tuple[str, ...] = Field(description="For people: the bill, and how sure that is.")
+    changes: tuple[Change, ...] = Field(description="The first 10.")
+    warnings: tuple[str, ...] = Field(description="The first few.")
+    report: StoredObject = Field(description="The HTML page.")
+    report_link: str = Field(description="The page in the S3 console.")
+    code: tuple[StoredObject, ...] = Field(description="For eksctl, Terraform or Karpenter.")
+
+
 class Trend(Document):
     """The means of the last digest's period and of this one, for the clusters that are in both."""
 
@@ -239,6 +253,7 @@ Message = Annotated[
     | RepairedMessage
     | BatchMessage
     | BatchWithdrawnMessage
+    | GroupsMessage
     | DigestMessage,
     Field(discriminator="kind"),
 ]

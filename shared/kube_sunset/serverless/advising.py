@@ -7,6 +7,7 @@ from pathlib import Path
 
 from kube_sunset.model.search_budget import SearchBudget
 from kube_sunset.model.situation import Situation
+from kube_sunset.serverless import regrouping
 from kube_sunset.serverless.analyze import AnalysisResult
 from kube_sunset.serverless.bookkeeping import take_reading
 from kube_sunset.serverless.evicting import advance_queue
@@ -23,6 +24,7 @@ from kube_sunset.service.analysis import analyse
 # The search stops with this share of its time left, for the final check and for storing.
 _RESERVED_SHARE = 0.4
 _RESERVED_AFTER_REPAIR = 0.75
+_LEAST_SECONDS_FOR_GROUPS = 120
 
 
 def advise_cluster(
@@ -52,10 +54,14 @@ def advise_cluster(
     advice = analyse(situation, keeping(_RESERVED_SHARE))
     run.store_results(situation, advice)
     announcer.announce(advice, books.day.closing)
-    journal.record_books(books.with_overview(advice.plan.overview, run.report_link))
+    overview = regrouping.overview_with_groups(advice.plan, journal.state.groups)
+    journal.record_books(books.with_overview(overview, run.report_link))
     journal.update(memory=advice.memory, read_at=started)
     outbox.commit_and_send()
     journal.commit_departures()
+    if regrouping.is_due(journal, situation) and seconds_left() >= _LEAST_SECONDS_FOR_GROUPS:
+        regrouping.review_groups(journal, announcer, run, situation, keeping(_RESERVED_SHARE))
+        outbox.commit_and_send()
     return AnalysisResult(
         "Analysed",
         run=settings.bucket.uri(run.key("")),

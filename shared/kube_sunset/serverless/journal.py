@@ -24,11 +24,21 @@ class LastNotified(Document):
     expansion: str = ""
 
 
+class GroupsReview(Document):
+    """When the groups are next looked at, and what their autoscalers' settings could last save."""
+
+    due: datetime | None = None
+    saving: float = 0.0
+    # Of the whole bill. None where no precise saving was claimed.
+    share: float | None = None
+
+
 class State(SenderState):
     memory: Memory = Memory()
     # Stored records have it under this name.
     told: LastNotified = LastNotified()
     heard: Heard = Heard()
+    groups: GroupsReview = GroupsReview()
     # The plan that people have, where only programs were sent the one that replaced it.
     peoples_advice_id: str | None = None
 

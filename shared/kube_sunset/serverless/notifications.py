@@ -2,25 +2,35 @@
 
 import hashlib
 import logging
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from datetime import timedelta
 from typing import Literal
 
 from kube_sunset.model.advice import Advice
+from kube_sunset.model.configuration import GroupAdvice
 from kube_sunset.model.messages import Message
 from kube_sunset.model.plan import Plan
 from kube_sunset.model.search_budget import SearchBudget
 from kube_sunset.model.situation import Situation
 from kube_sunset.pricing.bill import monthly
 from kube_sunset.report import lasting
+from kube_sunset.report.groups.wording import changes_anything
 from kube_sunset.report.messages import compose
 from kube_sunset.serverless.audience import Attention, Heard, is_material_gain
 from kube_sunset.serverless.journal import Journal, State
 from kube_sunset.serverless.ledger import LedgerEntry, Reading
 from kube_sunset.serverless.outbox import Outbox
 from kube_sunset.serverless.review import Review, review
-from kube_sunset.serverless.runs import EXPANSION, PLAN, REPAIRED, RIGHTSIZING, Run
+from kube_sunset.serverless.runs import (
+    EXPANSION,
+    GROUPS,
+    GROUPS_PAGE,
+    PLAN,
+    REPAIRED,
+    RIGHTSIZING,
+    Run,
+)
 from kube_sunset.serverless.settings import AnalyzeSettings
 
 _logger = logging.getLogger(__name__)
@@ -47,6 +57,8 @@ class Announcer:
         self._outbox = outbox
         # What is left to save of the open plan.
         self._open_saving = 0.0
+        # The least saving that does not wait for the digest.
+        self._large = settings.minimum_saving
 
     def review_plans(self, budget: SearchBudget) -> None:
         """Close the plans that are done, repair those that hold, and withdraw the others.
@@ -75,6 +87,23 @@ class Announcer:
         self._announce_requests(advice, attention, may_tell=may_tell)
         self._announce_growth(advice)
         self._journal.update(heard=attention.heard)
+
+    def announce_groups(self, advice: GroupAdvice, code: Sequence[str]) -> None:
+        """It follows `announce`. `code` names the run's files that have the change as code."""
+        journal, run, now = self._journal, self._run, self._situation.now
+        saving, minimum = advice.monthly_saving, self._settings.minimum_saving
+        if not changes_anything(advice) or (saving is not None and saving < minimum):
+            return
+        savings = {"groups": journal.state.groups.saving}
+        attention = Attention(journal.state.heard, savings, self._large, now)
+        if for_people := self._settings.notify == "each" or attention.is_news("groups"):
+            attention.note_told()
+        journal.update(heard=attention.heard)
+        # The run's plan has the plain ID, and this message is no part of it.
+        origin = replace(run.origin(GROUPS, now), advice_id=f"{run.id}-groups")
+        page = run.stored(GROUPS_PAGE)
+        link, files = run.bucket.console_link(page.key), [*map(run.stored, code)]
+        self._add(compose.groups_message(origin, advice, page, link, files, for_people=for_people))
 
     def _review(self, entry: LedgerEntry, budget: SearchBudget) -> Review:
         if not entry.remaining:
@@ -117,10 +146,11 @@ class Announcer:
         savings = {
             "sunset": realised + advice.plan.cost.monthly_saving,
             "rightsize": advice.rightsizing.monthly_saving,
+            "groups": state.groups.saving,
         }
         share = self._settings.large_saving_percent / 100
-        large = max(self._settings.minimum_saving, share * monthly(reading.bill))
-        return Attention(heard, savings, large, self._situation.now)
+        self._large = max(self._settings.minimum_saving, share * monthly(reading.bill))
+        return Attention(heard, savings, self._large, self._situation.now)
 
     def _announce_plan(self, plan: Plan, attention: Attention) -> None:
         journal, standing, run = self._journal, self._journal.open_advice, self._run

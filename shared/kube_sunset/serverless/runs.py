@@ -24,6 +24,7 @@ PLAN = "plan.json"
 RIGHTSIZING = "rightsizing.json"
 EXPANSION = "expansion.json"
 REPAIRED = "repaired.json"
+GROUPS, GROUPS_PAGE = "groups.json", "groups.html"
 _HISTORY = "history.zip"
 _REPORT = "report.html"
 _INPUT_FLAGS = {
@@ -50,7 +51,7 @@ class Run:
         return f"runs/{self.cluster}/{self.id}/{name}"
 
     def origin(self, name: str, now: datetime) -> Origin:
-        return Origin(self.cluster, self.id, now, self._stored(name))
+        return Origin(self.cluster, self.id, now, self.stored(name))
 
     @property
     def report_link(self) -> str:
@@ -59,7 +60,7 @@ class Run:
     def pointers(self, situation: Situation, plan: Plan) -> Pointers:
         folder = shlex.quote(self.id)
         return Pointers(
-            report=self._stored(_REPORT),
+            report=self.stored(_REPORT),
             report_link=self.report_link,
             download=f"aws s3 cp --recursive {shlex.quote(self.bucket.uri(self.key('')))} "
             f"{folder} && cd {folder}",
@@ -81,18 +82,18 @@ class Run:
             "--state": (situation.memory or Memory()).model_dump_json(),
         }
         for flag, text in texts.items():
-            self._put(_INPUT_FLAGS[flag], text)
+            self.store_text(_INPUT_FLAGS[flag], text)
 
     def store_results(self, situation: Situation, advice: Advice) -> None:
         self.store(PLAN, advice.plan)
-        self._put(_REPORT, render_html(advice.plan))
+        self.store_text(_REPORT, render_html(advice.plan))
         self.store("nodes.json", advice.node_table)
         self.store(RIGHTSIZING, advice.rightsizing)
         self.store(EXPANSION, advice.expansion)
-        self._put("reproduce.txt", _command(situation, advice.plan) + "\n")
+        self.store_text("reproduce.txt", _command(situation, advice.plan) + "\n")
 
     def store(self, name: str, document: Document) -> None:
-        self._put(name, document.model_dump_json())
+        self.store_text(name, document.model_dump_json())
 
     def read_plan(self) -> Plan | None:
         """Return None once the bucket's lifecycle rule has removed it."""
@@ -103,10 +104,10 @@ class Run:
         stored = self.bucket.get(self.key(REPAIRED))
         return RepairedMessage.model_validate_json(stored) if stored else None
 
-    def _put(self, name: str, text: str) -> None:
+    def store_text(self, name: str, text: str) -> None:
         self.bucket.put(self.key(name), text.encode())
 
-    def _stored(self, name: str) -> StoredObject:
+    def stored(self, name: str) -> StoredObject:
         return StoredObject(bucket=self.bucket.name, key=self.key(name))
 
 

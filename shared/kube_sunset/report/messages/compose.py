@@ -8,6 +8,7 @@ from itertools import islice
 from typing import Any, TypeVar
 
 from kube_sunset.model.advice import Expansion
+from kube_sunset.model.configuration import GroupAdvice
 from kube_sunset.model.evictions import Evictions
 from kube_sunset.model.messages import (
     BatchMessage,
@@ -17,6 +18,7 @@ from kube_sunset.model.messages import (
     Envelope,
     EvictionMessage,
     ExpandMessage,
+    GroupsMessage,
     Message,
     OrderedEviction,
     RepairedMessage,
@@ -34,6 +36,7 @@ from kube_sunset.model.rightsizing import ContainerAdvice, Rightsizing
 from kube_sunset.model.units import counted
 from kube_sunset.report import demand, summary
 from kube_sunset.report.evictions import headline as queue_headline
+from kube_sunset.report.groups import wording as groups_wording
 from kube_sunset.report.text import dollars
 from kube_sunset.report.wording import unpriced_in, unpriced_names
 
@@ -245,6 +248,36 @@ def queue_messages(origin: Origin, advice: Evictions) -> Iterator[Message]:
             queued=sum(map(len, advice.batches[max(advice.released) + 1 :])),
         )
         yield _fitted(batch, cordons=(), batches=())
+
+
+def groups_message(
+    origin: Origin,
+    advice: GroupAdvice,
+    report: StoredObject,
+    report_link: str,
+    code: Sequence[StoredObject],
+    *,
+    for_people: bool,
+) -> GroupsMessage:
+    message = GroupsMessage(
+        **origin.fields("groups"),
+        summary=groups_wording.headline(advice),
+        monthly_saving=advice.monthly_saving or 0,
+        for_people=for_people,
+        groups=advice.model_copy(update={"series": ()}),
+        overview=[*map(_clipped, groups_wording.details(advice))],
+        changes=[
+            each.model_copy(
+                update={"summary": _clipped(each.summary), "groups": each.groups[:LISTED]}
+            )
+            for each in advice.changes[:LISTED]
+        ],
+        warnings=_with_count([*groups_wording.stranded(advice), *advice.warnings]),
+        report=report,
+        report_link=report_link,
+        code=code,
+    )
+    return _fitted(message, groups=None)
 
 
 def digest_message(origin: Origin, **figures: Any) -> DigestMessage:

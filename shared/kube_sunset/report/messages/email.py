@@ -1,6 +1,6 @@
 """A message as plain-text e-mail."""
 
-from kube_sunset.model.messages import Message, SunsetMessage
+from kube_sunset.model.messages import GroupsMessage, Message, SunsetMessage
 from kube_sunset.report.messages.sections import Section, report_links, sections, title
 
 # SNS takes a subject of under 100 ASCII characters.
@@ -22,6 +22,8 @@ def render_email(message: Message) -> str:
 def _pointers(message: Message) -> list[Section]:
     if links := report_links(message):
         return [Section("Full reports", [line for pair in links.items() for line in pair])]
+    if isinstance(message, GroupsMessage):
+        return [Section("Full report", [message.report_link, str(message.report)])]
     if not isinstance(message, SunsetMessage):
         return [Section("In full", [str(message.document)])]
     return [

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from kube_sunset.model.messages import (
     BlockerSummary,
     DigestMessage,
+    GroupsMessage,
     LeverTotal,
     Message,
     RightsizeMessage,
@@ -43,6 +44,8 @@ def title(message: Message) -> str:
                 news += " (this moment only)"
         case RightsizeMessage(monthly_saving=saving) if saving > 0:
             news = f"Right-sizing saves {dollars(saving)} a month"
+        case GroupsMessage(monthly_saving=saving):
+            news = f"Other node groups save {dollars(saving)} a month" if saving else "Node groups"
         case WithdrawnMessage():
             news = "Advice withdrawn"
         case _:
@@ -61,6 +64,8 @@ def sections(message: Message) -> list[Section]:
             found = _withdrawn(message, opening)
         case RightsizeMessage():
             found = _rightsize(message, opening)
+        case GroupsMessage():
+            found = _groups(message, opening)
         case DigestMessage():
             found = _digest(message)
         case _:
@@ -144,6 +149,18 @@ def _rightsize(message: RightsizeMessage, opening: list[str]) -> Iterator[Sectio
     yield Section("Most urgent", _listed(pods, 0))
     unfit = (f"{pod.key}: {pod.message}" for pod in advice.unfit[:LISTED])
     yield Section("No node has room at the new size", _listed(unfit, 0))
+
+
+def _groups(message: GroupsMessage, opening: list[str]) -> Iterator[Section]:
+    opening[1:1] = message.overview
+    yield Section("", opening)
+    changes = (
+        (f"{dollars(each.monthly_saving)} a month: " if each.monthly_saving else "") + each.summary
+        for each in message.changes
+    )
+    yield Section("Changes", _listed(changes, 0))
+    yield Section("Warnings", _listed(message.warnings, 0))
+    yield Section("As code", [*map(str, message.code)])
 
 
 def _digest(message: DigestMessage) -> Iterator[Section]:

@@ -3,7 +3,7 @@
 import html
 from typing import Any
 
-from kube_sunset.model.messages import Message, SunsetMessage
+from kube_sunset.model.messages import GroupsMessage, Message, SunsetMessage
 from kube_sunset.report.messages.sections import report_links, sections, title
 
 _HEADER = 150
@@ -21,7 +21,7 @@ def render_slack(message: Message) -> dict[str, Any]:
         if heading:
             blocks.append({"type": "section", "text": _markup(f"*{heading}*")})
         blocks.append({"type": "section", "text": _plain(_joined(lines))})
-    if isinstance(message, SunsetMessage):
+    if isinstance(message, SunsetMessage | GroupsMessage):
         link = _markup(f"<{html.escape(message.report_link)}|Open the full report>")
         footer = [link, _plain(_escaped(str(message.report), _LINE))]
     elif links := report_links(message):
