@@ -26,7 +26,7 @@ CACHE = ROOT / "build/layers"
 
 TERMINAL_ONLY = ("typer", "rich")
 ANALYSIS_ONLY = ("cronsim", "highspy", "jinja2", "kubernetes", "numpy", "pyyaml")
-AWS_SERVICES = {"autoscaling", "dynamodb", "ec2", "eks", "pricing", "s3", "savingsplans"}
+AWS_SERVICES = {"autoscaling", "ce", "dynamodb", "ec2", "eks", "pricing", "s3", "savingsplans"}
 AWS_SERVICES |= {"secretsmanager", "sns", "sqs", "sts"}
 NEVER_IMPORTED = ("bin", "kubernetes/aio", "numpy/**/tests", "numpy/f2py", "**/*.pyi")
 

@@ -5,7 +5,7 @@ import shlex
 from kube_sunset.model.overview import Lever, LeverName, Overview
 from kube_sunset.model.plan import Plan
 from kube_sunset.model.units import counted, listed
-from kube_sunset.pricing.bill import monthly
+from kube_sunset.pricing.amounts import monthly
 
 _SAVE_PLAN = "kube-sunset plan -o json > plan.json"
 _NAMED = 2

@@ -4,14 +4,14 @@ from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from itertools import accumulate
 from math import fsum
 from typing import Protocol
 
 import numpy as np
 
 from kube_sunset.model.plan import Cost, Step
-from kube_sunset.model.units import HOURS_PER_MONTH
+from kube_sunset.pricing.amounts import known_total as known_total
+from kube_sunset.pricing.amounts import monthly as monthly
 from kube_sunset.pricing.caveats import basis
 from kube_sunset.pricing.commitments import Hours, Instance, Terms, Usage, cash
 from kube_sunset.pricing.past import swing_of
@@ -89,19 +89,6 @@ class Bill:
 
     def monthly_saving(self, later: "Bill") -> float:
         return monthly(self.hourly - later.hourly)
-
-
-def monthly(hourly: float) -> float:
-    return round(hourly * HOURS_PER_MONTH, 2) + 0.0
-
-
-def known_total(hourly: Iterable[float | None]) -> float:
-    return fsum(filter(None, hourly))
-
-
-def running_bill(cost: Cost, steps: Sequence[Step]) -> list[float]:
-    """The hourly bill at the start, and after each step."""
-    return list(accumulate((-step.hourly_saving for step in steps), initial=cost.paid_before))
 
 
 def cost_of(prices: Prices, steps: Sequence[Step], lower_bound: float | None) -> Cost:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from kube_sunset.model.plan import CommitmentUse, Plan
 from kube_sunset.model.units import counted
-from kube_sunset.pricing.bill import monthly
+from kube_sunset.pricing.amounts import monthly
 from kube_sunset.report import overview
 from kube_sunset.report.text import dollars, dollars_an_hour
 

@@ -7,7 +7,7 @@ from io import StringIO
 from typing import Any
 
 from kube_sunset.model.plan import Plan
-from kube_sunset.pricing.bill import monthly
+from kube_sunset.pricing.amounts import monthly
 from kube_sunset.report import lasting
 from kube_sunset.report.text import printable
 

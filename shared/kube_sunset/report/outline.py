@@ -6,11 +6,6 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
-import rich.table
-from rich.console import Console, JustifyMethod
-from rich.style import Style
-from rich.text import Text
-
 from kube_sunset.model.units import listed
 from kube_sunset.report.text import printable
 
@@ -86,6 +81,8 @@ _WHOLE_WORDS: dict[str, Any] = {"break_on_hyphens": False, "break_long_words": F
 
 def render_table(blocks: Iterable[Block], *, width: int | None = None, colour: bool = False) -> str:
     """With no width, no line is wrapped, so that `grep` finds whole sentences."""
+    from rich.style import Style  # the stack has no terminal, and its layers no rich
+
     return "".join(
         f"{Style.parse(style).render(line) if colour and style else line}\n"
         for block in blocks
@@ -118,6 +115,10 @@ def _wrap(text: str, width: int | None, indent: str = "") -> list[str]:
 
 
 def _columns(block: Table, width: int | None) -> list[str]:
+    import rich.table
+    from rich.console import Console, JustifyMethod
+    from rich.text import Text
+
     table, rows = rich.table.Table(box=None, pad_edge=False), block.rows
     if width and rows and isinstance(rows[0][-1], Unbroken):
         # A column would fold it, so it gets a line of its own under its row.

@@ -10,7 +10,7 @@ from typing import Literal, NamedTuple
 from kube_sunset.model.plan import Addition, Blocker, Cause, CurvePoint, NodeVerdict, Plan, Step
 from kube_sunset.model.reasons import Code, Reason
 from kube_sunset.model.units import counted
-from kube_sunset.pricing import bill
+from kube_sunset.pricing import amounts
 from kube_sunset.report import lasting
 from kube_sunset.report.text import dollars, dollars_an_hour
 
@@ -42,7 +42,7 @@ class Held(NamedTuple):
 
 
 def monthly_dollars(hourly: float | None) -> str:
-    return dollars(None if hourly is None else bill.monthly(hourly))
+    return dollars(None if hourly is None else amounts.monthly(hourly))
 
 
 def partly_known(amount: float, unpriced: int) -> str:
@@ -59,7 +59,7 @@ def step_period(plan: Plan) -> Period:
 
 def for_period(period: Period, hourly: float, unpriced: int = 0) -> str:
     if period == "month" or (unpriced and not hourly):
-        return partly_known(bill.monthly(hourly), unpriced)
+        return partly_known(amounts.monthly(hourly), unpriced)
     return dollars_an_hour(round(hourly, 6)) + " + unknown" * bool(unpriced)
 
 
@@ -94,7 +94,7 @@ def bills(plan: Plan) -> list[str]:
         for step in plan.steps
     )
     left_out = accumulate(changes, initial=len(unpriced))
-    hourly = bill.running_bill(plan.cost, plan.steps)
+    hourly = amounts.running_bill(plan.cost, plan.steps)
     period = step_period(plan)
     return [for_period(period, *each) for each in zip(hourly, left_out, strict=True)]
 
@@ -254,7 +254,7 @@ def held_by_code(nodes: Sequence[NodeVerdict]) -> list[Held]:
     for node in nodes:
         for code in {reason.code for reason in node.reasons}:
             prices[code].append(node.hourly_price)
-    totals = {code: bill.monthly(bill.known_total(found)) for code, found in prices.items()}
+    totals = {code: amounts.monthly(amounts.known_total(found)) for code, found in prices.items()}
     return [
         Held(code, len(prices[code]), partly_known(totals[code], prices[code].count(None)))
         for code in sorted(prices, key=lambda code: (-totals[code], -len(prices[code]), code))
@@ -289,7 +289,7 @@ def _as_one(steps: Sequence[Step]) -> Step:
         evict=tuple(each for step in steps for each in step.evict),
         retire=tuple(each for step in steps for each in step.retire),
         assurance="proven" if all(step.assurance == "proven" for step in steps) else "simulated",
-        hourly_saving=bill.known_total(step.hourly_saving for step in steps),
+        hourly_saving=amounts.known_total(step.hourly_saving for step in steps),
         needs_retired_gone=any(step.needs_retired_gone for step in steps),
         notes=tuple(dict.fromkeys(note for step in steps for note in step.notes)),
     )

@@ -19,7 +19,7 @@ from kube_sunset.model.messages import (
     WatchedCluster,
 )
 from kube_sunset.model.overview import LeverName
-from kube_sunset.pricing.bill import monthly
+from kube_sunset.pricing.amounts import monthly
 from kube_sunset.report.messages import compose
 from kube_sunset.serverless import ledger
 from kube_sunset.serverless.fleet import read_fleet

@@ -12,7 +12,7 @@ from kube_sunset.model.messages import WatchedCluster
 from kube_sunset.model.overview import Overview
 from kube_sunset.model.plan import Plan
 from kube_sunset.model.savings import AdviceStatus
-from kube_sunset.pricing.bill import monthly
+from kube_sunset.pricing.amounts import monthly
 from kube_sunset.report.lasting import undone_groups
 
 D = TypeVar("D", bound=Document)

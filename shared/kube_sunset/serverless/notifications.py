@@ -13,7 +13,7 @@ from kube_sunset.model.messages import Message
 from kube_sunset.model.plan import Plan
 from kube_sunset.model.search_budget import SearchBudget
 from kube_sunset.model.situation import Situation
-from kube_sunset.pricing.bill import monthly
+from kube_sunset.pricing.amounts import monthly
 from kube_sunset.report import lasting
 from kube_sunset.report.groups.wording import changes_anything
 from kube_sunset.report.messages import compose

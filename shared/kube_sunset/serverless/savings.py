@@ -18,7 +18,7 @@ from kube_sunset.model.savings import (
     SavingsTotals,
 )
 from kube_sunset.model.units import listed
-from kube_sunset.pricing.bill import known_total, monthly
+from kube_sunset.pricing.amounts import known_total, monthly
 from kube_sunset.serverless import ledger
 from kube_sunset.serverless.ledger import Day, LedgerEntry, Reading
 
