@@ -7,6 +7,7 @@ from kube_sunset.report.runbook import render_runbook
 from tests.support.tools import tool
 
 _RECORDER = """#!/bin/sh
+case "$*" in 'get nodes '*providerID*) exec cat nodes ;; esac
 printf '%s\\0' "${{0##*/}}" "$@" >>'{log}'
 printf '\\036' >>'{log}'
 {reply}
@@ -17,6 +18,8 @@ def run_runbook(plan, folder, *arguments, recorded, answers="y\n" * 50, **enviro
     """`recorded` has the shell code that answers for each program. Return the run and its calls."""
     log, script = folder / "calls", folder / "runbook.sh"
     log.write_text("")
+    nodes = "".join(f"{node.name},{node.instance_id or ''}\n" for node in plan.nodes)
+    (folder / "nodes").write_text(nodes, encoding="utf-8")
     script.write_text(render_runbook(plan), encoding="utf-8")
     for name, reply in recorded.items():
         (folder / name).write_text(_RECORDER.format(log=log, reply=reply))

@@ -1,6 +1,8 @@
 """`apply --strict` and the runbook on a real control plane."""
 
 import json
+import os
+import subprocess
 
 from tests.apply import live
 from tests.apply.live import cli, cordoned, evicted, hosts, read_until, saved, start
@@ -9,6 +11,7 @@ from tests.apply.scripts import run_runbook
 from tests.support.api import url, wait
 from tests.support.control_plane import CONTROLLERS
 from tests.support.objects import node, taint, workload
+from tests.support.tools import tool
 
 
 def test_a_deployment_scaled_up_since_the_plan_stops_it_before_any_harm(plane, tmp_path):
@@ -131,3 +134,39 @@ def test_the_runbook_drains_and_deletes_the_nodes(cluster, tmp_path):
     assert hosts(cluster) == ["c", "c", "c"]
     assert [each["metadata"]["name"] for each in cluster.list("Node")] == ["c"]
     assert [call[5] for call in calls] == [n.instance_id for n in PLAN.nodes if n.name != "c"]
+
+
+def test_the_runbook_compares_nodes_and_lifts_its_own_cordons(cluster, tmp_path):
+    def run(plan, *arguments, **options):
+        options |= {"recorded": {"aws": ""}, "KUBECONFIG": str(cluster.kubeconfig)}
+        return run_runbook(plan, tmp_path, *arguments, **options)[0]
+
+    twin = node("a")
+    twin["spec"]["providerID"] = "aws:///us-east-1a/i-0123"
+    for nodes in ([*NODES, node("absent")], [twin, *NODES[1:]]):
+        result = run(plan_of(nodes, STEPS))
+        assert (result.returncode, evicted(cluster)) == (1, [])
+        assert b"context lacks node" in result.stderr
+
+    result = run(PLAN, answers="y\nn\n")
+    assert (result.returncode, cordoned(cluster), live.marked(cluster)) == (1, {"theirs"}, set())
+    assert b"Uncordoned b." in result.stderr
+    assert b"does not plan again" in result.stdout
+
+    live.hold(cluster, "web-1")
+    with subprocess.Popen(
+        ["bash", tmp_path / "runbook.sh", "2"],
+        stdin=subprocess.PIPE,
+        env={
+            "PATH": f"{tool('kubectl').parent}:{os.defpath}",
+            "KUBECONFIG": cluster.kubeconfig,
+            "HOME": tmp_path,
+        },
+        cwd=tmp_path,
+    ) as process:
+        process.stdin.write(b"y\n")
+        process.stdin.close()
+        live.await_held(cluster, "web-1")
+        assert cordoned(cluster) == {"b", "theirs"}
+        process.terminate()
+    assert (process.returncode, cordoned(cluster)) == (143, {"theirs"})

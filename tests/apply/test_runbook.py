@@ -23,6 +23,7 @@ TERMINATE = "terminate-instance-in-auto-scaling-group"
 # A cluster in which every node is drained, no listed pod is left, and a node joins when asked for.
 KUBECTL = """case "$*" in
   'get node '*'--output=name'*) ;;
+  'get node '*cordoned-by*) printf 'Node,,' ;;
   'get node '*) printf 'Node,true' ;;
   'get nodes '*) echo >>joins; echo "node-$(wc -l <joins),True" ;;
 esac"""
@@ -68,7 +69,7 @@ def calls_of(plan, folder, *arguments, **options):
 
 
 def writes(calls):
-    reads = ("get", "describe", "wait")
+    reads = ("get", "describe", "wait", "annotate")
     return [call for call in calls if not any(word.startswith(reads) for word in call[1:3])]
 
 

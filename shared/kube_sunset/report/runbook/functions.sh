@@ -31,6 +31,76 @@ check_cluster() {
   [[ $uid == "$1" ]] || fail "the current kubectl context is not the cluster of this plan."
 }
 
+# For a plan that has no cluster UID. Each argument is NAME,INSTANCE_ID of a node: before `--`
+# one that must be there, and after it one that must be the same if it is there.
+check_nodes() {
+  local nodes node required=yes known=0 fields='{.metadata.name},{.spec.providerID}'
+  nodes=$(kubectl get nodes --output="jsonpath={range .items[*]}$fields{'\n'}{end}" | sed 's|,.*/|,|')
+  nodes=$'\n'$nodes$'\n'
+  for node; do
+    if [[ $node == -- ]]; then
+      required=''
+    elif [[ $nodes == *$'\n'"$node"$'\n'* || ($node == *, && $nodes == *$'\n'"$node"*) ]]; then
+      known=$((known + 1))
+    elif [[ -n $required || $nodes == *$'\n'"${node%,*},"* ]]; then
+      fail "$(printf 'the current kubectl context lacks node %q of this plan.' "$node")"
+    fi
+  done
+  ((known)) || fail "the current kubectl context has none of the nodes of this plan."
+}
+
+# Cordons node $1 if it is there. A node that someone else has cordoned stays theirs.
+cordon() {
+  local found fields='{.kind},{.spec.unschedulable},{.metadata.annotations.kube-sunset\.io/cordoned-by}'
+  found=$(kubectl get node --ignore-not-found --output="jsonpath=$fields" -- "$1")
+  [[ -n $found && $found != Node,true, ]] || return 0
+  cordoned+=("$1")
+  kubectl annotate node --overwrite -- "$1" kube-sunset.io/cordoned-by=runbook >/dev/null
+  kubectl cordon -- "$1"
+}
+
+# Cordons the nodes of this step, and those of earlier steps that a stopped run gave back.
+cordon_due() {
+  local node
+  for node in ${due[@]+"${due[@]}"}; do cordon "$node"; done
+  due=()
+}
+
+# Keeps drained node $1 cordoned whatever happens, since its instance may soon be shutting down.
+hand_over() {
+  local node others=()
+  for node in ${cordoned[@]+"${cordoned[@]}"}; do
+    if [[ $node == "$1" ]]; then
+      kubectl annotate node --overwrite -- "$1" kube-sunset.io/drained-by=runbook \
+        kube-sunset.io/cordoned-by- >/dev/null
+    else
+      others+=("$node")
+    fi
+  done
+  cordoned=(${others[@]+"${others[@]}"})
+}
+
+# However the script ends, no node that it cordoned and did not drain stays cordoned.
+lift_cordons() {
+  local node
+  trap '' INT TERM HUP PIPE
+  set +e
+  for node in ${cordoned[@]+"${cordoned[@]}"}; do
+    if kubectl uncordon -- "$node" >/dev/null; then
+      kubectl annotate node -- "$node" kube-sunset.io/cordoned-by- >/dev/null
+      printf 'Uncordoned %q.\n' "$node" >&2
+    else
+      printf 'Could not uncordon %q. Run: kube-sunset uncordon\n' "$node" >&2
+    fi
+  done
+}
+due=() cordoned=()
+trap lift_cordons EXIT
+trap 'exit 129' HUP
+trap 'exit 130' INT
+trap 'exit 141' PIPE
+trap 'exit 143' TERM
+
 # Repeats a command until it succeeds. $1 says what is being waited for.
 await() {
   local what=$1 deadline=$((SECONDS + timeout))

@@ -9,7 +9,7 @@ from kube_sunset.report import summary, wording
 from kube_sunset.report.runbook.adding import additions
 from kube_sunset.report.runbook.hazards import autoscaler_warnings, step_warnings
 from kube_sunset.report.runbook.removing import Instruction, removals
-from kube_sunset.report.runbook.shell import message, operand, quoted
+from kube_sunset.report.runbook.shell import CONTINUED, message, quoted
 
 _HEADER = """\
 #!/usr/bin/env bash
@@ -17,15 +17,18 @@ _HEADER = """\
 #
 #   bash runbook.sh [FIRST_STEP]
 #
-# It asks before each step, and waits up to $TIMEOUT seconds (900) for each pod or node. The plan
-# holds only for the cluster as it was read: `kube-sunset apply` checks it again before each step,
-# and this script does not. To back out, uncordon the nodes that are still there. To resume, give
-# the step to start from; a step that is run twice adds its nodes twice.
+# It asks before each step, and waits up to $TIMEOUT seconds (900) for each pod or node. When it
+# stops, it uncordons the nodes that it has not drained. To resume, give the step to start from; a
+# step that is run twice adds its nodes twice.
 #
 # Names are in single quotes so that nothing in them is expanded, and a plan may not need every
 # function.
 # shellcheck disable=SC1003,SC1111,SC1112,SC2016,SC2088,SC2317,SC2329
 """
+_NO_REPLANNING = (
+    "This script does not plan again: it holds only for the cluster as it was read, and stops at a "
+    "pod that it does not know. In a cluster that keeps changing, use `kube-sunset apply`."
+)
 
 
 def render_runbook(plan: Plan) -> str:
@@ -45,11 +48,28 @@ def _opening(plan: Plan) -> Iterator[str]:
         yield f"say {message(text)}"
     for warning in autoscaler_warnings(plan):
         yield f"warn {message(warning)}"
+    yield f"say {message(_NO_REPLANNING)}"
     if plan.cluster.uid:
         yield f"check_cluster {quoted(plan.cluster.uid)}"
+    else:
+        yield from _comparing_nodes(plan)
     adding = additions(plan).values()
     if any("${CLUSTER_NAME:?}" in command for each in adding for command in each.commands):
         yield ': "${CLUSTER_NAME:?set it to the name of the EKS cluster}"'
+
+
+def _comparing_nodes(plan: Plan) -> Iterator[str]:
+    """The nodes that stay must all be there. An earlier run may have removed the others."""
+    retired = {name for step in plan.steps for name in step.retire}
+    kept, going = (
+        [
+            quoted(f"{n.name},{n.instance_id or ''}")
+            for n in plan.nodes
+            if (n.name in retired) == goes
+        ]
+        for goes in (False, True)
+    )
+    yield CONTINUED.join(["check_nodes", *kept, "--", *going])
 
 
 def _steps(plan: Plan) -> Iterator[str]:
@@ -66,12 +86,15 @@ def _steps(plan: Plan) -> Iterator[str]:
             lines += (f"await 'a retired node to go' is_gone {quoted(name)}" for name in lingering)
             lingering = []
         lines += _adding(step, adding)
-        lines += (f"kubectl cordon {operand(name)}" for name in step.cordon)
+        lines.append("cordon_due")
         lines += map(_evicting, step.evict)
         for name in step.retire:
             lines += _removing(name, removing[name])
         lingering += step.retire
-        yield f"\nif step {number} {message(titles[number - 1])}; then\n{_block(lines)}\nfi"
+        yield ""
+        if step.cordon:
+            yield f"due+=({' '.join(map(quoted, step.cordon))})"
+        yield f"if step {number} {message(titles[number - 1])}; then\n{_block(lines)}\nfi"
     if plan.steps:
         yield "\nsay 'The plan is done.'"
 
@@ -100,7 +123,9 @@ def _evicting(eviction: Eviction) -> str:
 
 def _removing(name: str, instruction: Instruction) -> Iterator[str]:
     yield f"if is_drained {quoted(name)}; then"
-    yield _block([f"say {message(instruction.text)}", *instruction.commands])
+    yield _block(
+        [f"hand_over {quoted(name)}", f"say {message(instruction.text)}", *instruction.commands]
+    )
     yield "fi"
 
 
