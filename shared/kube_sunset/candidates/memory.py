@@ -30,6 +30,7 @@ def recall(situation: Situation) -> Memory:
         groups=_groups_now(situation, earlier),
         observed_at=situation.now,
         evictions=earlier.evictions,
+        last_plan=earlier.last_plan,
     )
 
 

@@ -17,6 +17,13 @@ class GroupMemory(Document):
     failed_launches: tuple[FailedLaunch, ...] = ()
 
 
+class PastStep(Document):
+    # Each new node's group, instance type and zone.
+    add: tuple[tuple[str, str, str], ...] = ()
+    evict: tuple[str, ...] = ()
+    retire: tuple[str, ...] = ()
+
+
 class Memory(Document):
     schema_version: int = MEMORY_VERSION
     cluster_uid: str = ""
@@ -26,3 +33,5 @@ class Memory(Document):
     unneeded_since: dict[str, AwareDatetime] = Field(default_factory=dict)
     groups: dict[str, GroupMemory] = Field(default_factory=dict)
     evictions: LastingQueue | None = None
+    # What the last run would have done if nothing had to wait.
+    last_plan: tuple[PastStep, ...] = ()

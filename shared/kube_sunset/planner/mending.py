@@ -41,6 +41,32 @@ def mended(proposal: Proposal, budget: SearchBudget) -> Proposal:
     )
 
 
+def nearer(proposal: Proposal, preferred: Ints, budget: SearchBudget) -> Proposal:
+    """Retire preferred nodes in the place of others, wherever that holds and saves as much."""
+    problem, simulation = proposal.problem, proposal.problem.simulation
+    prices, end = problem.node_prices, simulation.work + tuning.MENDING_WORK
+    wanted = np.intersect1d(preferred, proposal.partition.candidates)
+    for other in np.setdiff1d(proposal.retired, wanted).tolist():
+        for node in np.setdiff1d(wanted, proposal.retired).tolist():
+            if simulation.work > end or not budget.may_continue():
+                return proposal
+            retired = ints(np.where(proposal.retired == other, node, proposal.retired))
+            rival = Proposal.hardest_first(proposal.limits, retired, proposal.added)
+            runs, seed = 2 * tuning.RECHECK_RUNS, problem.situation.seed
+            if prices[node] >= prices[other] and _holds(rival, runs, seed):
+                proposal = rival
+                break
+    return proposal
+
+
+def _holds(proposal: Proposal, runs: int, seed: int) -> bool:
+    return (
+        proposal.is_allowed
+        and not run_trials(proposal.problem.simulation, proposal.script, runs, seed).failures
+        and not shortfall_of(proposal, seed)
+    )
+
+
 def _improved(proposal: Proposal, stranded: Ints, runs: int, seed: int, end: float) -> Proposal:
     simulation = proposal.problem.simulation
 
@@ -111,9 +137,7 @@ def _within_limits(proposal: Proposal) -> Proposal:
 
 def _without_spare_additions(proposal: Proposal, runs: int, seed: int) -> Proposal:
     """A node that stays may leave a new one with nothing to do."""
-    simulation, has_scenarios = proposal.problem.simulation, bool(proposal.problem.capacity)
     for at in positions(proposal.moves[:, 0] == Op.ADD)[::-1][: tuning.MENDING_ADDITIONS]:
         fewer = replace(proposal, moves=np.delete(proposal.moves, at, axis=0))
-        if fewer.is_allowed and not run_trials(simulation, fewer.script, runs, seed).failures:
-            proposal = proposal if has_scenarios and shortfall_of(fewer, seed) else fewer
+        proposal = fewer if _holds(fewer, runs, seed) else proposal
     return proposal

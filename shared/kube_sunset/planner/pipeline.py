@@ -16,6 +16,7 @@ from kube_sunset.planner.search.partition import split
 from kube_sunset.planner.search.proposal import Earlier
 from kube_sunset.planner.search.strategies import PACKINGS, search
 from kube_sunset.planner.solution import Solution, validated
+from kube_sunset.planner.steady import as_last_time, is_nearly_as_good, remembered
 
 
 @dataclass(frozen=True)
@@ -37,13 +38,16 @@ def plan(situation: Situation, budget: SearchBudget) -> Outcome:
     timing = apply_clock(situation, problem.drain, unneeded)
     now = eventual
     if timing.waiting:
-        now = solve(problem.among(timing.removable), budget)
+        due = problem.among(timing.removable)
+        now = solve(due, budget)
+        now = as_last_time(due, now, budget) or now
     if timing.waiting and budget.cut_short:
         in_hand = validated(problem, timers.parts_that_may_go(eventual, timing))
         now = max(now, in_hand, key=lambda each: each.gain)
     now = with_fewest_cordons(now)
     waiting = timers.waiting_reasons(now, timing, cut_short=budget.cut_short)
-    return Outcome(problem, eventual, now, {**passed_over, **waiting}, timing.memory)
+    memory = timing.memory.model_copy(update={"last_plan": remembered(eventual)})
+    return Outcome(problem, eventual, now, {**passed_over, **waiting}, memory)
 
 
 def eventual_plan(
@@ -58,9 +62,11 @@ def eventual_plan(
         return solution, [name for name in found.nodes if name in retired], found.rejected
     solution = solve(problem, budget, earlier)
     on_the_clock = [n for n in problem.names(problem.candidates) if n in selection.previous]
-    if on_the_clock and not selection.previous.issuperset(solution.retired):
+    if same := as_last_time(problem, solution, budget):
+        solution = same
+    elif on_the_clock and not selection.previous.issuperset(solution.retired):
         steady = solve(problem.among(on_the_clock), budget)
-        if steady.gain >= (1 - tuning.WORTH_A_NEW_WAIT) * solution.gain:
+        if is_nearly_as_good(steady, solution):
             solution = steady
     return solution, solution.retired, {}
 

@@ -18,6 +18,8 @@ SWAP_PREMIUM = 0.03
 CLOCK_PREMIUM = 0.02
 # Other nodes than those on the clock must save this much more, as a share, to replace them.
 WORTH_A_NEW_WAIT = 0.03
+# The pods and nodes of the longest plan whose order the next run is told.
+MOST_REMEMBERED = 2500
 # On EC2 a core costs about as much as this many bytes of memory.
 BYTES_PER_CORE = 9 * 2**30
 
