@@ -110,7 +110,7 @@ class Soak:
 
     @property
     def finished(self):
-        return self.exit_code == 0 and self.drained >= 0.8 * self.approved
+        return self.exit_code == 0 and self.drained >= 0.8 * self.approved > 0
 
 
 def soak(plane, items, folder, seed, *flags, every=3.0):
@@ -122,9 +122,13 @@ def soak(plane, items, folder, seed, *flags, every=3.0):
     config.write_text("[plan]\npriced_blockers = 0\n")
     common = ("--kubeconfig", plane.kubeconfig, "--catalog", CATALOG, "--config", config)
     command = (sys.executable, "-m", "kube_sunset")
-    text = subprocess.check_output([*command, "plan", *common, *flags, "-o", "json"])
+    # Where the room for the peak leaves nothing to do, the run would prove nothing.
+    for demand in ("peak", "now"):
+        planning = [*command, "plan", *common, *flags, "--demand", demand, "-o", "json"]
+        text = subprocess.run(planning, capture_output=True, check=True).stdout
+        if steps := json.loads(text)["steps"]:
+            break
     (folder / "plan.json").write_bytes(text)
-    steps = json.loads(text)["steps"]
     churn, operator = Churn(plane, seed, every), _Operator(plane, steps)
     for _ in range(_CHANGES_BEFORE):
         churn.change()

@@ -224,8 +224,9 @@ class ReplanningRunner(Runner):
         if self._marks.cordon(name for name in empty if not nodes[name].unschedulable):
             return True
         removable = [name for step in done for name in step.retire]
+        removed = len(self._removed)
         wait, step = self._settle(removable), next(iter(steps[len(done) :]), None)
-        if self._is_stale():
+        if self._is_stale() or len(self._removed) > removed:  # a removal takes time
             return True
         if step is None:
             return wait

@@ -75,6 +75,7 @@ class Runner(ABC):
                 self._prepare()
                 began = True
                 self._carry_out()
+                self._session.start_cleaning_up()
             except LeaseLostError:
                 self._say("The nodes are left to that run. See `kube-sunset uncordon` after it.")
                 raise
@@ -83,7 +84,6 @@ class Runner(ABC):
                 if began or self._marks.closed or self._marks.tainted:
                     self._leave()
                 raise
-            self._session.start_cleaning_up()
             if not self._leave():
                 raise StoppedError("some nodes could not be left as they should be")
 
