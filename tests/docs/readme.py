@@ -12,8 +12,8 @@ from tests.support.tools import chromium
 
 README = ROOT / "README.md"
 _SAMPLE_OUTPUT = re.compile(r"(?<=```text\n).*?(?=```)", re.DOTALL)
-# How many lines to show of the summary, assumptions, steps, groups, kept nodes and blockers.
-_LINES = (8, 2, 4, 0, 4, 3)
+# How many lines to show of the bill, the levers and the plan.
+_LINES = (None, None, 4)
 
 
 def _demo(*flags):
@@ -25,9 +25,8 @@ def _demo(*flags):
 def _excerpt(table):
     sections = [section.splitlines() for section in table.split("\n\n")]
     kept = [
-        [*lines[:count], *["..."] * (len(lines) > count)]
+        [*lines[:count], *["..."] * bool(count)]
         for lines, count in zip(sections, _LINES, strict=False)
-        if count
     ]
     return "\n\n".join(map("\n".join, kept)) + "\n"
 

@@ -141,6 +141,7 @@ def test_blockers_and_nodes_sort_and_search(show):
     expect(savings).to_be_focused()
     page.get_by_label("Search the blockers").fill("budget-4")
     expect(column(page, "blockers", 1)).to_have_text([ranked[1]])
+    expect(page.locator("#blockers li:visible")).to_have_text([re.compile("It holds held-4")])
 
     page.get_by_label("Search the nodes").fill("POOL-1 -1 zone-1 stays")
     page.locator("#nodes").get_by_role("button", name="Node").click()

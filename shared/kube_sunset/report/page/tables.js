@@ -2,6 +2,15 @@
 const ROWS_ADDED = 200;
 const collator = new Intl.Collator("en", { numeric: true });
 
+// A row that folds a list of many objects shows those that were searched for.
+function narrow(list, words) {
+  const items = [...list.children];
+  const has = (item) => words.every((word) => item.textContent.toLowerCase().includes(word));
+  const found = new Set(items.filter(has));
+  for (const item of items) item.hidden = found.size > 0 && !found.has(item);
+  if (items.some((item) => item.hidden)) list.parentElement.open = true;
+}
+
 function setUpListing(section) {
   const body = section.querySelector("tbody");
   const search = section.querySelector("input");
@@ -12,6 +21,7 @@ function setUpListing(section) {
   const printedFilter = Object.assign(body.parentElement.createCaption(), { className: "filter" });
   const columns = [...section.querySelectorAll("th")].map((header) => header.textContent);
   const rows = [...body.rows];
+  const lists = body.querySelectorAll("details > ul");
   const texts = new Map();
   let limit = rows.filter((row) => !row.hidden).length;
 
@@ -39,6 +49,7 @@ function setUpListing(section) {
       row.classList.toggle("unmatched", !isFound);
       row.toggleAttribute("hidden", isFound && found.length > limit);
     }
+    for (const list of lists) narrow(list, words);
     const asked = [
       ...chosen.map(([at, value]) => `${columns[at]}: ${value}`),
       ...(words.length ? [`"${search.value.trim()}"`] : []),
