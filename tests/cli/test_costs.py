@@ -28,10 +28,14 @@ def test_the_table_sums_the_rows_that_it_leaves_out(cli, dump):
 
 @pytest.mark.parametrize("output", ["table", "markdown", "html"])
 def test_with_no_prices_it_gives_requests_and_no_money(cli, dump, output):
-    items = [objects.node("a", instance_type="z9.huge"), objects.pod("p", "a", cpu="2")]
+    items = [
+        objects.node("a", instance_type="z9.huge"),
+        objects.pod("p", "a", cpu="2", memory="20Mi"),
+    ]
     out = cli("costs", *dump(items), "-o", output).out.partition("<script")[0]
     assert "The bill is unknown: no node has a known price." in out
     assert "2 cpu" in out
+    assert "0.1 GiB" in out
     assert "$" not in out
 
 

@@ -6,6 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from kube_sunset.explain.costs import divide_bill
+from kube_sunset.pricing.bill import Bill
+from kube_sunset.pricing.prices import Prices
 from kube_sunset.pricing.splitting import BASE_RATES, split_by_resource
 from tests.rightsizing import usage
 from tests.support.data import SHAPES, cluster_path, read_items
@@ -14,6 +16,12 @@ from tests.support.objects import INSTANCE_TYPE, namespace, node, pod, situation
 NODE = 140.16
 QUARTER = {"cpu": "1", "memory": "4Gi"}
 VIEWS = ("namespace", "workload", "node-group", "label:app")
+COMMITMENTS = [
+    {"kind": "compute", "hourly": 0.2, "discount": 30},
+    {"kind": "instance", "family": "m5", "hourly": 0.1, "discount": 40},
+    {"kind": "reserved", "type": "m5.large", "count": 3, "discount": 50},
+    {"kind": "reserved", "type": "r5.large", "count": 1, "discount": 50},
+]
 TEAMS = [
     node("a"),
     node("b", group="batch"),
@@ -130,13 +138,15 @@ def test_the_rows_of_each_sample_cluster_add_up_to_its_bill(name):
     st.sampled_from(VIEWS),
     st.sampled_from(["apart", "share"]),
     st.sampled_from(["own", "apart", "share"]),
+    st.lists(st.sampled_from(COMMITMENTS), max_size=3),
 )
-def test_no_row_is_negative_and_all_add_up_even_on_overfull_nodes(pods, by, idle, daemonsets):
+def test_no_row_is_negative_and_all_add_up(pods, by, idle, daemonsets, commitments):
     items = [node("a"), node("b", group=None), node("c", instance_type="z9.huge")]
     for n, (home, kind, cpu) in enumerate(pods):
         items += workload(f"w{n}", home, kind=kind, namespace=f"n{n % 2}", cpu=f"{cpu}m")
-    costs = divide_bill(situation(items), by, idle=idle, daemonsets=daemonsets)
-    assert cents(costs) == round(200 * NODE)
+    found = situation(items, commitments=commitments)
+    costs = divide_bill(found, by, idle=idle, daemonsets=daemonsets)
+    assert cents(costs) == round(73_000 * Bill.today(Prices(found)).hourly)
     assert min([costs.idle_monthly, *(row.monthly for row in costs.rows)]) >= 0
     if idle == "share" and any(home != "c" for home, *_ in pods):
         assert costs.idle_monthly == 0

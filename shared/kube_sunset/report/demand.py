@@ -139,4 +139,6 @@ def _amounts(moment: Moment) -> str:
 
 
 def _figure(amount: float) -> str:
+    if 0 < amount < 0.1:
+        return "<0.1"
     return f"{amount:,.0f}" if amount >= 10 else f"{round(amount, 1):g}"

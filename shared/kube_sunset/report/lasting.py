@@ -110,6 +110,6 @@ def _what_lasts(groups: list[GroupSummary]) -> str:
     if scalers & {"karpenter", "auto-mode"}:
         levers.append("the NodePools' requirements and disruption settings")
     return (
-        f"For a saving that lasts, change {', '.join(levers)} or the pods' requests "
-        "(`kube-sunset rightsize`), or fix the blockers."
+        "For a saving that lasts, change the pods' requests (`kube-sunset rightsize`), "
+        f"{', '.join(levers)} (`kube-sunset groups`), or fix the blockers."
     )
