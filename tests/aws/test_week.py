@@ -1,20 +1,24 @@
 """A cluster over days: what people hear, what the digest says, and what `savings` counts."""
 
+import io
 import json
 import math
 import random
 import subprocess
 import sys
+from dataclasses import replace
 from datetime import timedelta
 
 import jsonschema
 import pytest
+from msgspec import structs
 
 from kube_sunset.model.messages import message_schema
+from kube_sunset.service.history_file import history_bytes, parse_history
 from tests.aws.rig.moving import MovingCluster, name_of
 from tests.aws.small_cluster import CROWD, NOT_SAFE, without
 from tests.support.data import NOW
-from tests.support.objects import hpa, namespace, node, workload
+from tests.support.objects import container, hpa, namespace, node, workload
 
 NODE = 140.16
 SERVICES = ("web", "api", "search")
@@ -149,6 +153,39 @@ def test_the_digest_tells_the_fleets_trend_and_the_best_things_to_do_once(stack,
     assert "33% below the $420" in second.mails[0].text
     assert second.message("digest")["saved"] == pytest.approx(167 * 0.192, abs=0.01)
     assert stack.digest_at(NOW + timedelta(hours=169)) == ([], [], [])
+
+
+def test_the_advice_on_groups_waits_for_a_history_and_comes_once_a_week(stack):
+    command = container("cluster-autoscaler", command=["./cluster-autoscaler"])
+    scaler = workload("cluster-autoscaler", ["a"], kind="Deployment", containers=[command])
+    served = [namespace("kube-system"), *(node(name, group="daily") for name in "abc"), *scaler]
+    stack.cluster.serve(served + workload("web", "abc", kind="Deployment", cpu="3"), page=100)
+    policy = "plan.effort = 0.05; plan.priced_blockers = 0; replacements.allow_families = ['c6a']"
+
+    def run(day):
+        return stack.run_at(NOW + timedelta(days=day), policy=policy, notify="each")
+
+    inboxes = {0: run(0)}
+    key = "history/123456789012/us-east-1/shop/runs.history"
+    hour = parse_history(io.BytesIO(stack.read(key)), key)
+    days = replace(
+        hour,
+        observed=hour.observed.repeat(72),
+        replicas=hour.replicas.repeat(72, axis=1),
+        nodes=tuple(structs.replace(each, end_step=72) for each in hour.nodes),
+    )
+    stack.client("s3").put_object(Bucket=stack.bucket, Key=key, Body=history_bytes(days))
+    inboxes |= {day: run(day) for day in (3, 9, 10)}
+
+    assert [day for day, inbox in inboxes.items() if "groups" in inbox.kinds] == [3, 10]
+    message, text = inboxes[3].message("groups"), inboxes[3].mails[-1].text
+    jsonschema.validate(message, message_schema())
+    new = next(each for each in message["groups"]["groups"] if each["status"] == "new")
+    assert new["instance_type"].startswith("c6a.")
+    assert len(message["code"]) == 2
+    for stored in (message["document"], message["report"], *message["code"]):
+        assert new["instance_type"].encode() in stack.read(stored["key"])
+    assert message["changes"][0]["summary"] in text and message["report_link"] in text
 
 
 def test_savings_finds_the_table_by_the_stack_and_says_what_is_wrong(stack):

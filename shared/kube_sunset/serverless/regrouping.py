@@ -19,14 +19,13 @@ from kube_sunset.service import analysis
 
 _EVERY, _AFTER_A_FAILURE = timedelta(days=7), timedelta(days=1)
 # Advice from less would stand for a week without having seen a peak.
-_LEAST_HISTORY = timedelta(days=3)
+_LEAST_HISTORY_DAYS = 3
 
 
 def is_due(journal: Journal, situation: Situation) -> bool:
     history, due = situation.history, journal.state.groups.due
-    if not (history and history.days and situation.groups) or (due and due > situation.now):
-        return False
-    return situation.now - history.time_of(int(history.observed.argmax())) >= _LEAST_HISTORY
+    has_past = history is not None and history.days >= _LEAST_HISTORY_DAYS
+    return has_past and bool(situation.groups) and (due is None or due <= situation.now)
 
 
 def review_groups(
