@@ -54,7 +54,9 @@ def resized(size, name="batch"):
         owner="managed-group",
         scaled_by="nobody",
     )
-    today = model.PresentGroup(name=name, owner=group.owner, instance_types={"c5.xlarge": 9})
+    today = model.PresentGroup(
+        name=name, owner=group.owner, zones=ZONES, instance_types={"c5.xlarge": 9}
+    )
     return {"groups": [group], "present_groups": [today]}
 
 

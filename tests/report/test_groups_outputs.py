@@ -30,8 +30,9 @@ def prose(advice, output):
 
 @pytest.mark.parametrize("output", WORDED)
 def test_every_output_has_the_saving_the_flags_and_the_same_groups(output):
-    advice = advice_of(swapped(per_zone=True), pool())
+    advice = advice_of(swapped(per_zone=True), pool(), warnings=["Mind the model."])
     text = prose(advice, output)
+    assert "Mind the model." in text
     assert "would save $1,000 a month (20%)" in text
     assert "--scale-down-utilization-threshold" in text
     assert "--expander" not in text
@@ -52,6 +53,7 @@ def test_a_configuration_that_strands_pods_says_so(output):
     after = Backtest(monthly_bill=4000, node_hours=1, stranded_pod_hours=12)
     advice = advice_of(swapped(), is_users_own=True, after=after)
     assert "Pending with no node to add, for 12.0 pod-hours" in prose(advice, output)
+    assert "would save" not in prose(advice, output)
     assert "no node to add" not in prose(advice_of(swapped()), output)
 
 
@@ -107,6 +109,14 @@ def test_a_new_node_pool_comes_before_the_old_group_is_drained():
     assert first.text.startswith("Create NodePool general-m6a")
     assert FAMILY in first.text
     assert second.text.startswith("Cordon")
+
+
+def test_other_zones_under_a_present_name_get_no_migration():
+    piece = resized(9)
+    update = {"zones": ZONES[:2], "scaled_by": "cluster-autoscaler"}
+    piece["groups"] = [piece["groups"][0].model_copy(update=update)]
+    (stage,) = migration(advice_of(piece, is_users_own=True))
+    assert "Give it another name" in stage.text
 
 
 def test_more_evictions_are_stated_beside_the_saving():

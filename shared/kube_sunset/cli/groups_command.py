@@ -52,5 +52,6 @@ def groups(
             from kube_sunset.service import analysis
 
             advice = analysis.groups(situation, work, own)
-    warn(advice.warnings if output in FOR_PEOPLE else (*advice.warnings, *advice.assumptions))
+    if output not in FOR_PEOPLE:
+        warn((*advice.warnings, *advice.assumptions))
     write(render_groups(advice, output, terminal()))

@@ -17,6 +17,7 @@ def present_groups(situation: Situation) -> tuple[PresentGroup, ...]:
             instance_types=dict(
                 Counter(situation.instance_type(n) or "unknown" for n in group.nodes).most_common()
             ),
+            zones=group.zones,
             min_size=group.min_size if group.minimum_known else None,
             max_size=group.max_size,
             labels=chosen_labels(group.nodes),

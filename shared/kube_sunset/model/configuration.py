@@ -116,6 +116,7 @@ class PresentGroup(Document):
     owner: GroupOwner = "unknown"
     scaled_by: Scaler = "nobody"
     instance_types: dict[str, int] = Field(default_factory=dict, description="Its nodes, by type.")
+    zones: tuple[str, ...] = ()
     min_size: int | None = Field(default=None, description="Null if it was not read.")
     max_size: int | None = None
     labels: dict[str, str] = Field(

@@ -105,7 +105,7 @@ def render_groups(advice: "GroupAdvice", output: GroupsFormat, terminal: Termina
         case "table" | "wide":
             return terminal.render(groups_outline(advice, Limit(wide=output == "wide")))
         case "markdown":
-            return render_markdown(groups_outline(advice, Limit(), with_warnings=True))
+            return render_markdown(groups_outline(advice, Limit()))
         case "html":
             from kube_sunset.report.groups.page import render_groups_html
 

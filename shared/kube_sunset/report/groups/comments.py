@@ -7,7 +7,7 @@ from kube_sunset.model.configuration import AdvisedGroup, GroupAdvice
 from kube_sunset.model.errors import BadInputError
 from kube_sunset.report.groups import wording
 from kube_sunset.report.groups.migration import migration
-from kube_sunset.report.text import printable
+from kube_sunset.report.text import dollars, printable
 
 _WIDTH = 100
 
@@ -38,8 +38,10 @@ def opening(advice: GroupAdvice, about: Iterable[str], create: Sequence[str] = (
 def _opening(advice: GroupAdvice, about: Iterable[str], create: Sequence[str]) -> Iterator[str]:
     told = (wording.headline(advice), *wording.stranded(advice), *wording.details(advice))
     yield comment(" ".join(("From kube-sunset groups.", *told)))
-    for saving, summary in wording.changes_table(advice).rows:
-        yield comment(summary + (f" It saves {saving} a month." if saving else ""), "- ")
+    for change in advice.changes:
+        saving = change.monthly_saving
+        worth = "" if saving is None else f" It saves {dollars(saving)} a month."
+        yield comment(change.summary + worth, "- ")
     for paragraph in (*(f"Warning: {each}" for each in advice.warnings), *about):
         yield from ("#", comment(paragraph))
     if stages := migration(advice, create):

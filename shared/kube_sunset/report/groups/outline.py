@@ -8,16 +8,12 @@ from kube_sunset.report.groups.migration import migration
 from kube_sunset.report.outline import Block, Bullets, Entry, Heading, Limit, Line, Table, Unbroken
 
 _GROUPS = 30
-_ASSUMPTIONS = 5
+_CAVEATS = 20
 
 
-def groups_outline(
-    advice: GroupAdvice, limit: Limit, *, with_warnings: bool = False
-) -> Iterator[Block]:
+def groups_outline(advice: GroupAdvice, limit: Limit) -> Iterator[Block]:
     yield Line(wording.headline(advice), strong=True)
     yield from map(Line, (*wording.stranded(advice), *wording.details(advice)))
-    if with_warnings and advice.warnings:
-        yield from (Heading("Warnings"), Bullets(advice.warnings))
     yield from _section("Changes, each on top of those before it", wording.changes_table(advice))
 
     groups = wording.groups_table(advice)
@@ -31,9 +27,9 @@ def groups_outline(
 
     yield from _section("Cluster Autoscaler's flags", wording.flags_table(advice))
     yield from _section(wording.backtest_title(advice), wording.backtest_table(advice))
-    if advice.assumptions:
-        yield Heading("Assumptions")
-        yield Bullets(limit.lines(advice.assumptions, _ASSUMPTIONS, "assumption"))
+    for noun, lines in (("warning", advice.warnings), ("assumption", advice.assumptions)):
+        if lines:
+            yield from (Heading(f"{noun.title()}s"), Bullets(limit.lines(lines, _CAVEATS, noun)))
     if not (stages := migration(advice)):
         return
     if limit.wide:

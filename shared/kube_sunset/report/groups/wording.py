@@ -57,6 +57,8 @@ def headline(advice: GroupAdvice) -> str:
             return "This configuration is the same as today's."
         return "No change to the groups or their autoscaler is worth making."
     subject = "This configuration" if advice.is_users_own else "The advised configuration"
+    if any(stranded(advice)):
+        return f"{subject} is not enough for the pods."
     if saving is None:
         compared = "less" if advice.monthly_bill_after < now else "no less"
         return f"{subject} should cost {compared} than today's. No precise figure is claimed."
@@ -74,13 +76,15 @@ def details(advice: GroupAdvice) -> Iterator[str]:
         )
     else:
         bill = dollars(advice.monthly_bill_now)
-        yield f"Today's configuration comes to {bill} a month{_at_prices(advice)}."
+        verb = "is backtested at" if advice.now else "costs"
+        yield f"Today's configuration {verb} {bill} a month{_at_prices(advice)}."
     if advice.list_monthly_saving is not None and advice.monthly_saving is not None:
         yield (
             "That is cash, after commitments. At list prices the saving is "
             f"{dollars(advice.list_monthly_saving)} a month."
         )
-    if (now := advice.now) and (after := advice.after) and after.evictions >= now.evictions + 1:
+    now, after = advice.now, advice.after
+    if advice.basis == "history" and now and after and after.evictions >= now.evictions + 1:
         outages = f"{counted(round(after.outages), 'short outage')} against {now.outages:,.0f}"
         yield (
             f"Pods move more: the backtest has {counted(round(after.evictions), 'eviction')} "
@@ -97,10 +101,9 @@ def _at_prices(advice: GroupAdvice) -> str:
 
 
 def changes_table(advice: GroupAdvice) -> Table:
-    rows = [
-        ("" if each.monthly_saving is None else dollars(each.monthly_saving), each.summary)
-        for each in advice.changes
-    ]
+    if all(each.monthly_saving is None for each in advice.changes):
+        return Table(("Change",), [(each.summary,) for each in advice.changes])
+    rows = [(dollars(each.monthly_saving), each.summary) for each in advice.changes]
     return Table(("Saves a month", "Change"), rows, ("Saves a month",))
 
 
@@ -209,7 +212,9 @@ def backtest_table(advice: GroupAdvice) -> Table:
     if rows and (real := advice.real):
         totals = (dollars(real.monthly_bill), f"{real.node_hours:,.0f}")
         rows.insert(0, ("What really ran", *totals, "", "", ""))
-    return Table(("Configuration", *columns), rows, columns)
+    # One moment has no hours to add up.
+    shown = len(columns) if advice.basis == "history" else 1
+    return Table(("Configuration", *columns[:shown]), [row[: shown + 1] for row in rows], columns)
 
 
 def _totals(run: Backtest) -> tuple[str, ...]:
@@ -232,14 +237,17 @@ def stranded(advice: GroupAdvice) -> Iterator[str]:
 
 
 def name_clashes(advice: GroupAdvice) -> Iterator[str]:
-    """A user may try another type under a present group's name, which AWS cannot do."""
-    taken = {group.name for group in advice.present_groups}
-    for group in with_status(advice, "new"):
-        if group.name in taken:
-            yield (
-                f"{group.name} has a present group's name, but another type needs a new group. "
-                "Give it another name in the configuration."
-            )
+    """A user may try another type or other zones under a present group's name."""
+    today = {group.name: group for group in advice.present_groups}
+    for group in advice.groups if advice.is_users_own else ():
+        if group.name in today and not is_pool(group):
+            # A fixed group with few nodes has none in some of its zones.
+            moves = group.zones != today[group.name].zones and group.scaled_by != "nobody"
+            if group.status == "new" or moves or len(group.node_groups) > 1:
+                yield (
+                    f"{group.name} has a present group's name, but another type or other zones "
+                    "need a new group. Give it another name in the configuration."
+                )
 
 
 def code_formats(advice: GroupAdvice) -> str:
