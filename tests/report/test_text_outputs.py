@@ -52,7 +52,7 @@ def test_table_opens_with_the_bill_and_the_levers_then_the_steps_then_the_nodes_
         r"""kubectl patch pdb budget-0 -p '\{"spec": \{"maxUnavailable": 1\}\}'""",
         r"Risk: One replica may be down",
         r"6 +\$1,095",
-        r"not in the total\narm64: \$99 a month",
+        r"not in the headline\narm64: \$99 a month",
     ],
 )
 def test_table_shows(pattern):

@@ -62,7 +62,7 @@ def plan_outline(plan: Plan, limit: Limit, *, with_warnings: bool = False) -> It
         rows = [(f"{point.evictions:,}", saves) for point, saves in curve]
         yield Table(columns, rows, numeric=columns)
     if plan.conditional_savings:
-        yield Heading("Further savings, not in the total")
+        yield Heading("Further savings, not in the headline")
         for each in plan.conditional_savings:
             yield Entry(f"{each.kind}: {dollars(each.monthly_saving)} a month", [each.condition])
 
