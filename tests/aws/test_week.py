@@ -160,7 +160,8 @@ def test_the_advice_on_groups_waits_for_a_history_and_comes_once_a_week(stack):
     scaler = workload("cluster-autoscaler", ["a"], kind="Deployment", containers=[command])
     served = [namespace("kube-system"), *(node(name, group="daily") for name in "abc"), *scaler]
     stack.cluster.serve(served + workload("web", "abc", kind="Deployment", cpu="3"), page=100)
-    policy = "plan.effort = 0.05; plan.priced_blockers = 0; replacements.allow_families = ['c6a']"
+    stack.gateway.instance_types = ["m5.xlarge", "c6a.xlarge"]
+    policy = "plan.effort = 0.05; plan.priced_blockers = 0"
 
     def run(day):
         return stack.run_at(NOW + timedelta(days=day), policy=policy, notify="each")
