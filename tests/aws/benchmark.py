@@ -1,7 +1,8 @@
 """Time the built functions: `python -m tests.aws.benchmark SNAPSHOT.json`.
 
 It imports each handler, then runs `analyze` on the snapshot, served in pages over TLS. It exits
-with 1 if an import takes a second, or the run passes the template's memory or timeout.
+with 1 if an import takes a second, the run passes the template's memory or timeout, or an
+interruption's batch comes too late.
 """
 
 import json
@@ -19,10 +20,12 @@ from tests.aws.rig.billing import Billing
 from tests.aws.rig.estate import make_estate
 from tests.aws.rig.loopback import Reply
 from tests.aws.rig.runtime import sam_build
-from tests.aws.rig.stack import Stack
+from tests.aws.rig.stack import Stack, aws_event, lambda_event
 
 # CPU time, which other work on the machine changes least.
 _TIMED_IMPORT = "import time; t = time.thread_time(); import app; print(time.thread_time() - t)"
+_OURS = {"ResourceType": "instance", "Tags": [{"Key": "eks:cluster-name", "Value": "shop"}]}
+_NOTICE_SECONDS = 120
 
 
 class _Dump(msgspec.Struct):
@@ -38,9 +41,9 @@ class _ClonedInstances(Billing):
 
     def __init__(self, ec2):
         super().__init__()
-        self._id = ec2.run_instances(ImageId="ami-0", MinCount=1, MaxCount=1)["Instances"][0][
-            "InstanceId"
-        ]
+        self._id = ec2.run_instances(
+            ImageId="ami-0", MinCount=1, MaxCount=1, TagSpecifications=[_OURS]
+        )["Instances"][0]["InstanceId"]
         bodies = []
         ec2.meta.events.register(
             "after-call.*", lambda http_response, **_: bodies.append(http_response.text)
@@ -49,6 +52,8 @@ class _ClonedInstances(Billing):
         self._parts = re.split(r"(?<=<reservationSet>)|(?=</reservationSet>)", bodies[0])
 
     def reply(self, call):
+        if call.name == "ec2:DescribeInstanceStatus":
+            return Reply(200, b"<Response><instanceStatusSet/></Response>")
         if call.name != "ec2:DescribeInstances":
             return super().reply(call)
         head, reservation, tail = self._parts
@@ -75,6 +80,7 @@ def serve(stack, snapshot):
         if kind != "Node":
             stack.cluster.encoded[kind].append(item)
     stack.watch("shop")
+    return nodes
 
 
 def timed_run(stack, title):
@@ -99,6 +105,22 @@ def timed_run(stack, title):
     return seconds < limits["Timeout"] and analyze.peak_mib() < limits["MemorySize"]
 
 
+def timed_interruption(stack, node):
+    """Return whether a batch came within the notice. It starts cold, and its delay is added."""
+    detail = {"instance-id": node["spec"]["providerID"].rpartition("/")[2]}
+    analyze, started = stack.sandbox("AnalyzeFunction"), time.monotonic()
+    notice = aws_event("aws.ec2", "EC2 Spot Instance Interruption Warning", detail)
+    stack.deliver("NodeEventsFunction", notice)
+    delay = next(c.arguments["DelaySeconds"] for c in stack.gateway.calls if c.service == "sqs")
+    (request,) = stack.drain(stack.template.name("UrgentQueue"))
+    analyze.invoke(lambda_event("SQS", request))
+    seconds = time.monotonic() - started + delay
+    stack.requests()
+    summary = stack.settle().message("batch")["summary"]
+    print(f"interruption: {seconds:.0f} s ({analyze.cpu_seconds():.0f} s of CPU). {summary}")
+    return seconds < _NOTICE_SECONDS
+
+
 def main(snapshot):
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
@@ -106,8 +128,10 @@ def main(snapshot):
             imports = {name: import_seconds(each) for name, each in stack.functions.items()}
             for name, seconds in imports.items():
                 print(f"import {name}: {seconds:.2f} s of CPU")
-            serve(stack, snapshot)
+            nodes = serve(stack, snapshot)
             runs = [timed_run(stack, "first run"), timed_run(stack, "re-checking its advice")]
+            stack.gateway.calls.clear()
+            runs.append(timed_interruption(stack, nodes[0]))
     return 0 if all(runs) and max(imports.values()) < 1 else 1
 
 

@@ -6,6 +6,8 @@ from base64 import b64decode
 from datetime import timedelta
 
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from kube_sunset.model.messages import WatchedCluster
 from kube_sunset.model.savings import Savings
@@ -90,6 +92,24 @@ def test_what_counts_as_saved(fleets, entries, hours, nodes):
     assert figures == pytest.approx([NODE * each for each in nodes])
     parts = found.bill.model_dump()
     assert parts.pop("after") == pytest.approx(sum(parts.values()))
+
+
+@settings(max_examples=40, deadline=None)
+@given(
+    st.lists(st.sets(st.sampled_from("bcdest")), min_size=2, max_size=5),
+    st.sets(st.sampled_from("bcd")),
+    st.sampled_from([1, 48]),
+)
+def test_any_life_adds_up_and_naming_nodes_again_saves_no_more(fleets, named, hours):
+    story = " ".join("a" + "".join(sorted(each)) for each in fleets)
+    once = [advice(sorted(named), added=1, number=1)]
+
+    found, again = (lived(story, e, hours) for e in (once, [*once, advice(sorted(named))]))
+
+    parts = found.bill.model_dump()
+    assert parts.pop("after") == pytest.approx(sum(parts.values()), abs=0.05)
+    net = -(found.bill.retired + found.bill.replacements + found.bill.came_back)
+    assert found.monthly_saving == again.monthly_saving == pytest.approx(net, abs=0.05)
 
 
 def test_a_new_price_is_no_saving():

@@ -6,6 +6,7 @@ import pytest
 
 from kube_sunset.advisor import make_plan
 from kube_sunset.model.cloud import CloudFacts, CloudGroup
+from kube_sunset.model.launches import FailedLaunch
 from kube_sunset.model.plan import Addition, Step
 from kube_sunset.planner.recheck import check_steps
 from kube_sunset.planner.remaining import find_remaining
@@ -134,6 +135,19 @@ def test_a_drained_node_that_outlives_its_instance_counts_once(plan, homes, desi
     found = faults(plan, items, cloud=sized(desired, least))
 
     assert found == "" if holds else found.endswith(below)
+
+
+def test_a_repair_does_not_count_on_a_node_that_has_just_failed_to_launch(plan):
+    added = Addition(name="x", node_group="general", instance_type="m5.xlarge", zone="us-east-1a")
+    swap = plan.model_copy(update={"steps": (Step(add=[added]), *plan.steps)})
+    items = [*BASE, *workload("web", "bc", cpu="500m")]
+
+    def adds(zone):
+        failed = [FailedLaunch(node_group="general", at=NOW, zone=zone)]
+        found = review(swap, situation(items, cloud=CloudFacts(failed_launches=failed)))
+        return any(step.add for step in found.steps)
+
+    assert (adds("us-east-1b"), adds("us-east-1a")) == (True, False)
 
 
 @pytest.mark.parametrize("limit_in_config", [False, True])

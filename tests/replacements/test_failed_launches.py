@@ -7,8 +7,9 @@ from datetime import timedelta
 import pytest
 
 from kube_sunset.advisor import expand, make_plan
-from kube_sunset.candidates.memory import cool_downs
+from kube_sunset.candidates.memory import cool_downs, recall
 from kube_sunset.drain.assess import assess_drain
+from kube_sunset.model.cloud import CloudFacts, CloudGroup
 from kube_sunset.model.launches import FailedLaunch
 from kube_sunset.model.memory import GroupMemory, Memory
 from kube_sunset.planner.offers import replacement_offers
@@ -119,6 +120,18 @@ def test_it_is_said_on_the_group_and_recorded_and_starts_no_cool_down():
     assert memory.groups["general"].failed_launches == (failure,)
     assert cool_downs(given, memory) == {}
     assert not_offered(memory=memory) == {A}
+
+
+@pytest.mark.parametrize(("joined", "cooling"), [([], []), ([node("c")], ["general"])])
+def test_a_desired_size_that_failed_to_launch_is_no_growth(joined, cooling):
+    last = Memory(observed_at=NOW - timedelta(minutes=5), groups={"general": GroupMemory(size=2)})
+    cloud = CloudFacts(
+        groups={"general": CloudGroup(name="general", desired_size=4)},
+        failed_launches=[FailedLaunch.of("general", NOW, SHORTAGE.replace(A, "us-east-1c"))],
+    )
+    given = situation([*ITEMS, *joined], memory=last, cloud=cloud)
+
+    assert [*cool_downs(given, recall(given))] == cooling
 
 
 def test_pending_pods_are_given_a_node_in_another_zone_or_none():

@@ -45,6 +45,10 @@ def _groups_now(situation: Situation, earlier: Memory) -> dict[str, GroupMemory]
     sizes |= {name: group.size for name, group in situation.groups.items()}
     groups = {}
     failing = {each.node_group for each in situation.failed_launches}
+    # A desired size that could not be launched is no growth.
+    for name in failing & sizes.keys():
+        group_now = situation.groups.get(name)
+        sizes[name] = min(sizes[name], len(group_now.nodes) if group_now else 0)
     for name in sorted(sizes.keys() | earlier.groups.keys() | failing):
         size, known = sizes.get(name, 0), earlier.groups.get(name, GroupMemory())
         # A group that the last run did not count had no nodes then. A first run sees no change.
