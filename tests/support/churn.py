@@ -13,9 +13,10 @@ from random import Random
 from tests.support.api import condition, is_ready, owner, url_of, wait
 from tests.support.control_plane import CONTROLLERS
 from tests.support.data import CATALOG, SHAPES
+from tests.support.objects import csi_node
 from tests.support.replay import Replay, dies_with_node
 
-_CHANGES_BEFORE = 5
+_CHANGES_BEFORE, _VOLUME_LIMIT = 5, 25
 # The disruption controller may take this long to count a pod that the churn removed.
 _LAG_SECONDS = 2
 
@@ -174,7 +175,7 @@ class _Operator:
     def __init__(self, plane, steps):
         self.replay = Replay(plane, SHAPES, 0)
         self._due = [each for step in steps for each in step["add"]]
-        self._is_paused = False
+        self._is_paused, self._has_volume_driver = False, bool(plane.list("CSINode"))
 
     def follow(self, line):
         if line.startswith(("Paused:", "Result:")):
@@ -190,6 +191,8 @@ class _Operator:
                 and (each["new_group"] or each["node_group"]) in words
             )
             self._due.remove(addition)
+            if self._has_volume_driver:  # as the driver's DaemonSet would register it
+                self.replay.plane.create(csi_node(addition["name"], _VOLUME_LIMIT))
             self.replay.add(addition)
 
 

@@ -47,7 +47,8 @@ class Narrator:
             self.say(f"  cordon     {name}")
         for eviction in step.evict:
             outage = " (a short outage)" if eviction.outage else ""
-            self.say(f"  evict      {eviction.key} from {eviction.node}{outage}")
+            last = " (protected, so it goes last)" if eviction.protected else ""
+            self.say(f"  evict      {eviction.key} from {eviction.node}{outage}{last}")
         for name in step.retire:
             self.say(f"  {'terminate ' if terminating else 'drained   '} {name}")
         if terminating and not of:
