@@ -2,13 +2,14 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cmp_to_key
 from itertools import groupby
 from typing import Literal
 
 import numpy as np
 
 from kube_sunset.eviction.queue import protection
-from kube_sunset.eviction.ranking import Entry, by_priority, by_qos
+from kube_sunset.eviction.ranking import Entry, by_priority, by_qos, compare
 from kube_sunset.eviction.round import Refusal, Round
 from kube_sunset.model.duration import duration_text, time_text
 from kube_sunset.model.evictions import Pressure
@@ -151,11 +152,11 @@ class _HotNode:
         self.round.pass_over(pod, reason)
 
     def _move(self, pool: Mapping[str, tuple[Pod, bool]], wanted: float, least: float) -> None:
-        round = self.round
+        round, tier = self.round, cmp_to_key(self._rank)
 
         def turn(pod: Pod) -> tuple[object, ...]:
             outage, tied = pod.key in round.drain.only_replicas, pool[pod.key][1]
-            return *self._tier(pod), not round.past.has(pod), outage, tied, pod.name, pod.namespace
+            return tier(pod), not round.past.has(pod), outage, tied, pod.name, pod.namespace
 
         pods = sorted((pod for pod, _ in pool.values()), key=turn)
         while not round.is_full and (
@@ -185,14 +186,15 @@ class _HotNode:
                 spare -= cpu.frees(pod)
         return self._fewest([pod for pod in pods if pod in kept], wanted) or chosen
 
-    def _tier(self, pod: Pod) -> tuple[bool, float]:
-        entry, settings = Entry(pod), self.round.settings
-        return by_qos(entry, settings), by_priority(entry, settings)
+    def _rank(self, first: Pod, second: Pod) -> int:
+        """Negative if the first is to go earlier, by its QoS or else by its priority."""
+        pair = Entry(second), Entry(first), self.round.settings
+        return compare(by_qos, *pair) or compare(by_priority, *pair)
 
     def _fewest(self, pods: Sequence[Pod], amount: float) -> list[Pod]:
         """Go by QoS and priority. Among equals take the first that is enough, else the largest."""
         chosen: list[Pod] = []
-        for _, equals in groupby(pods, self._tier):
+        for _, equals in groupby(pods, cmp_to_key(self._rank)):
             tier = list(equals)
             while tier and amount > 0:
                 enough = (pod for pod in tier if self.frees(pod) >= amount)

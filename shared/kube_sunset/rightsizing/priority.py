@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
+from functools import cmp_to_key
 
 from kube_sunset.model.autoscaling import EvictionRequirement, VerticalAutoscaler
 from kube_sunset.model.frozen import Resources
@@ -154,6 +155,10 @@ class DuePod:
     quick_oom: bool
 
 
+def _by_priority(one: DuePod, other: DuePod) -> int:
+    return one.priority.less(other.priority) - other.priority.less(one.priority)
+
+
 class PriorityCalculator:
     def __init__(
         self,
@@ -185,7 +190,7 @@ class PriorityCalculator:
         """Return the admitted pods, the most urgent first."""
         admitted = [due for due in self._due if admission.admit(due.pod, due.recommendations)]
         admitted.sort(key=lambda due: due.pod.key)
-        return sorted(admitted, key=lambda due: due.priority.urgency, reverse=True)
+        return sorted(admitted, key=cmp_to_key(_by_priority))
 
     def _had_quick_oom(self, pod: Pod, autoscaler: VerticalAutoscaler) -> bool:
         threshold: float | None = autoscaler.evict_after_oom_seconds
