@@ -6,6 +6,8 @@ import sys
 
 import pytest
 
+from kube_sunset.model.messages import BatchMessage
+from kube_sunset.service.stored_files import read_plan_or_evictions
 from tests.eviction.hot_clusters import measured_pair
 
 
@@ -70,3 +72,44 @@ def test_advice_is_not_taken_for_a_plan(cli, dump, tmp_path):
         cli("evictions", *dump(measured_pair()), "-o", "json").out
     )
     assert "not a plan" in cli("show", tmp_path / "advice.json").refusal
+
+
+@pytest.fixture
+def batch(cli, dump, tmp_path):
+    advice = cli("evictions", *dump(measured_pair()), "--sustained", "0", "-o", "json")
+    (tmp_path / "batch.json").write_text(advice.out)
+    return tmp_path / "batch.json"
+
+
+@pytest.mark.parametrize("flag", ["--terminate", "--strict", "--max-evictions=1"])
+def test_apply_refuses_a_flag_that_is_for_plans(cli, batch, flag):
+    assert "are for a plan" in cli("apply", batch, flag).refusal
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [({"schema_version": 2}, "Upgrade"), ({"batches": [[{"name": "x"}]]}, "batches.0.0.namespace")],
+)
+def test_apply_refuses_advice_that_it_cannot_read(cli, batch, change, cause):
+    batch.write_text(json.dumps(json.loads(batch.read_text()) | change))
+    assert cause in cli("apply", batch).refusal
+
+
+def test_a_message_of_the_stack_gives_the_same_moves(cli, batch):
+    advice = read_plan_or_evictions(batch)
+    message = BatchMessage(
+        id="1",
+        advice_id="1",
+        cluster={"account": "1", "region": "us-east-1", "name": "prod"},
+        generated_at=advice.generated_at,
+        summary="",
+        document={"bucket": "runs", "key": "evictions.json"},
+        cordons=advice.cordons,
+        batches=advice.batches * 2,
+        queued=0,
+    )
+    batch.write_text(message.model_dump_json())
+    read = read_plan_or_evictions(batch)
+    assert (read.due, read.generated_at) == (advice.due * 2, advice.generated_at)
+    batch.write_text(message.model_copy(update={"truncated": True}).model_dump_json())
+    assert "truncated" in cli("apply", batch).refusal

@@ -1,12 +1,13 @@
 """Following the advice on a real control plane, with usage in a real Prometheus."""
 
 import json
+import signal
 import time
 
-from tests.apply.live import cli
+from tests.apply.live import await_held, cli, cordoned, hold, hosts, start
 from tests.eviction.hot_clusters import CRITICAL, GIB, RECLAIMED, node
 from tests.support.api import is_ready, owner, url, wait
-from tests.support.objects import budget, workload
+from tests.support.objects import budget, taint, workload
 from tests.support.prometheus import write_series
 
 # By workload, the GiB that each replica uses. Node a is at 97%, and looks the emptiest.
@@ -92,3 +93,64 @@ def test_following_the_advice_cools_the_node_and_the_next_run_advises_nothing(pl
         scrape(plane, prometheus, "hot", [0])
     # The cordon was needed.
     assert evict(plane, "web-1") == "a"
+
+
+def saved(folder, advice):
+    (folder / "batch.json").write_text(json.dumps(advice))
+    return folder / "batch.json"
+
+
+def test_apply_carries_out_one_batch_at_a_time(plane, prometheus, tmp_path):
+    plane.load(cluster())
+    plane.run()
+    scrape(plane, prometheus, "applied")
+    (tmp_path / "config.toml").write_text("[eviction]\nbatch_limit = 1\n")
+    flags = ("--state", tmp_path / "state.json", "--config", tmp_path / "config.toml")
+    advice = advice_from(plane, prometheus, "applied", *flags)
+    before, batch = hosts(plane), saved(tmp_path, advice)
+
+    assert "evict   default/etl-0 (memory)" in cli(plane, "apply", batch, "--dry-run").stdout
+    assert "not confirmed" in cli(plane, "apply", batch, answers="n\n").stderr
+    for change, cause in (
+        ({"generated_at": "2025-01-01T00:00:00Z"}, "holds for 15m"),
+        ({"cluster_uid": "another"}, "another cluster"),
+        ({"cordons": []}, "no longer holds for 1 pod"),
+    ):
+        assert cause in cli(plane, "apply", saved(tmp_path, advice | change), "--yes").stderr
+    assert (hosts(plane), cordoned(plane), plane.gone) == (before, set(), [])
+
+    for name in ("etl-0", "web-0"):
+        [move] = advice["batches"][0]
+        done = cli(plane, "apply", saved(tmp_path, advice), "--yes")
+        assert done.returncode == 0, done.stderr
+        assert f"default/{name} moved to {move['to']}." in done.stdout and not cordoned(plane)
+        assert "No pod of the batch is left" in cli(plane, "apply", batch, "--yes").stdout
+        advice = advice_from(plane, prometheus, "applied", *flags)
+    assert (advice["batches"], advice["withdrawn"], len(plane.gone)) == ([], [], 2)
+    assert gib_on(plane, "a") <= 8.5
+
+
+def test_apply_lifts_only_its_own_cordon_when_it_is_stopped(plane, prometheus, tmp_path):
+    plane.load([*cluster(), node("d", unschedulable=True)])
+    plane.run()
+    scrape(plane, prometheus, "stopped")
+    advice = advice_from(plane, prometheus, "stopped")
+    advice["cordons"].append(advice["cordons"][0] | {"node": "d"})
+    hold(plane, "etl-0")
+    with start(plane, "apply", saved(tmp_path, advice), "--yes") as process:
+        await_held(plane, "etl-0")
+        assert cordoned(plane) == {"a", "d"}
+        process.send_signal(signal.SIGTERM)
+        assert "Uncordoned a." in process.communicate()[0]
+    assert (process.returncode, cordoned(plane), plane.gone) == (143, {"d"}, [])
+
+
+def test_apply_empties_an_interrupted_node_with_the_protected_pod_last(plane, tmp_path):
+    notice = taint("aws-node-termination-handler/spot-itn")
+    plane.load([node("a", taints=[notice]), *cluster()[1:]])
+    plane.run()
+    advice = json.loads(cli(plane, "evictions", "-o", "json").stdout)
+    done = cli(plane, "apply", saved(tmp_path, advice), "--yes")
+    assert done.returncode == 0, done.stderr
+    assert [pod["metadata"]["name"] for pod in plane.gone] == ["etl-0", "web-0", "web-1", "dns-0"]
+    assert set(hosts(plane)) == {"b", "c"} and cordoned(plane) == {"a"}

@@ -26,7 +26,7 @@ Yes = Annotated[bool, Option("--yes", "-y", help="Do not ask first.")]
 
 def apply(
     plan: Annotated[
-        Path, Argument(metavar="PLAN", help="What `kube-sunset plan --output json` wrote.")
+        Path, Argument(metavar="PLAN", help="What `plan` or `evictions` wrote with -o json.")
     ],
     kubeconfig: Kubeconfig = None,
     context: ContextName = None,
@@ -72,16 +72,27 @@ def apply(
 ) -> None:
     """Carry out a plan within its limits, as the cluster changes. Run it again to resume."""
     from kube_sunset.apply.checking import Checker, refuse_hypothetical
+    from kube_sunset.apply.evicting import BatchRunner
     from kube_sunset.apply.replanning import ReplanningRunner, ShortError
     from kube_sunset.apply.strict import StrictRunner
+    from kube_sunset.model.evictions import Evictions
     from kube_sunset.service.catalog_file import read_catalog
     from kube_sunset.service.config_file import read_policy
-    from kube_sunset.service.stored_files import read_plan
+    from kube_sunset.service.stored_files import read_plan_or_evictions
 
     limits = _limits(least_saving, max_evictions, max_outages, strict=strict)
-    longest_wait, document = _duration(timeout), read_plan(plan)
-    refuse_hypothetical(document)
+    longest_wait, document = _duration(timeout), read_plan_or_evictions(plan)
     prices, policy = read_catalog(catalog), read_policy(config, {})
+    if isinstance(document, Evictions):
+        if limits or strict or terminate:
+            raise BadInputError(
+                f"{plan} is a list of evictions. --terminate, --strict, --least-saving, "
+                "--max-evictions and --max-outages are for a plan"
+            )
+        with session(kubeconfig, context, longest_wait, policy, ask=not yes) as opened:
+            batch = BatchRunner(opened, document, prices)
+            return (batch.rehearse if dry_run else batch.run)()
+    refuse_hypothetical(document)
     with session(kubeconfig, context, longest_wait, policy, ask=not yes) as opened:
         checker, terminator = Checker(document, opened.read, prices, policy), None
         if terminate:

@@ -25,7 +25,9 @@ class PodOnNode(Document):
     def find_in(self, cluster: Cluster) -> Pod | None:
         """Return the pod, unless it has gone or is going. A successor may have the same name."""
         pod = cluster.pod_by_key.get(self.key)
-        is_same = pod and not pod.deleted and (pod.uid, pod.node_name) == (self.uid, self.node)
+        is_same = (
+            pod and not pod.deleted and pod.node_name == self.node and self.uid in ("", pod.uid)
+        )
         return pod if is_same else None
 
 

@@ -13,8 +13,10 @@ from pydantic import ValidationError
 
 from kube_sunset.model.configuration import Configuration, GroupAdvice
 from kube_sunset.model.errors import BadInputError
+from kube_sunset.model.evictions import Evictions
 from kube_sunset.model.frozen import Document
 from kube_sunset.model.memory import Memory
+from kube_sunset.model.messages import BatchMessage
 from kube_sunset.model.plan import Plan
 from kube_sunset.model.stated_configuration import StatedConfiguration
 from kube_sunset.planner.groups import upgraded
@@ -36,6 +38,11 @@ def read_versioned(
 
     One that is written `by_hand` may leave its version out.
     """
+    document = _read_json(path, noun, largest, remedy)
+    return _validated(path, document, model, noun, marker, remedy, by_hand=by_hand)
+
+
+def _read_json(path: Path, noun: str, largest: int, remedy: str) -> object:
     try:
         with path.open("rb") as file:
             data = file.read(largest + 1)
@@ -44,11 +51,22 @@ def read_versioned(
     if len(data) > largest:
         raise BadInputError(f"{path}: not a {noun}: it is over {largest >> 20} MiB.")
     try:
-        document = json.loads(data)
+        return json.loads(data)
     except (ValueError, RecursionError) as error:
         cause = error if data.strip() else "it is empty"
         raise BadInputError(f"{path}: the {noun} is corrupt: {cause}. {remedy}") from error
 
+
+def _validated(
+    path: Path,
+    document: object,
+    model: type[Stored],
+    noun: str,
+    marker: str,
+    remedy: str,
+    *,
+    by_hand: bool = False,
+) -> Stored:
     fields = document if isinstance(document, dict) else {}
     known = model.model_fields["schema_version"].default
     version = fields.get("schema_version", known if by_hand else None)
@@ -74,11 +92,35 @@ def read_versioned(
 LARGEST_PLAN = 256 * 2**20
 
 
+_PLAN_REMEDY = "`kube-sunset plan --output json` writes one."
+
+
 def read_plan(path: Path) -> Plan:
-    remedy = "`kube-sunset plan --output json` writes one."
-    plan = read_versioned(
-        path, Plan, noun="plan", marker="steps", largest=LARGEST_PLAN, remedy=remedy
-    )
+    return _plan(path, _read_json(path, "plan", LARGEST_PLAN, _PLAN_REMEDY))
+
+
+def read_plan_or_evictions(path: Path) -> Plan | Evictions:
+    """The file is read once, since it may be a pipe. A `batch` message of the stack will do."""
+    document = _read_json(path, "plan", LARGEST_PLAN, _PLAN_REMEDY)
+    if not (isinstance(document, dict) and "batches" in document):
+        return _plan(path, document)
+    noun, remedy = "list of evictions", "`kube-sunset evictions --output json` writes one."
+    if document.get("kind") != "batch":
+        return _validated(path, document, Evictions, noun, "batches", remedy)
+    message = _validated(path, document, BatchMessage, noun, "batches", remedy)
+    if message.truncated:
+        raise BadInputError(
+            f"{path}: the message is truncated. Apply the `document` that it names."
+        )
+    fields = {
+        name: document[name] for name in ("schema_version", "generated_at", "cordons", "batches")
+    }
+    released = {"released": [*range(len(message.batches))]}
+    return _validated(path, fields | released, Evictions, noun, "batches", remedy)
+
+
+def _plan(path: Path, document: object) -> Plan:
+    plan = _validated(path, document, Plan, "plan", "steps", _PLAN_REMEDY)
     if fault := _inconsistency(plan):
         raise BadInputError(f"{path}: {fault}.")
     return upgraded(plan)
