@@ -112,6 +112,7 @@ def _described(
         assumptions=summary.assumptions_of(now),
         pending=pending,
         spare_room=room,
+        settling=eventual.settling,
         kept_room=kept_room(situation, problem.future.forecast if problem.future else None),
         no_outage_monthly_cost=no_outage,
         blockers=blockers,

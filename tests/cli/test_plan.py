@@ -127,7 +127,8 @@ def test_flags_change_the_plan(cli, dump):
     assert counts("--no-replace", "--max-evictions", "1") == [1, 0]
     assert counts("--no-replace", "--survive", "node") == [1, 0]
     assert counts("--no-replace", "--headroom", "85%") == [1, 0]
-    assert counts("--preset", "cluster-autoscaler") == [1, 0]
+    assert counts("--preset", "cluster-autoscaler") == [2, 0]
+    assert counts("--preset", "cluster-autoscaler", "--single-loop") == [1, 0]
     search = cli("plan", *flags, "--strategy", "one-by-one", "--seed", 7, "--effort", 2).json
     assert search["search"].items() >= {"strategy": "one-by-one", "seed": 7, "effort": 2}.items()
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from kube_sunset.backtest.autoscaler import Autoscaler
 from kube_sunset.backtest.cluster_autoscaler import ClusterAutoscaler, ScalingGroup
-from kube_sunset.backtest.demand import Demand
+from kube_sunset.backtest.demand import Demand, for_replay
 from kube_sunset.backtest.fleet import Fleet
 from kube_sunset.backtest.held import HeldPods
 from kube_sunset.backtest.karpenter import Karpenter, Pool, shelves_of
@@ -49,7 +49,9 @@ class Backtester:
             future=demand.pods,
         )
         self.held = HeldPods(situation, demand)
-        self._workloads = demand.for_replay(self.held.drain)
+        self._workloads = for_replay(
+            demand.workloads, demand.members, self.held.drain, len(self.simulation.pods)
+        )
         self._instances = [
             *self.prices.instances.values(),
             *(self.prices.instance_of(each.node, each.hourly_price) for each in stock.offers),

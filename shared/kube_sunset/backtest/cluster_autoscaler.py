@@ -159,6 +159,9 @@ class ClusterAutoscaler(Autoscaler):
         self._group_of[node], self._least_free[:, node] = group, self._least_free_by_host[key]
         self._unneeded_since[node], self._recheck_at[node] = NEVER, 0
 
+    def is_busy(self, node: int) -> bool:
+        return bool((self._simulation.free[:, node] < self._least_free[:, node]).any())
+
     def _free_at_threshold(self, node: int, group: int) -> Floats:
         simulation, settings = self._simulation, self._groups[group].scale_down
         whole = simulation.allocatable[:, node]

@@ -35,10 +35,10 @@ _MOST_EARLIER_REQUESTS = 2
 class Demand:
     """The simulation is built with `pods`, after the cluster's.
 
-    With no history, the steps are an estimated peak, if `with_peak`, and then this moment.
+    With no history, the steps are an estimated peak and then this moment.
     """
 
-    def __init__(self, situation: Situation, *, with_peak: bool = True) -> None:
+    def __init__(self, situation: Situation) -> None:
         self._cluster, self._now, history = situation.cluster, situation.now, situation.history
         is_long = history and history.days >= SHORTEST_HISTORY / timedelta(days=1)
         self.history = history if is_long else None
@@ -52,7 +52,7 @@ class Demand:
             workloads += deleted_workloads(situation, workloads)
             rows = (row for each in workloads for row in _past(each, self.history))
         else:
-            peaks = Forecast(situation, workloads).peaks[-1:] if with_peak else []
+            peaks = Forecast(situation, workloads).peaks[-1:]
             counts = [*(peak.replicas for peak in peaks), [each.due for each in workloads]]
             rows = (each for each in zip(workloads, np.array(counts, np.uint16).T, strict=True))
         steady, varying, table = list[int](), [], []
@@ -87,15 +87,6 @@ class Demand:
         steady = np.delete(cpu * self._steady, self._varying).sum()
         return np.array([row @ cpu[self._varying] + steady for row in self._table], np.float32)
 
-    def for_replay(self, drain: DrainReport) -> Workloads:
-        budgets: dict[Budget, int] = {}
-        budget_of = np.full(len(self._cluster.pods) + len(self.pods), NO_BUDGET, np.int32)
-        for workload, members in zip(self.workloads, self.members, strict=True):
-            for budget in drain.budgets.get(workload.model.key, ())[:1]:
-                budget_of[members] = budgets.setdefault(budget, len(budgets))
-        in_order = [each.kind == "StatefulSet" for each in self.workloads]
-        return Workloads(self.members, in_order, budget_of, [*map(_terms, budgets)])
-
     def _add(self, workload: Workload, most: int) -> None:
         pods, first = self._cluster.pods, len(self._cluster.pods) + len(self.pods)
         own = sorted(workload.pods, key=lambda pod: (len(pods[pod].name), pods[pod].name))
@@ -103,6 +94,19 @@ class Demand:
         self.workloads.append(workload)
         self.members.append([*own, *range(first, first + len(more))])
         self.pods += more
+
+
+def for_replay(
+    workloads: Sequence[Workload], members: Sequence[Sequence[int]], drain: DrainReport, pods: int
+) -> Workloads:
+    """`pods` is how many the simulation has."""
+    budgets: dict[Budget, int] = {}
+    budget_of = np.full(pods, NO_BUDGET, np.int32)
+    for workload, own in zip(workloads, members, strict=True):
+        for budget in drain.budgets.get(workload.model.key, ())[:1]:
+            budget_of[[*own]] = budgets.setdefault(budget, len(budgets))
+    in_order = [each.kind == "StatefulSet" for each in workloads]
+    return Workloads(members, in_order, budget_of, [*map(_terms, budgets)])
 
 
 def _terms(budget: Budget) -> tuple[int, bool, bool]:

@@ -59,8 +59,13 @@ def apply_clock(
     drain: DrainReport,
     unneeded: Sequence[str],
     observers: Iterable[Observer] = (),
+    *,
+    at_once: bool = True,
 ) -> Timing:
-    """Time the nodes that this run would retire, with or without a replacement."""
+    """Time the nodes that this run would retire, with or without a replacement.
+
+    The limits on parallelism are for nodes that go `at_once`, and not over many loops.
+    """
     memory, settings = recall(situation), situation.policy.scale_down
     clock = _UnneededClock(memory.unneeded_since, situation.now)
     for observe in (clock.observe, *observers):
@@ -76,7 +81,8 @@ def apply_clock(
         reasons = [*everywhere, *drain.blocks[name]]
         if situation.memory is not None:
             reasons += clock.reasons(node, overrides.settings_for(node))
-        if not reasons and (limit := _limit_reached(settings, len(removable), draining, drains)):
+        limit = _limit_reached(settings, len(removable), draining, drains)
+        if at_once and limit and not reasons:
             reasons.append(Reason(code=Code.PARALLELISM, message=limit))
         if reasons:
             waiting[name] = tuple(reasons)

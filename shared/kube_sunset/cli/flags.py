@@ -158,7 +158,11 @@ class Settings:
     config: ConfigFile = None
     preset: Annotated[
         Literal["default", "cluster-autoscaler"] | None,
-        Option(help="`cluster-autoscaler` shows what Cluster Autoscaler's defaults would do."),
+        Option(help="`cluster-autoscaler` shows where Cluster Autoscaler's defaults would end up."),
+    ] = None
+    single_loop: Annotated[
+        bool | None,
+        Option("--single-loop", help="With that preset: its next loop, and not where it ends up."),
     ] = None
     strategy: Annotated[
         Literal["best", "all-at-once", "one-by-one"] | None,
@@ -233,6 +237,7 @@ class Settings:
         }
         given.pop("config", None)
         preset = {"preset": given.pop("preset")} if self.preset else {}
+        preset |= {"scale_down": {"single_loop": True}} if given.pop("single_loop", None) else {}
         drain = {"drain": {"allow_outages": given.pop("outages")}} if "outages" in given else {}
         tables = {name: table for name, table in (("plan", given), ("prices", prices)) if table}
         return preset | drain | tables

@@ -314,6 +314,14 @@ class KeptRoom(Document):
         return self
 
 
+class Settling(Document):
+    """What Cluster Autoscaler would do by itself, loop after loop, if demand stood still."""
+
+    minutes: int = Field(description="Until the last node has gone. A drain counts as one.")
+    nodes: int
+    evictions: int = Field(description="More than the plan's, since it moves some pods twice.")
+
+
 class Search(Document):
     """What it takes to get the same plan again."""
 
@@ -367,6 +375,7 @@ class Plan(Document):
     demand: DemandSummary | None = None
     spare_room: SpareRoom | None = None
     kept_room: KeptRoom | None = None
+    settling: Settling | None = Field(default=None, description="Under its preset only.")
     no_outage_monthly_cost: float | None = Field(
         default=None,
         description="With outages forbidden, what allowing them would save. Null if not priced.",

@@ -1,8 +1,9 @@
 """The whole story of a plan: prepare, search, sequence, validate, and apply the timers."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
+from kube_sunset.backtest.settling import Settled, settle
 from kube_sunset.candidates.clock import apply_clock
 from kube_sunset.candidates.simulation import find_unneeded
 from kube_sunset.model.memory import Memory
@@ -35,7 +36,7 @@ def plan(situation: Situation, budget: SearchBudget) -> Outcome:
     problem = prepare(situation)
     budget.progress("Searching for the cheapest plan")
     eventual, unneeded, passed_over = eventual_plan(problem, budget)
-    timing = apply_clock(situation, problem.drain, unneeded)
+    timing = apply_clock(situation, problem.drain, unneeded, at_once=not eventual.settling)
     now = eventual
     if timing.waiting:
         due = problem.among(timing.removable)
@@ -56,8 +57,11 @@ def eventual_plan(
     """Return the plan with no timers, its nodes in the order that they go, and the passed over."""
     situation, selection = problem.situation, problem.selection
     if situation.policy.preset == "cluster-autoscaler":
-        found = find_unneeded(situation, problem.drain, selection, problem.simulation)
+        simulate = find_unneeded if situation.policy.scale_down.single_loop else settle
+        found = simulate(situation, problem.drain, selection, problem.simulation)
         solution = solve(problem.among(n for n in found.nodes if n not in problem.blocked), budget)
+        if isinstance(found, Settled):
+            solution = replace(solution, settling=found.settling)
         retired = set(solution.retired)
         return solution, [name for name in found.nodes if name in retired], found.rejected
     solution = solve(problem, budget, earlier)

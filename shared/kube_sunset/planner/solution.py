@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 
+from kube_sunset.model.plan import Settling
 from kube_sunset.planner.problem import Problem
 from kube_sunset.planner.search.proposal import Proposal
 from kube_sunset.planner.search.trimming import after_run
@@ -20,6 +21,7 @@ class Solution:
     proposals: Sequence[Proposal] = ()
     steps: Sequence[PlannedStep] = ()
     validation: Validation = field(default_factory=Validation)
+    settling: Settling | None = None
 
     @property
     def retired(self) -> list[str]:

@@ -34,9 +34,19 @@ def bill_line(plan: Plan) -> str:
 
 
 def details(plan: Plan) -> list[str]:
-    parts = (_outages, _displaced, _protected, demand.sized_for, _pending, _spare_room)
+    parts = (_settling, _outages, _displaced, _protected, demand.sized_for, _pending, _spare_room)
     rest = (_extra_nodes, demand.who_scales, cash.safe_to_commit, _identity)
     return [line for part in (*parts, *rest) for line in part(plan)]
+
+
+def _settling(plan: Plan) -> list[str]:
+    if not ((own := plan.settling) and own.nodes):
+        return []
+    return [
+        f"Left to itself, Cluster Autoscaler would take about {counted(own.minutes, 'minute')} and "
+        f"{counted(own.evictions, 'eviction')} to remove {counted(own.nodes, 'node')}, and then "
+        "stop. `--single-loop` shows its next loop."
+    ]
 
 
 def lasting_cost(plan: Plan) -> Cost:

@@ -291,6 +291,10 @@ class ScaleDownSettings(Section):
     delay_type_local: bool = Field(
         default=True, description="A cool-down holds its own group only, not the whole cluster."
     )
+    single_loop: bool = Field(
+        default=False,
+        description="Under its preset, show Cluster Autoscaler's next loop, and not where it ends.",
+    )
     max_scale_down_parallelism: int | None = Field(
         default=None, ge=1, description="The most nodes that one run retires. The rest wait."
     )
