@@ -11,6 +11,7 @@ from kube_sunset.groups import caveats
 from kube_sunset.groups.figures import Figures, Reality
 from kube_sunset.groups.fixed import FixedSizes, fixed_sizes
 from kube_sunset.groups.listing import Listing
+from kube_sunset.groups.search import strands_more
 from kube_sunset.groups.study import Confirmed, Study
 from kube_sunset.model.configuration import Change, Configuration, GroupAdvice
 from kube_sunset.model.errors import BadInputError
@@ -45,6 +46,8 @@ def advise_groups(
     is_precise, confidence = caveats.confidence_of(backtester, real)
     if not is_backtested:
         is_precise, confidence = True, _of_fixed_groups(fixed, has_history=bool(history))
+    if strands_more(confirmed.after, confirmed.today):
+        is_precise, confidence = False, "It leaves pods with no node, so its bill is too low."
     what_if = None if own else study.with_autoscaler(confirmed, [*fixed.shared])
     at_list_prices = fmean(now.bills(at_list_prices=True)) - fmean(after.bills(at_list_prices=True))
     has_cash = is_precise and backtester.prices.commitments

@@ -1,6 +1,6 @@
 """Find the few edits that pay: try one at a time, beside those that were taken."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import zip_longest
 
 from kube_sunset.groups.edits import Edit, edited
@@ -11,12 +11,18 @@ from kube_sunset.scheduler.arrays import NOWHERE
 
 # Runs differ by chance. So much more than today's, as a share and in pod-hours, is not by chance.
 _CHANCE, _FEW_POD_HOURS = 0.1, 0.05
+# A type that replaces a likelier one counts as this much of a change, lest noise should choose.
+_ANOTHER_TYPE = 0.3
+
+
+def strands_more(trial: Trial, today: Trial) -> bool:
+    return trial.stranded_pod_hours > today.stranded_pod_hours * (1 + _CHANCE) + _FEW_POD_HOURS
 
 
 def is_as_safe(trial: Trial, today: Trial) -> bool:
     allows_outages = trial.backtester.situation.policy.drain.allow_outages
-    strands = trial.stranded_pod_hours > today.stranded_pod_hours * (1 + _CHANCE) + _FEW_POD_HOURS
-    return not strands and (allows_outages or trial.outages <= today.outages * (1 + _CHANCE))
+    has_no_more = trial.outages <= today.outages * (1 + _CHANCE)
+    return not strands_more(trial, today) and (allows_outages or has_no_more)
 
 
 def least_saving(today: Trial) -> float:
@@ -36,21 +42,24 @@ class Search:
 
     def run(self, work: float, budget: SearchBudget) -> list[Edit]:
         """Return the edits that were taken, the flags first."""
-        for subject, edit in self._turns():
+        for changes in self._turns():
             if self._spent > work or not budget.may_continue():
                 break
-            others = {key: each for key, each in self._taken.items() if key != subject}
-            self._try(others | ({subject: edit} if edit else {}))
+            self._try({key: edit for key, edit in {**self._taken, **changes}.items() if edit})
+        for subject in [*self._taken]:
+            if budget.may_continue():
+                self._try({key: edit for key, edit in self._taken.items() if key != subject})
         return sorted(self._taken.values(), key=lambda edit: edit.kind != "flags")
 
-    def _turns(self) -> Iterator[tuple[str, Edit | None]]:
+    def _turns(self) -> Iterator[Mapping[str, Edit | None]]:
         """Every subject has a turn before any has its second."""
+        # Where groups share pods, a cheaper type may pay only once the others have one too.
+        yield {first.subject: first for first, *_ in self._rivals}
         for edits in zip_longest(*self._rivals):
-            yield from ((edit.subject, edit) for edit in edits if edit)
-        # The best flag depends on the types, and an edit may not pay beside those after it.
+            yield from ({edit.subject: edit} for edit in edits if edit)
+        # The best flag depends on the types, and an edit may not pay beside the others.
         for rivals in self._rivals:
-            yield from ((edit.subject, edit) for edit in rivals if edit.kind == "flags")
-        yield from ((subject, None) for subject in [*self._taken])
+            yield from ({edit.subject: edit} for edit in rivals if edit.kind == "flags")
 
     def _try(self, edits: dict[str, Edit]) -> None:
         if (key := frozenset(edits.values())) in self._tried:
@@ -61,6 +70,8 @@ class Search:
             return
         trial = self._trials.of(configuration)
         self._spent += trial.work
-        margin = least_saving(self._today) * (len(edits) - len(self._taken))
+        swaps_type = any(each.specs and each not in self._taken.values() for each in edits.values())
+        changes = len(edits) - len(self._taken) or _ANOTHER_TYPE * swaps_type
+        margin = least_saving(self._today) * changes
         if is_as_safe(trial, self._today) and trial.monthly_cost + margin < self._best.monthly_cost:
             self._best, self._taken = trial, edits

@@ -22,8 +22,8 @@ from kube_sunset.model.search_budget import SearchBudget
 from kube_sunset.model.situation import Situation
 from kube_sunset.planner.offers import replacement_offers
 
-# A search's work at an effort of 1, of which 1e9 takes about a second. It grows with the pods.
-_LEAST_WORK, _WORK_PER_POD, _MOST_WORK = 1e10, 2e6, 8e10
+# A search's work at an effort of 1, of which 1e9 takes a second or two. It grows with the pods.
+_LEAST_WORK, _WORK_PER_POD, _MOST_WORK = 1e10, 1e6, 5e10
 # The confirmation has this share of that as well, and so has the search for an autoscaler.
 _CONFIRMATION, _WHAT_IF = 0.6, 0.3
 _TURNS_FOR_A_GROUP, _OTHER_TURNS, _MOST_TURNS = 4, 10, 40
@@ -84,13 +84,14 @@ class Study:
         self._budget.progress("Confirming the best configuration")
         work = self._work * _CONFIRMATION / (1 + len(edits))
         trials = self._pacer.trials(work, _CONFIRMING_SEEDS if self._is_scaled else 1)
-        last = today = trials.of(self.today)
-        steps: list[tuple[Edit, Trial]] = []
-        for edit in edits:
-            trial = trials.of(edited(last.configuration, [edit]))
-            if is_as_safe(trial, today) and trial.monthly_bill < last.monthly_bill:
-                steps.append((edit, last := trial))
-        return Confirmed(trials, today, steps, last)
+        today = trials.of(self.today)
+        steps = [
+            (edit, trials.of(edited(self.today, edits[: n + 1]))) for n, edit in enumerate(edits)
+        ]
+        # The edits were taken together, so only the last of them can be dropped.
+        while steps and not (is_as_safe(steps[-1][1], today) and _pays(steps, today)):
+            steps.pop()
+        return Confirmed(trials, today, steps, steps[-1][1] if steps else today)
 
     @property
     def _is_scaled(self) -> bool:
@@ -140,3 +141,8 @@ class Study:
 def _scaled(spec: GroupSpec) -> dict[str, object]:
     least = min(len(spec.zones), spec.min_size)
     return {"scaled_by": "cluster-autoscaler", "min_size": least, "max_size": None}
+
+
+def _pays(steps: Sequence[tuple[Edit, Trial]], today: Trial) -> bool:
+    *before, last = (trial.monthly_bill for trial in (today, *(trial for _, trial in steps)))
+    return last < min(before)

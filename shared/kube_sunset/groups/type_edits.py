@@ -100,7 +100,11 @@ class TypeEdits:
             name: [self._sized(spec, own[name]) for spec, own in zip(specs, by_type, strict=True)]
             for name in ranked
         }
-        usable = [name for name in ranked if self._suit_all(names, sets[name])][:_MOST_TYPES]
+        suiting = [name for name in ranked if self._suit_all(names, sets[name])]
+        # A node of today's size is the least to get used to, so the best of those goes first.
+        catalog = self._situation.catalog.types
+        alike = [n for n in suiting if catalog[n].vcpu == catalog[specs[0].instance_type].vcpu]
+        usable = [*dict.fromkeys([*alike[:1], *suiting])][:_MOST_TYPES]
         if usable:
             self.obstacles = {k: v for k, v in self.obstacles.items() if k not in names}
         choices = [[name] for name in usable]

@@ -66,6 +66,6 @@ def outside_use(prices: Prices, *, hour_by_hour: bool) -> str:
         share = "The reservations that the account's other instances leave are this cluster's"
     hours = " The bill is the mean of the history's hours." * hour_by_hour
     return (
-        f"{share}. If other use takes up what the cluster frees, the saving is larger, "
-        f"up to that at list prices.{hours}"
+        f"{share}. If other use takes up what the cluster frees, the saving is closer to "
+        f"that at list prices.{hours}"
     )

@@ -1,0 +1,75 @@
+"""A configuration that the user writes."""
+
+import json
+
+import pytest
+
+from kube_sunset.advisor import advise_groups
+from kube_sunset.model.errors import BadInputError
+from kube_sunset.service.stored_files import read_configuration
+from tests.backtest.runs import scaled
+from tests.groups.test_advice import QUICK, STEADY, six_nodes
+
+GROUP = {"name": "new", "like": "general", "instance_type": "m6a.xlarge", "max_size": 30}
+
+
+@pytest.fixture
+def backtest(tmp_path):
+    def run(stated, encoding="utf-8"):
+        path = tmp_path / "groups.json"
+        path.write_text(stated if isinstance(stated, str) else json.dumps(stated), encoding)
+        return advise_groups(scaled(six_nodes(), STEADY, plan=QUICK), own=read_configuration(path))
+
+    return run
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_it_is_backtested_as_typed(backtest, encoding):
+    flags = {"--scale-down-utilization-threshold": 0.7, "balance-similar-node-groups": True}
+    advice = backtest({"groups": [GROUP], "cluster_autoscaler_flags": flags}, encoding)
+    assert advice.monthly_saving == pytest.approx(6 * (0.192 - 0.1728) * 730, abs=0.01)
+    assert [*advice.changed_flags.values()] == ["0.7", "true"]
+    assert (advice.is_users_own, advice.removed_groups) == (True, ("general",))
+
+
+def test_the_advice_itself_can_be_backtested(backtest):
+    advice = advise_groups(scaled(six_nodes(), STEADY, plan=QUICK))
+    assert backtest(advice.model_dump_json()).monthly_bill_after == advice.monthly_bill_after
+
+
+@pytest.mark.parametrize("change", [{"max_size": 4}, {"instance_type": "m6a.large"}])
+def test_one_that_strands_pods_has_no_saving(backtest, change):
+    advice = backtest({"groups": [GROUP | change]})
+    assert advice.after.stranded_pod_hours >= 2 * 72
+    assert advice.monthly_saving is None
+
+
+@pytest.mark.parametrize(
+    ("stated", "message"),
+    [
+        ({"groups": []}, "from 1 to 1,000 groups"),
+        ({"groups": [GROUP, GROUP]}, "'new' twice"),
+        ({"groups": [GROUP | {"like": "generl"}]}, "The cluster's groups are general"),
+        ({"groups": [GROUP | {"instance_type": "M6A.xlarg"}]}, "The nearest is m6a.xlarge"),
+        ({"groups": [GROUP | {"zones": ["us-east-1f"]}]}, "nodes to copy only in us-east-1a"),
+        ({"groups": [GROUP | {"min_size": 31}]}, "min_size 31 is above max_size 30"),
+        ({"groups": [GROUP | {"min-size": 3}]}, "The nearest is min_size"),
+        ({"groups": [GROUP], "autoscaler_flags": {}}, "nearest is cluster_autoscaler_flags"),
+        (
+            {"groups": [GROUP], "cluster_autoscaler_flags": {"expanders": "x"}},
+            "nearest is expander",
+        ),
+        (
+            {
+                "groups": [GROUP],
+                "cluster_autoscaler_flags": {"scale-down-utilization-threshold": 75},
+            },
+            "a share from 0 to 1",
+        ),
+        ({"schema_version": 2, "groups": [GROUP]}, "Upgrade kube-sunset"),
+        ([GROUP], "it has no groups"),
+    ],
+)
+def test_a_slip_is_named(backtest, stated, message):
+    with pytest.raises(BadInputError, match=message):
+        backtest(stated)
