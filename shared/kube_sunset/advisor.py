@@ -1,6 +1,7 @@
 """The decision core's front door."""
 
 from collections.abc import Sequence
+from functools import partial
 
 from kube_sunset.candidates.eligibility import about_to_go
 from kube_sunset.capacity.future import undone_groups
@@ -15,7 +16,7 @@ from kube_sunset.explain.curve import retiring_alone, saving_curve
 from kube_sunset.explain.demand import demand_summary
 from kube_sunset.explain.overview import overview_of
 from kube_sunset.explain.replanning import Replanner
-from kube_sunset.explain.spare_room import spare_room, uncommitted_bill
+from kube_sunset.explain.spare_room import bill_under, spare_room
 from kube_sunset.explain.target import explain_target, find_target
 from kube_sunset.explain.verdicts import write_verdicts
 from kube_sunset.groups.advice import advise_groups, share_saved
@@ -100,11 +101,10 @@ def _described(
     moot = about_to_go(situation, problem.drain, gone) if undone else ()
     cost = cost_of(problem.prices, steps, floor)
     cost = split_saving(cost, problem.prices, steps, undone, moot)
-    is_committed = problem.prices.commitments and not work.cut_short
-    least = uncommitted_bill(problem, undone) if is_committed else None
+    aim = None if work.cut_short else partial(bill_under, problem, undone)
     from_requests, request_changes = rightsizing.further_saving(problem, work)
     plan = Plan(
-        cost=with_cash(cost, problem.prices, steps, undone, least),
+        cost=with_cash(cost, problem.prices, steps, undone, aim),
         demand=demand,
         steps=steps,
         nodes=nodes,

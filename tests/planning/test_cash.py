@@ -123,3 +123,11 @@ def test_shop_takes_the_cash_that_there_is_with_few_evictions():
     result = committed_shop()
     assert 2800 <= result.cost.monthly_saving <= 2910
     assert len(evicted(result)) <= 30
+
+
+def test_what_an_end_opens_up_respects_the_commitments_that_are_left():
+    items = [k8s.node("dear", instance_type="r5.xlarge", group="memory"), *half_empty(1)]
+    items += k8s.workload("cache", ["dear"], cpu="1")
+    family = {"kind": "instance", "family": "r5", "hourly": 0.126, "discount": 50}
+    uses = plan(items, compute(1, ends="2027-01-01"), family).cost.cash.commitments
+    assert uses[0].opens_up_monthly == pytest.approx(XLARGE * 730)

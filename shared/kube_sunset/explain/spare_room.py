@@ -1,7 +1,7 @@
 """What the room that a plan keeps costs, and which workloads need it."""
 
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -16,7 +16,8 @@ from kube_sunset.planner.search.limits import Limits
 from kube_sunset.planner.search.partition import split
 from kube_sunset.planner.solution import Solution
 from kube_sunset.pricing.bill import Bill
-from kube_sunset.pricing.cover import Cover
+from kube_sunset.pricing.commitments import Terms
+from kube_sunset.pricing.cover import cover_of
 from kube_sunset.scheduler.arrays import Ints, positions
 from kube_sunset.scheduler.simulation import Simulation
 
@@ -71,15 +72,15 @@ def estimated_cost(solution: Solution, *codes: Code) -> float | None:
     return max(0, round(Bill.today(bare.prices).monthly_saving(bill) - solution.monthly_saving, 2))
 
 
-def uncommitted_bill(problem: Problem, undone: Collection[str]) -> Bill | None:
-    """The fleet that a search would start from if nothing were committed."""
+def bill_under(problem: Problem, undone: Collection[str], terms: Sequence[Terms]) -> Bill | None:
+    """The fleet that a search would start from if only these commitments were left."""
     situation = problem.situation
     lasting = (
         name
         for name in problem.names(problem.candidates)
         if situation.group_by_node[name].name not in undone
     )
-    cover = Cover(problem.cover.prices[:0], problem.cover.excess[:0])
+    cover = cover_of(Bill.today(problem.prices).under(terms), problem.offers.offers)
     return estimated_bill(replace(problem.among(lasting), cover=cover))
 
 

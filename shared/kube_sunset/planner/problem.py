@@ -21,6 +21,7 @@ from kube_sunset.planner import tuning
 from kube_sunset.planner.new_groups import NewGroups
 from kube_sunset.planner.offers import replacement_offers
 from kube_sunset.planner.pending import PendingPods
+from kube_sunset.pricing.bill import Bill
 from kube_sunset.pricing.cover import Cover, cover_of
 from kube_sunset.pricing.prices import Prices
 from kube_sunset.rightsizing.targets import resized_successors
@@ -107,7 +108,6 @@ def prepare(situation: Situation, offers: Offers | None = None, adding: int = 0)
     disruption[[simulation.pod_index[key] for key in drain.only_replicas]] = tuning.OUTAGE_EVICTIONS
     protected = np.array([is_protected(pod, settings) for pod in examples], dtype=np.bool_)
     node_prices = [prices.of_node(node) or tuning.UNPRICED_NODE for node in cluster.nodes]
-    new_instances = (prices.instance_of(each.node, each.hourly_price) for each in offers.offers)
     return Problem(
         situation,
         prices,
@@ -126,7 +126,7 @@ def prepare(situation: Situation, offers: Offers | None = None, adding: int = 0)
         protected[simulation.class_of],
         np.array([*map(prices.for_choosing, cluster.nodes, node_prices)]),
         np.array([prices.for_choosing(each.node, each.hourly_price) for each in offers.offers]),
-        cover_of(prices, [*prices.instances.values(), *new_instances]),
+        cover_of(Bill.today(prices), offers.offers),
     )
 
 

@@ -1,7 +1,7 @@
 """What a plan states about commitments: those that there are, and what is safe to add."""
 
 from collections import Counter
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import replace
 from datetime import date
 
@@ -14,11 +14,15 @@ from kube_sunset.pricing.lasting import lasting_bill
 from kube_sunset.pricing.past import swing_of
 from kube_sunset.pricing.prices import Prices
 
+# The fleet that a plan would aim at under some of the commitments.
+Aim = Callable[[Sequence[Terms]], Bill | None]
+# After so many ends, the fleet for no commitment stands in for each further one.
+_ENDS_PLANNED = 3
+
 
 def with_cash(
-    cost: Cost, prices: Prices, steps: Sequence[Step], undone: Collection[str], least: Bill | None
+    cost: Cost, prices: Prices, steps: Sequence[Step], undone: Collection[str], aim: Aim | None
 ) -> Cost:
-    """`least` is the fleet that a plan would aim at if nothing were committed."""
     today = Bill.today(prices)
     if not today.list_hourly:
         return cost
@@ -34,7 +38,7 @@ def with_cash(
             hourly_after=round(today.after_steps(steps).hourly, 6),
             hourly_lower_bound=_bound(today, cost.hourly_lower_bound),
             list_monthly_saving=today.under(()).monthly_saving(lasting.under(())),
-            commitments=tuple(_uses(today, lasting, least)),
+            commitments=tuple(_uses(today, lasting, aim)),
             assumption=outside_use(prices, hour_by_hour=bool(today.swing)),
         )
     return cost.model_copy(update=figures)
@@ -68,12 +72,14 @@ def _bound(today: Bill, at_list_prices: float | None) -> float | None:
     return round(min(fees + max(at_list_prices - covered, 0), today.hourly), 6)
 
 
-def _uses(today: Bill, after: Bill, least: Bill | None) -> Iterator[CommitmentUse]:
+def _uses(today: Bill, after: Bill, aim: Aim | None) -> Iterator[CommitmentUse]:
     terms = sorted(today.terms, key=lambda each: each.commitment.ends or date.max)
     lapsed = zip(*(settle(bill.usage, terms).lapsed for bill in (today, after)), strict=True)
-    opened = 0.0
+    opened, least = 0.0, None
     for position, (each, units) in enumerate(zip(terms, lapsed, strict=True)):
         rest, opens = terms[position + 1 :], None
+        if aim and position <= _ENDS_PLANNED:
+            least = aim(rest if position < _ENDS_PLANNED else ())
         if least:
             opens = round(max(after.under(rest).monthly_saving(least.under(rest)) - opened, 0), 2)
             opened += opens

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from kube_sunset.model.offers import Offer
 from kube_sunset.pricing.bill import Bill
 from kube_sunset.pricing.commitments import Hours, Instance, Terms, Usage, settle, units_used
 from kube_sunset.pricing.prices import Prices
@@ -32,9 +33,13 @@ class Cover:
         return self.unused(dropped) - self.unused(0 * dropped) if len(dropped) else 0.0
 
 
-def cover_of(prices: Prices, hosts: Sequence[Instance | None]) -> Cover:
-    """It has no row where nothing is committed. An autoscaled group counts with its mean."""
-    today = Bill.today(prices)
+def cover_of(today: Bill, offers: Sequence[Offer]) -> Cover:
+    """Its hosts are the nodes and then the offers. An autoscaled group counts with its mean.
+
+    It has no row where nothing is committed.
+    """
+    new = (today.prices.instance_of(each.node, each.hourly_price) for each in offers)
+    hosts = [*today.prices.instances.values(), *new]
     if not (today.terms and today.list_hourly):
         return Cover(np.zeros((0, len(hosts))), np.zeros(0))
     mean = Usage(today.usage.instances, today.usage.counts.mean(axis=1, keepdims=True))
