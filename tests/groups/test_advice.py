@@ -7,11 +7,13 @@ from msgspec import structs
 
 from kube_sunset.advisor import advise_groups, make_plan
 from kube_sunset.backtest.settings import BALANCE, THRESHOLD
+from kube_sunset.model.errors import BadInputError
 from kube_sunset.model.search_budget import SearchBudget
 from tests.backtest.days import ZONES, autoscaler, recorded, with_past
 from tests.backtest.runs import scaled
 from tests.replacements.builders import SPOT, karpenter_node, node_pool
 from tests.support import objects as k8s
+from tests.support.data import DATA, read_items
 
 QUICK = {"effort": 0.05, "demand": "peak"}
 # Three days on which each node holds one pod, so that what ran is not in doubt.
@@ -137,3 +139,25 @@ def test_a_plans_overview_has_a_first_look():
     plan = make_plan(scaled(six_nodes(), STEADY, plan=QUICK))[0]
     lever = next(each for each in plan.overview.levers if each.name == "groups")
     assert lever.monthly_saving == pytest.approx(6 * (0.192 - 0.1728) * 730, abs=0.01)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("scaler", ["cluster-autoscaler", "karpenter"])
+def test_on_any_small_cluster_the_advice_is_no_dearer_and_strands_no_more(scaler):
+    for path in sorted([*DATA.glob("cases/*.json.gz"), *DATA.glob("field/*.json.gz")]):
+        settings = {"plan": QUICK | {"effort": 0.0005}, "scale_down": {"scaled_by": scaler}}
+        advice = advise_groups(k8s.situation(read_items(path), **settings))
+        assert advice.monthly_bill_after <= advice.monthly_bill_now, path.name
+        assert advice.after.stranded_pod_hours <= advice.now.stranded_pod_hours, path.name
+
+
+@pytest.mark.parametrize(
+    ("items", "message"),
+    [
+        ([k8s.node("a", instance_type="unheard-of")], "no node has a known price"),
+        ([karpenter_node("a"), node_pool(("size", "Near", "1"))], "invalid operator 'Near'"),
+    ],
+)
+def test_what_cannot_be_backtested_is_refused(items, message):
+    with pytest.raises(BadInputError, match=message):
+        advise_groups(k8s.situation(items))

@@ -5,7 +5,7 @@ import numpy as np
 from kube_sunset.scheduler.arrays import NOWHERE, PODS, Amounts, Ints, Mask, ints, positions
 from kube_sunset.scheduler.replay import Replay
 
-# The owner of a node that no autoscaler touches, and of a place that holds no node.
+# The owner of a node that no autoscaler touches, and of a place that holds no instance.
 FIXED, VACANT = -1, -2
 
 
@@ -17,7 +17,9 @@ class Fleet:
         self.first_offer = count = len(self.simulation.cluster.nodes)
         room = len(replay.shunned)
         self.owner = np.full(room, VACANT, np.int32)
-        self.owner[:count] = FIXED
+        self.owner[:count] = [
+            VACANT if n.is_fargate else FIXED for n in self.simulation.cluster.nodes
+        ]
         self.host = np.arange(room, dtype=np.int32)
         self.born = np.zeros(room, np.int64)
         self._owners = 0

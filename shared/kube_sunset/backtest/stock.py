@@ -5,10 +5,12 @@ from collections.abc import Iterable, Iterator, Sequence
 from datetime import timedelta
 
 from msgspec import structs
+from pydantic import ValidationError
 
 from kube_sunset.model.autoscaling import DisruptionBudget, NodePool
 from kube_sunset.model.catalog import InstanceType
-from kube_sunset.model.configuration import GroupSpec, PoolRequirement, PoolSettings
+from kube_sunset.model.configuration import MOST_NODES, GroupSpec, PoolRequirement, PoolSettings
+from kube_sunset.model.errors import BadInputError
 from kube_sunset.model.frozen import EMPTY
 from kube_sunset.model.groups import NodeGroup
 from kube_sunset.model.instance_name import parse_instance_name
@@ -28,27 +30,29 @@ _DEFAULT_BUDGET = DisruptionBudget(10, is_percentage=True)
 def present_spec(situation: Situation, group: NodeGroup) -> GroupSpec:
     types = Counter(situation.instance_type(node) or "unknown" for node in group.nodes)
     is_fixed, pool = group.scaled_by == "nobody", group.node_pool(situation.cluster.node_pools)
+    least = min(len(group.nodes) if is_fixed else group.min_size, MOST_NODES)
+    most = least if is_fixed else group.max_size
     return GroupSpec(
         name=group.name,
         like=group.name,
         instance_type=min(types, key=lambda name: (-types[name], name)),
         zones=tuple(filter(None, group.zones)),
-        min_size=len(group.nodes) if is_fixed else group.min_size,
-        max_size=len(group.nodes)
-        if is_fixed
-        else group.max_size and max(group.max_size, group.min_size),
+        min_size=least,
+        max_size=None if most is None else min(max(most, least), MOST_NODES),
         scaled_by=group.scaled_by,
         node_pool=_settings_of(pool) if pool and group.scaled_by in POOL_SCALERS else None,
     )
 
 
 def _settings_of(pool: NodePool) -> PoolSettings:
-    requirements = (
-        PoolRequirement.model_validate(
-            structs.asdict(each) | {"min_values": pool.min_values.get(each.key)}
-        )
-        for each in pool.requirements
-    )
+    try:
+        requirements = [
+            PoolRequirement(**structs.asdict(each), min_values=pool.min_values.get(each.key))
+            for each in pool.requirements
+        ]
+    except ValidationError as error:
+        stated = error.errors()[0]["input"]
+        raise BadInputError(f"NodePool {pool.name} has the invalid operator {stated!r}.") from None
     return PoolSettings(
         requirements=tuple(requirements),
         consolidation=pool.consolidation,

@@ -18,7 +18,9 @@ from kube_sunset.model.errors import BadInputError
 from kube_sunset.model.search_budget import SearchBudget
 from kube_sunset.model.situation import Situation
 from kube_sunset.model.units import counted, listed
+from kube_sunset.pricing.bill import Bill
 from kube_sunset.pricing.caveats import basis, price_warnings
+from kube_sunset.pricing.prices import Prices
 from kube_sunset.scheduler.arrays import NOWHERE
 
 # A first look, for the overview of a plan, takes this share of the work, on so many pods at most.
@@ -31,6 +33,11 @@ def advise_groups(
     """Search for the best configuration or, with `own`, backtest that one."""
     if not situation.groups:
         raise BadInputError("the cluster has no node of any node group or NodePool.")
+    if not Bill.today(Prices(situation)).list_hourly:
+        raise BadInputError(
+            "no node has a known price, so there is no bill to backtest. Give --catalog a file "
+            "with the prices of the nodes' instance types."
+        )
     situation, work = replace(situation, memory=None), work or SearchBudget()
     work.progress("Preparing the backtest")
     study = Study(situation, work, own)

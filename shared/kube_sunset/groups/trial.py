@@ -13,6 +13,7 @@ from kube_sunset.model.units import HOURS_PER_MONTH
 
 # Minutes in a stride and days in all, from the finest. Real autoscalers were matched at the first.
 _PACES = ((30, None), (60, None), (60, 7), (120, 7), (120, 3), (240, 3), (240, 1))
+_PROBE = 60, 1
 # How the work falls with the stride, and how much more a busier autoscaler takes than today's.
 _STRIDE_EXPONENT, _BUSIER = 0.5, 1.5
 # An outage counts as this many more evictions.
@@ -72,7 +73,7 @@ class Pacer:
     def __init__(self, backtester: Backtester, configuration: Configuration) -> None:
         self._backtester, self._demand = backtester, backtester.demand
         self._next_seed = backtester.situation.seed * 1000
-        probe = self._pace(*_PACES[-1])
+        probe = self._pace(*_PROBE)
         self._fixed = backtester.run(configuration, Pace(probe.first, probe.first + 1), 0).work
         self._daily = max(backtester.run(configuration, probe, 0).work - self._fixed, 1)
         self._probe = probe

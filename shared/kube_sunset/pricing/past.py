@@ -14,6 +14,8 @@ from kube_sunset.pricing.prices import Prices
 
 # Nodes of one type differ slightly in memory.
 _SAME_MEMORY = 0.02
+# That of a control-plane or hybrid node. No real group has this name.
+_NO_GROUP = "(none)"
 
 
 @dataclass(frozen=True)
@@ -35,8 +37,9 @@ def past_nodes(prices: Prices, history: History) -> Iterator[KnownNode]:
     }
     for past in history.nodes:
         if node := by_name.get(past.name):
-            if node.name in present:
-                yield KnownNode(past, present[node.name].name, prices.instance_of(node))
+            if not node.is_fargate:
+                own = present[node.name].name if node.name in present else _NO_GROUP
+                yield KnownNode(past, own, prices.instances[node.name])
             continue
         if past.name.startswith("fargate"):
             continue
