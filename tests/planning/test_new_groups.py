@@ -5,6 +5,7 @@ from random import Random
 
 import pytest
 
+from kube_sunset.advisor import make_plan
 from tests.planning.plans import added, plan, retired
 from tests.support import objects as k8s
 
@@ -62,3 +63,13 @@ def test_any_plan_keeps_the_limit_and_even_zones(seed):
         zones = {node.zone for node in result.nodes if node.node_group == group.like}
         sizes = [group.zones.get(zone, 0) for zone in zones]
         assert max(sizes) - min(sizes) <= 1
+
+
+def test_a_few_much_larger_nodes_are_warned_of():
+    names = [f"n{index}" for index in range(8)]
+    items = [k8s.node(name, instance_type="m5.large") for name in names]
+    items += k8s.workload("web", names, cpu="1")
+    settings = {"plan": {"effort": 0.1}, "replacements": {"allow_sizes": ["4xlarge"]}}
+    result = make_plan(k8s.situation(items, **settings))[0]
+    assert any("is 100% of the cpu left to general" in each for each in result.warnings)
+    assert not any("of the cpu left" in each for each in plan(oversized(), replace=True).warnings)

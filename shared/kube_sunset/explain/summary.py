@@ -18,6 +18,7 @@ from kube_sunset.scheduler.simulation import Simulation
 
 _NAMED = 5
 _PENDING_EXPLAINED = 200
+_MUCH_LARGER, _LARGE_SHARE = 2.5, 0.2
 
 
 def assumptions_of(solution: Solution) -> tuple[str, ...]:
@@ -49,6 +50,7 @@ def warnings_of(
         *solution.problem.selection.warnings,
         *solution.problem.capacity.warnings,
         *solution.problem.offers.warnings,
+        *large_nodes(situation, steps),
         *assumptions_of(solution),
     ]
     if outages := [each.key for step in steps for each in step.evict if each.outage]:
@@ -60,6 +62,23 @@ def warnings_of(
         if keys := [each.pod for each in pending if each.has_room == has_room]:
             warnings.append(f"Pending pods that {text}: {listed(keys, _NAMED)}.")
     return tuple(dict.fromkeys(warnings))
+
+
+def large_nodes(situation: Situation, steps: Sequence[Step]) -> Iterator[str]:
+    """Warn where the cheapest fleet is a few nodes that are much larger than today's."""
+    retired = {name for step in steps for name in step.retire}
+    added = [each for step in steps for each in step.add]
+    for name in sorted({each.node_group for each in added}):
+        old = {n.name: n.allocatable.get(CPU, 0) for n in situation.groups[name].nodes}
+        new = [(a.allocatable.get(CPU, 0), a.instance_type) for a in added if a.node_group == name]
+        (cpu, largest), kept = max(new), sum(old[each] for each in old.keys() - retired)
+        share = cpu / max(kept + sum(size for size, _ in new), 1)
+        is_larger = cpu > _MUCH_LARGER * max(old.values())
+        if is_larger and share > _LARGE_SHARE and situation.policy.plan.survive == "none":
+            yield (
+                f"One new {largest} is {share:.0%} of the cpu left to {name}, and no room is kept "
+                "for its loss. Pass --survive node, or set replacements.deny_sizes."
+            )
 
 
 def pending_pods(problem: Problem) -> tuple[PendingPod, ...]:

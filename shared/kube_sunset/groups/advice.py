@@ -1,5 +1,6 @@
 """Put the advice on groups together."""
 
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
 from datetime import timedelta
@@ -17,9 +18,10 @@ from kube_sunset.model.configuration import Change, Configuration, GroupAdvice
 from kube_sunset.model.errors import BadInputError
 from kube_sunset.model.search_budget import SearchBudget
 from kube_sunset.model.situation import Situation
-from kube_sunset.model.units import counted, listed
+from kube_sunset.model.units import counted
 from kube_sunset.pricing.bill import Bill
 from kube_sunset.pricing.caveats import basis, price_warnings
+from kube_sunset.pricing.commitments import Instance
 from kube_sunset.pricing.prices import Prices
 from kube_sunset.scheduler.arrays import NOWHERE
 
@@ -92,6 +94,8 @@ def advise_groups(
             *price_warnings(backtester.prices),
             *(study.flags.warnings if "cluster-autoscaler" in scalers else ()),
             *_of_own(study),
+            *study.offers.warnings,
+            *fixed.warnings,
             *caveats.warnings_of(confirmed.today, confirmed.after, groups),
             *["The deadline cut the search short."] * work.cut_short,
         ),
@@ -112,8 +116,10 @@ def share_saved(situation: Situation, work: SearchBudget) -> float | None:
 
 
 def _of_fixed_groups(fixed: FixedSizes, *, has_history: bool) -> str:
-    moment = "" if has_history else " There is no history, so this is one moment only."
-    return f"No autoscaler was found, so the sizes are fixed.{moment} {fixed.confidence}".strip()
+    basis = fixed.confidence
+    if not has_history:
+        basis = "There is no history, so this is one moment only, and the peak is a guess."
+    return f"No autoscaler was found, so the sizes are fixed, as in a plan. {basis}".strip()
 
 
 def _of_own(study: Study) -> Iterator[str]:
@@ -130,16 +136,18 @@ def _changes(confirmed: Confirmed, after: Figures, *, is_precise: bool) -> Itera
         yield Change(
             kind=edit.kind, summary=edit.summary, groups=edit.groups, monthly_saving=saving
         )
-    if changed := after.fixed.changed:
-        sizes = [f"{each.name} at {counted(each.size, 'node')}" for each in changed if each.size]
-        gone = [each.name for each in changed if not each.size]
-        parts = [f"fix {listed(sizes, 6)}"] * bool(sizes) + [f"remove {listed(gone, 6)}"] * bool(
-            gone
-        )
-        summary = ", and ".join(parts)
+    so_far: dict[str, Counter[Instance]] = {}
+    for like, instances in after.fixed.by_group.items():
+        so_far[like] = instances
+        bill = Figures(after.trial, FixedSizes(by_group=so_far)).bill
+        own = [each for each in after.fixed.changed if each.like == like]
+        sizes = " and ".join(f"{counted(g.size, 'node')} in {g.name}" for g in own if g.size)
+        is_gone = any(each.name == like and not each.size for each in own)
+        summary = f"Replace {like} with {sizes}." if is_gone else f"Run {sizes}."
+        saving, last = round(last - bill, 2), bill
         yield Change(
             kind="fixed-sizes",
-            summary=f"{summary[0].upper()}{summary[1:]}.",
-            groups=tuple(sorted({each.like for each in changed})),
-            monthly_saving=round(last - after.bill, 2),
+            summary=summary if sizes else f"Remove {like}.",
+            groups=(like,),
+            monthly_saving=saving,
         )

@@ -1,7 +1,7 @@
 """What the advice states of its backtests, and of the nodes that really ran."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from datetime import timedelta
 from statistics import fmean, pstdev
@@ -33,7 +33,9 @@ class Figures:
         """Dollars a month, by run."""
         backtester = self.trial.backtester
         terms = () if at_list_prices else backtester.prices.commitments
-        usages = (_with(backtester.usage(run), self.fixed.instances) for run in self.trial.runs)
+        usages = (
+            _with(backtester.usage(run), self.fixed.by_group.values()) for run in self.trial.runs
+        )
         return [
             monthly(cash(Usage(kinds, self._counted(counts)), terms)) for kinds, counts in usages
         ]
@@ -70,7 +72,10 @@ class Figures:
         return by_span if self.trial.backtester.demand.history else by_span[..., -1:]
 
 
-def _with(usage: Usage, more: Counter[Instance]) -> Usage:
+def _with(usage: Usage, changes: Iterable[Counter[Instance]]) -> Usage:
+    more: Counter[Instance] = Counter()
+    for change in changes:
+        more.update(change)
     rows, none = dict(zip(*usage, strict=True)), np.zeros(usage.counts.shape[1])
     kinds = sorted({*rows, *more})
     counts = [rows.get(each, none) + more[each] for each in kinds]

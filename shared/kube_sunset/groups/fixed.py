@@ -1,11 +1,12 @@
 """The sizes of the groups that nobody scales. They are those that a plan would leave."""
 
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from kube_sunset.capacity.future import undone_groups
 from kube_sunset.explain.demand import demand_summary
+from kube_sunset.explain.summary import large_nodes
 from kube_sunset.model.offers import Offers
 from kube_sunset.model.plan import FinalGroup, NodeVerdict
 from kube_sunset.model.requests import CPU
@@ -23,13 +24,14 @@ from kube_sunset.pricing.commitments import Instance
 class FixedSizes:
     # The groups that change or are new.
     changed: Collection[FinalGroup] = ()
-    # How many more of each instance there are then.
-    instances: Counter[Instance] = field(default_factory=Counter)
+    # By present group, how many more of each instance it and its copies have then.
+    by_group: Mapping[str, Counter[Instance]] = field(default_factory=dict)
     added_nodes: int = 0
     added_cpus: float = 0
     # Fixed groups whose pods would only move to an autoscaler's.
     shared: Collection[str] = ()
     confidence: str = ""
+    warnings: Sequence[str] = ()
 
 
 def fixed_sizes(situation: Situation, offers: Offers, budget: SearchBudget) -> FixedSizes:
@@ -54,14 +56,18 @@ def fixed_sizes(situation: Situation, offers: Offers, budget: SearchBudget) -> F
     ]
     added = [each for step in steps for each in step.add]
     touched = {*(group_of[name].name for name in retired), *(each.group for each in added)}
-    instances = solution.bill.instances.copy()
-    instances.subtract(Bill.today(problem.prices).instances)
+    today, by_group = Bill.today(problem.prices), {}
+    for like in sorted({*(group_of[n].name for n in retired), *(a.node_group for a in added)}):
+        gone = (name for name in retired if group_of[name].name == like)
+        by_group[like] = today.after(gone, (a for a in added if a.node_group == like)).instances
+        by_group[like].subtract(today.instances)
     cpu_gone = sum(situation.cluster.node_by_name[n].allocatable.get(CPU, 0) for n in retired)
     return FixedSizes(
         [group for group in final_groups(nodes, steps) if group.name in touched],
-        instances,
+        by_group,
         len(added) - len(retired),
         (sum(each.allocatable.get(CPU, 0) for each in added) - cpu_gone) / 1000,
         shared,
         demand_summary(solution, solution).confidence if fixed - shared else "",
+        [*large_nodes(situation, steps)],
     )

@@ -1,10 +1,12 @@
 """Changes to a NodePool: more families to choose from, and consolidation."""
 
 from collections.abc import Iterator
+from datetime import timedelta
 
 from kube_sunset.backtest.stock import Stock
 from kube_sunset.groups.edits import Edit
 from kube_sunset.model.configuration import GroupSpec, PoolRequirement, PoolSettings
+from kube_sunset.model.duration import duration_text
 from kube_sunset.model.situation import Situation
 from kube_sunset.model.units import listed
 from kube_sunset.pricing.prices import Prices
@@ -14,39 +16,37 @@ from kube_sunset.scheduler.new_node.permitted import permitted_types
 _FAMILY_FACTS = ("type", "family", "category", "generation", "cpu-manufacturer")
 # A pool that listed its types is opened up to this size, or to its largest.
 _MOST_VCPUS = 16
-_CONSOLIDATE_AFTER = 300
+# A longer wait moves fewer pods.
+_CONSOLIDATE_AFTER = (timedelta(minutes=15), timedelta(hours=1), timedelta(minutes=5))
+# Auto Mode's own NodePools cannot be edited.
+_BUILT_IN = ("general-purpose", "system")
 
 
-def pool_edits(situation: Situation, stock: Stock, spec: GroupSpec) -> list[Edit]:
-    """The rivals for one pool, the likeliest first."""
-    if not (today := spec.node_pool):
-        return []
+def pool_edits(situation: Situation, stock: Stock, spec: GroupSpec) -> Iterator[list[Edit]]:
+    """Yield the rivals for its requirements, and those for its consolidation."""
+    today = spec.node_pool
+    if not today or (spec.scaled_by == "auto-mode" and spec.name in _BUILT_IN):
+        return
+
+    def edit(subject: str, words: str, **fields: object) -> Edit:
+        summary = f"Let NodePool {spec.name} {words}."
+        return Edit(f"{spec.name} {subject}", "node-pools", summary, {}, (spec.name,), (), fields)
+
     wider, families = _wider(situation, stock, spec, today)
-    widening = f"let it launch {listed(families, 6)} as well"
-    choices = {widening: wider} if families else {}
-    if today.consolidation != "underutilized":
-        wait = today.consolidate_after_seconds if today.consolidation == "empty" else 0
-        update = {
-            "consolidation": "underutilized",
-            "consolidate_after_seconds": wait or _CONSOLIDATE_AFTER,
-        }
-        words = "let it consolidate nodes that still have pods"
-    elif today.consolidate_after_seconds > _CONSOLIDATE_AFTER:
-        update = {"consolidate_after_seconds": _CONSOLIDATE_AFTER}
-        words = f"let it consolidate after {_CONSOLIDATE_AFTER // 60} minutes"
-    else:
-        return [*_edits(spec, choices)]
-    choices[words] = today.model_copy(update=update)
     if families:
-        choices[f"{widening}, and {words}"] = wider.model_copy(update=update)
-    return [*_edits(spec, choices)]
-
-
-def _edits(spec: GroupSpec, choices: dict[str, PoolSettings]) -> Iterator[Edit]:
-    for words, settings in choices.items():
-        changed = spec.model_copy(update={"node_pool": settings})
-        summary = f"NodePool {spec.name}: {words}."
-        yield Edit(spec.name, "node-pools", summary, groups=(spec.name,), specs=(changed,))
+        words = f"launch {listed(families, 6)} as well"
+        yield [edit("requirements", words, requirements=wider.requirements)]
+    moves_pods = today.consolidation == "underutilized"
+    yield [
+        edit(
+            "consolidation",
+            f"consolidate a node whose pods have not changed for {duration_text(wait)}",
+            consolidation="underutilized",
+            consolidate_after_seconds=int(wait.total_seconds()),
+        )
+        for wait in _CONSOLIDATE_AFTER
+        if not moves_pods or wait.total_seconds() < today.consolidate_after_seconds
+    ]
 
 
 def _wider(

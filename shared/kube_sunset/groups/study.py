@@ -59,11 +59,11 @@ class Study:
         self.offers = Offers() if own else replacement_offers(situation, assess_drain(situation))
         self._copies = possible_copies(situation, self.offers.offers)
         pools = () if own else (spec for spec in specs if spec.scaled_by in POOL_SCALERS)
-        self._pool_edits = [pool_edits(situation, stock, spec) for spec in pools]
+        self._pool_edits = [edits for spec in pools for edits in pool_edits(situation, stock, spec)]
         possible = [
             *(self.own.groups if self.own else ()),
             *(spec for copies in self._copies.values() for spec in copies),
-            *(spec for edits in self._pool_edits for edit in edits for spec in edit.specs),
+            *edited(self.today, (edit for edits in self._pool_edits for edit in edits)).groups,
         ]
         self.backtester = Backtester(situation, Demand(situation), stock, possible)
         self.obstacles: dict[str, str] = {}
