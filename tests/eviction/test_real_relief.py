@@ -4,14 +4,23 @@ import json
 import signal
 import time
 
+import pytest
+
 from tests.apply.live import await_held, cli, cordoned, hold, hosts, start
 from tests.eviction.hot_clusters import CRITICAL, GIB, RECLAIMED, node
 from tests.support.api import is_ready, owner, url, wait
 from tests.support.objects import budget, taint, workload
-from tests.support.prometheus import write_series
+from tests.support.prometheus import running_prometheus, write_series
 
 # By workload, the GiB that each replica uses. Node a is at 97%, and looks the emptiest.
 USE = {"etl": 0.7, "web": 0.8, "dns": 7.4, "db": 2, "cache": 2}
+
+
+@pytest.fixture(scope="module")
+def prometheus(tmp_path_factory):
+    """Samples of today could make the shared one refuse those of its fixed past."""
+    with running_prometheus(tmp_path_factory.mktemp("prometheus")) as address:
+        yield address
 
 
 def cluster():
