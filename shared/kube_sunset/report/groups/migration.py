@@ -81,8 +81,8 @@ def _by_plan(
 ) -> Iterator[Stage]:
     """With no autoscaler to make up for a bad drain, the pods move in a plan's checked order."""
     yield Stage(
-        "Before any change, save a plan from the same inputs and settings. It ends with these "
-        "groups, and has a checked order for the drains.",
+        "Before any change, save a plan from the same inputs and settings, and check that it ends "
+        "with these groups. It has a simulated order for the drains.",
         ["kube-sunset plan -o json > plan.json"],
     )
     yield from _creating(advice, create)
@@ -91,8 +91,8 @@ def _by_plan(
         "one. Do not lower a maximum or a desired size: that terminates nodes without a drain."
     )
     yield Stage(
-        "Carry out the plan. It counts the nodes that you created, and drains nothing while one "
-        "is missing. AWS chooses which zone gets an odd node, so if it waits for a node in "
+        "Carry out the plan. It counts the nodes that you created, and waits for any that a drain "
+        "needs. AWS chooses which zone gets an odd node, so if it waits for a node in "
         "another zone, raise that group's maximum and add one there, or make a new plan.",
         ["kube-sunset apply --terminate plan.json"],
     )

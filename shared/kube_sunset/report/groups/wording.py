@@ -120,11 +120,13 @@ def groups_table(advice: GroupAdvice) -> Table:
         for part in group.node_groups or group.parts():
             known = group.sizes_known or group.status != "unchanged"
             size = size_range(part.min_size, part.max_size) if known else "not read"
+            if group.status == "changed" and part.name == group.name:
+                size += f" ({present(advice, group.name).size:,} now)"
             rows.append((part.name, status, group.instance_type, size, zones(part.zones), scaler))
     for name in advice.removed_groups:
         old = present(advice, name)
         types = listed([*old.instance_types], _NAMED)
-        rows.append((name, "removed", types, f"{old.size:,} now", "", _SCALERS[old.scaled_by]))
+        rows.append((name, "removed", types, f"0 ({old.size:,} now)", "", _SCALERS[old.scaled_by]))
     return Table(("Group", "Status", "Type", "Nodes", "Zones", "Scaled by"), rows)
 
 
