@@ -1,24 +1,29 @@
 """A configuration that the user writes."""
 
 import json
+from dataclasses import replace
 
 import pytest
 
 from kube_sunset.advisor import advise_groups
+from kube_sunset.model.configuration import Configuration
 from kube_sunset.model.errors import BadInputError
 from kube_sunset.service.stored_files import read_configuration
 from tests.backtest.runs import scaled
 from tests.groups.test_advice import QUICK, STEADY, six_nodes
+from tests.replacements.builders import bundled
+from tests.support import objects as k8s
 
 GROUP = {"name": "new", "like": "general", "instance_type": "m6a.xlarge", "max_size": 30}
 
 
 @pytest.fixture
 def backtest(tmp_path):
-    def run(stated, encoding="utf-8"):
+    def run(stated, encoding="utf-8", more=(), **policy):
         path = tmp_path / "groups.json"
         path.write_text(stated if isinstance(stated, str) else json.dumps(stated), encoding)
-        return advise_groups(scaled(six_nodes(), STEADY, plan=QUICK), own=read_configuration(path))
+        situation = scaled([*six_nodes(), *more], STEADY, plan=QUICK, **policy)
+        return advise_groups(situation, own=read_configuration(path))
 
     return run
 
@@ -44,9 +49,47 @@ def test_one_that_strands_pods_has_no_saving(backtest, change):
     assert advice.monthly_saving is None
 
 
+def test_pods_that_never_run_excuse_no_further_one(backtest):
+    giants = k8s.workload("giant", [None] * 12, cpu="500")
+    assert backtest({"groups": [GROUP | {"max_size": 5}]}, more=giants).monthly_saving is None
+
+
+def test_a_present_group_keeps_the_sizes_that_are_left_out(backtest):
+    stated = {"name": "general", "like": "general", "instance_type": "m5.xlarge"}
+    advice = backtest({"groups": [stated]}, groups={"general": {"min_size": 9, "max_size": 12}})
+    assert (advice.groups[0].status, advice.groups[0].min_size) == ("unchanged", 9)
+
+
+def test_a_minimum_far_above_todays_size_is_billed_whole(backtest):
+    advice = backtest({"groups": [GROUP | {"min_size": 400, "max_size": 400}]})
+    assert advice.monthly_bill_after == pytest.approx(400 * 0.1728 * 730, abs=0.01)
+
+
+@pytest.mark.parametrize(
+    ("change", "flags", "warning"),
+    [
+        ({"zones": ["us-east-1a"]}, {}, "has a node in us-east-1b, us-east-1c any more"),
+        ({"instance_type": "m7g.xlarge"}, {}, "m7g.xlarge is arm64"),
+        ({"instance_type": "t3.xlarge"}, {}, "t3.xlarge is burstable"),
+        ({"scaled_by": "karpenter"}, {}, "and not by the type m6a.xlarge"),
+        ({}, {"expander": "priority"}, "does not model --expander=priority"),
+        ({}, {"skip-nodes-with-system-pods": "false"}, "does not model --skip-nodes"),
+    ],
+)
+def test_what_its_bill_does_not_show_is_a_warning(change, flags, warning):
+    situation = scaled(six_nodes(), STEADY, plan=QUICK | {"effort": 0.001})
+    own = Configuration(groups=[GROUP | change], cluster_autoscaler_flags=flags)
+    advice = advise_groups(replace(situation, catalog=bundled([]).catalog), own=own)
+    assert warning in " ".join(advice.warnings)
+
+
 @pytest.mark.parametrize(
     ("stated", "message"),
     [
+        (
+            {"groups": [GROUP | {"name": n, "min_size": 15_000, "max_size": None} for n in "ab"]},
+            "add up to 30,000 nodes",
+        ),
         ({"groups": []}, "from 1 to 1,000 groups"),
         ({"groups": [GROUP, GROUP]}, "'new' twice"),
         ({"groups": [GROUP | {"like": "generl"}]}, "The cluster's groups are general"),

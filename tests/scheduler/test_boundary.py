@@ -80,7 +80,10 @@ def test_a_failed_allocation_is_a_python_error():
 
 
 PLANS = """
+from kube_sunset.advisor import advise_groups
 from kube_sunset.scheduler.kernel import native
+from tests.backtest.days import recorded
+from tests.groups.odd_clusters import odd_situation
 from tests.planning.plans import plan
 from tests.scheduler.random_clusters import random_cluster
 from tests.support.data import cluster_path, read_items
@@ -89,6 +92,9 @@ for seed in range(9):
     survive = ("none", "node", "zone")[seed % 3]
     plan(random_cluster(seed), replace=seed % 2 == 1, survive=survive, effort=0.02)
 assert plan(read_items(cluster_path("shop")), replace=True, effort=0.1).steps
+for seed in range(25):
+    advise_groups(odd_situation(seed))
+assert advise_groups(recorded("defaults", plan={"effort": 0.002})[0]).changes
 print(native.__file__, flush=True)
 # The sanitizer must be awake: this reads past the end of an array.
 from kube_sunset.scheduler.simulation import Simulation
@@ -99,7 +105,7 @@ native.lib.filter_all(simulation._world.fields, 1)
 
 
 @pytest.mark.slow
-def test_plans_are_clean_under_the_address_and_undefined_behaviour_sanitizers(tmp_path):
+def test_plans_and_backtests_are_clean_under_the_address_and_behaviour_sanitizers(tmp_path):
     package = tmp_path / "kube_sunset"
     shutil.copytree(ROOT / "shared/kube_sunset", package)
     gcc = "gcc"  # Zig's compiler has no address sanitizer

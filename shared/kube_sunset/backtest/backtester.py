@@ -1,6 +1,6 @@
 """Run configurations over one cluster's demand."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from datetime import timedelta
 from functools import cached_property
 
@@ -33,7 +33,7 @@ class Backtester:
     """`specs` are all the groups that it may be asked about, beside today's."""
 
     def __init__(
-        self, situation: Situation, demand: Demand, stock: Stock, specs: Iterable[GroupSpec]
+        self, situation: Situation, demand: Demand, stock: Stock, specs: Collection[GroupSpec]
     ) -> None:
         self.situation, self.demand, self.stock = situation, demand, stock
         self.prices = Prices(situation)
@@ -42,6 +42,7 @@ class Backtester:
             stock.of(spec)
         growth = float(demand.cpu.max()) / max(float(demand.cpu[-1]), 1)
         spare = _SPARE_NODES + _SPARE_FACTOR * growth * len(situation.cluster.nodes)
+        spare += sum(spec.min_size for spec in (*self.present.values(), *specs))
         self.simulation = Simulation(
             situation.cluster,
             offers=tuple(stock.offers),
@@ -82,23 +83,25 @@ class Backtester:
         offers = (ints(self.stock.of(spec)) + first for spec in groups)
         return np.concatenate([ints(), *offers])
 
-    @cached_property
-    def _fitting_today(self) -> Mask:
-        return self._fitting(self._hosts_of(self.present.values()))
-
-    def homeless_pod(self, groups: Iterable[GroupSpec]) -> int:
+    def homeless_pod(self, groups: Collection[GroupSpec]) -> int:
         """A pod that a new node of today's groups would take and none of these, or NOWHERE.
 
         It may be of a workload that did not run in the history.
         """
-        lost = self._fitting_today & ~self._fitting(self._hosts_of(groups))
+        # A group that stays fixed launches no node for a pod, however large its type is.
+        names = {s.name for s in groups if s.scaled_by == "nobody" and self._is_as_it_stands(s)}
+        today, after = (
+            self._fitting(self._hosts_of(spec for spec in specs if spec.name not in names))
+            for specs in (self.present.values(), groups)
+        )
+        lost = today & ~after
         return int(next(iter(positions(lost & ~self.simulation.dies_with_node)), NOWHERE))
 
     @cached_property
     def anchored(self) -> Ints:
         """The nodes that stay in any run, for a pod that no new node would take."""
         simulation = self.simulation
-        stuck = ~self._fitting_today & ~simulation.dies_with_node
+        stuck = ~self._fitting(self._hosts_of(self.present.values())) & ~simulation.dies_with_node
         return np.unique(simulation.home[stuck & (simulation.home != NOWHERE)])
 
     def usage(self, run: Run) -> Usage:

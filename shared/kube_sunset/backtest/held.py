@@ -1,6 +1,6 @@
 """The pods that an autoscaler does not evict, by its own drain rules."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import replace
 from functools import cached_property
 
@@ -10,10 +10,11 @@ from kube_sunset.backtest.demand import Demand
 from kube_sunset.backtest.settings import drain_settings
 from kube_sunset.drain.assess import assess_drain
 from kube_sunset.model.drain import DrainReport
+from kube_sunset.model.node import Node
 from kube_sunset.model.policy.tables import DrainSettings
 from kube_sunset.model.reasons import Code
 from kube_sunset.model.situation import Situation
-from kube_sunset.scheduler.arrays import Mask
+from kube_sunset.scheduler.arrays import Mask, positions
 
 # Our other rules guard against harm that the autoscalers do not look for.
 _CLUSTER_AUTOSCALER_CODES = (
@@ -22,6 +23,14 @@ _CLUSTER_AUTOSCALER_CODES = (
     Code.NOT_SAFE,
     Code.LOCAL_STORAGE,
     Code.ON_COMPLETION,
+)
+# An eviction would lose such a pod's work or data, or its successor would not start.
+_HARMS = (
+    *_CLUSTER_AUTOSCALER_CODES,
+    Code.JOB_FAILS,
+    Code.FATAL,
+    Code.NOT_ADMITTED,
+    Code.OUT_OF_ORDER,
 )
 
 
@@ -46,6 +55,13 @@ class HeldPods:
         if key not in self._by_settings:
             self._by_settings[key] = self._held(self._under(rules), _CLUSTER_AUTOSCALER_CODES)
         return self._by_settings[key]
+
+    def exposed(self, nodes: Iterable[Node], held: Mask) -> list[str]:
+        """The pods on these nodes that an eviction would harm, and that are not among `held`."""
+        pods = self._situation.cluster.pods
+        blocks = (each for node in nodes for each in self.drain.blocks[node.name])
+        harmed = {each.pod for each in blocks if each.pod and each.code in _HARMS}
+        return sorted(harmed - {pods[at].key for at in positions(held[: len(pods)]).tolist()})
 
     def _under(self, rules: DrainSettings) -> DrainReport:
         policy = self._situation.policy.model_copy(update={"drain": rules})

@@ -12,6 +12,7 @@ from kube_sunset.model.units import listed
 BALANCE = "balance-similar-node-groups"
 THRESHOLD = "scale-down-utilization-threshold"
 _UNMODELLED_EXPANDERS = ("priority", "grpc")
+_UNMODELLED_FLAGS = ("expendable-pods-priority-cutoff", "skip-nodes-with-system-pods")
 
 
 @dataclass(frozen=True)
@@ -39,13 +40,17 @@ def present_flags(cluster: Cluster) -> PresentFlags:
             f"The value of Cluster Autoscaler's {listed(unknown, 5)} cannot be read from its "
             "Deployment, so the default is assumed."
         )
-    if any(each in stated.get("expander", "") for each in _UNMODELLED_EXPANDERS):
+    if not is_modelled("expander", stated.get("expander", "")):
         warnings.append(
             "The priority and grpc expanders are not modelled. The backtest lets the next "
             "expander in the list choose among all groups, or else chance."
         )
     flags = {name: value for name, value in stated.items() if value != UNKNOWN}
     return PresentFlags(flags, f"{own.namespace}/{own.name}", tuple(warnings))
+
+
+def is_modelled(name: str, value: str) -> bool:
+    return name not in _UNMODELLED_FLAGS and {*value.split(",")}.isdisjoint(_UNMODELLED_EXPANDERS)
 
 
 def flag_value(flags: Mapping[str, str], name: str) -> str:

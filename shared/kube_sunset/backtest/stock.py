@@ -15,6 +15,7 @@ from kube_sunset.model.frozen import EMPTY
 from kube_sunset.model.groups import NodeGroup
 from kube_sunset.model.instance_name import parse_instance_name
 from kube_sunset.model.offers import Offer
+from kube_sunset.model.pod import Pod
 from kube_sunset.model.selectors import Requirement
 from kube_sunset.model.situation import Situation
 from kube_sunset.scheduler.new_node.daemons import Daemons
@@ -143,6 +144,22 @@ class Stock:
             if name in template.own_types or not beaten:
                 cheaper.append(shape)
                 yield entry
+
+    def lost_daemons(self, spec: GroupSpec) -> list[Pod]:
+        """The DaemonSets that run on every node of today's group, and not on every one of this."""
+        template = self.template(spec.like)
+        if spec.scaled_by in POOL_SCALERS:
+            offers = [self.offers[at] for at in self.of(spec)]
+        else:
+            made = (template.offer(spec.instance_type, zone, spec.name) for zone in spec.zones)
+            offers = [*filter(None, made)]
+        return [
+            daemon.pod
+            for daemon in self._daemons.for_group(template.nodes, ())
+            if daemon.runs_in_group
+            and all(daemon.selects(node.labels) for node in template.nodes)
+            and not all(daemon.selects(offer.node.labels) for offer in offers)
+        ]
 
     def _listed(self, spec: GroupSpec, types: Iterable[str], zones: Sequence[str]) -> list[int]:
         found = (self._position(spec, name, zone) for name in types for zone in zones)

@@ -20,7 +20,6 @@ class Timeline:
         self._first_work, self._turns = replay.simulation.work, 0
         # Pods that waited for a node to start, and the seconds of those for which none came.
         self.waits = self.stranded_seconds = 0
-        self.last_removal = 0
 
     @property
     def work(self) -> int:
@@ -38,7 +37,6 @@ class Timeline:
             self._pass_time(max(first.due, replay.now))
             self._turns += 1
             if first.scale_down():
-                self.last_removal = replay.now
                 self._after_change()
         self._pass_time(end)
 

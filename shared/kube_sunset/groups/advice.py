@@ -12,6 +12,7 @@ from kube_sunset.groups import caveats
 from kube_sunset.groups.figures import Figures, Reality
 from kube_sunset.groups.fixed import FixedSizes, fixed_sizes
 from kube_sunset.groups.listing import Listing
+from kube_sunset.groups.own import doubts
 from kube_sunset.groups.search import strands_more
 from kube_sunset.groups.study import Confirmed, Study
 from kube_sunset.model.configuration import Change, Configuration, GroupAdvice
@@ -23,7 +24,6 @@ from kube_sunset.pricing.bill import Bill
 from kube_sunset.pricing.caveats import basis, price_warnings
 from kube_sunset.pricing.commitments import Instance
 from kube_sunset.pricing.prices import Prices
-from kube_sunset.scheduler.arrays import NOWHERE
 
 # A first look, for the overview of a plan, takes this share of the work, on so many pods at most.
 _FIRST_LOOK, _MOST_PODS_FOR_A_LOOK = 0.05, 5000
@@ -52,7 +52,7 @@ def advise_groups(
     groups = tuple(Listing(confirmed.after, fixed, study.obstacles, is_own=bool(own)))
     scalers = {each.scaled_by for each in (*study.today.groups, *groups)}
     is_backtested = scalers != {"nobody"} or bool(own)
-    is_precise, confidence = caveats.confidence_of(backtester, real)
+    is_precise, confidence = caveats.confidence_of(confirmed.today, real)
     if not is_backtested:
         is_precise, confidence = True, _of_fixed_groups(fixed, has_history=bool(history))
     if strands_more(confirmed.after, confirmed.today):
@@ -93,7 +93,7 @@ def advise_groups(
             *(situation.history.warnings if situation.history else ()),
             *price_warnings(backtester.prices),
             *(study.flags.warnings if "cluster-autoscaler" in scalers else ()),
-            *_of_own(study),
+            *(doubts(backtester, study.own, study.flags.flags) if study.own else ()),
             *study.offers.warnings,
             *fixed.warnings,
             *caveats.warnings_of(confirmed.today, confirmed.after, groups),
@@ -120,12 +120,6 @@ def _of_fixed_groups(fixed: FixedSizes, *, has_history: bool) -> str:
     if not has_history:
         basis = "There is no history, so this is one moment only, and the peak is a guess."
     return f"No autoscaler was found, so the sizes are fixed, as in a plan. {basis}".strip()
-
-
-def _of_own(study: Study) -> Iterator[str]:
-    backtester = study.backtester
-    if study.own and (pod := backtester.homeless_pod(study.own.groups)) != NOWHERE:
-        yield f"No group of this configuration suits pod {backtester.simulation.pods[pod].key}."
 
 
 def _changes(confirmed: Confirmed, after: Figures, *, is_precise: bool) -> Iterator[Change]:

@@ -3,12 +3,15 @@
 from collections.abc import Iterator, Sequence
 
 from kube_sunset.backtest.backtester import Backtester
+from kube_sunset.backtest.settings import THRESHOLD, flag_value
 from kube_sunset.backtest.stock import POOL_SCALERS
 from kube_sunset.groups.trial import Trial
 from kube_sunset.model.configuration import AdvisedGroup, RealNodes
 from kube_sunset.model.duration import duration_text
+from kube_sunset.model.situation import Situation
 from kube_sunset.model.units import counted, listed
 from kube_sunset.pricing.caveats import outside_use
+from kube_sunset.scheduler.arrays import Mask
 
 # Beyond this many percent, the backtest does not describe the cluster.
 _MOST_GAP = 10
@@ -16,9 +19,9 @@ _LEAST_DAYS = 3
 _NAMED = 3
 
 
-def confidence_of(backtester: Backtester, real: RealNodes | None) -> tuple[bool, str]:
+def confidence_of(today: Trial, real: RealNodes | None) -> tuple[bool, str]:
     """Say whether a backtest's saving may be stated, and why."""
-    if not (history := backtester.demand.history):
+    if not (history := today.backtester.demand.history):
         return False, (
             "There is no history, so this is one moment only, after a peak that is estimated. "
             "Give --prometheus or --history for a backtest."
@@ -32,9 +35,14 @@ def confidence_of(backtester: Backtester, real: RealNodes | None) -> tuple[bool,
             f"{gap}, which is too far for a precise saving. The groups or their settings may have "
             "changed meanwhile, or something that is not modelled holds or removes nodes."
         )
-    if history.days < _LEAST_DAYS:
+    if round(history.days, 1) < _LEAST_DAYS:
         return False, f"{gap}, but {history.days:.1f} days are too few for a precise saving."
-    return True, f"{gap}, over {history.days:.1f} days of history."
+    if (days := round(min(today.runs[0].hours / 24, history.days), 1)) < _LEAST_DAYS:
+        return False, (
+            f"{gap}, but only the day of the peak was replayed, which is too little for a precise "
+            "saving. Raise --effort."
+        )
+    return True, f"{gap}, over {days:.1f} days of history."
 
 
 def warnings_of(today: Trial, after: Trial, groups: Sequence[AdvisedGroup]) -> Iterator[str]:
@@ -54,9 +62,11 @@ def warnings_of(today: Trial, after: Trial, groups: Sequence[AdvisedGroup]) -> I
         yield (
             f"With today's configuration, pods are left with no node to add for "
             f"{today.stranded_pod_hours:,.0f} pod-hours. A maximum may be too low, or no group "
-            "suits them."
+            "that has a node now suits them."
         )
-    new = [group for group in groups if group.status == "new" and not group.node_pool]
+    yield from _of_daemons(backtester, groups)
+    yield from _of_exposed_pods(today, after)
+    new = [g for g in groups if g.status == "new" and g.scaled_by not in POOL_SCALERS]
     if alone := [group.name for group in new if not group.fallback_types]:
         yield (
             f"No other permitted type has the shape of that of {listed(alone, _NAMED)}, so a "
@@ -73,6 +83,51 @@ def warnings_of(today: Trial, after: Trial, groups: Sequence[AdvisedGroup]) -> I
         )
 
 
+def _of_daemons(backtester: Backtester, groups: Sequence[AdvisedGroup]) -> Iterator[str]:
+    for group in groups:
+        before = group.node_pool_before
+        is_wider = (
+            before and group.node_pool and before.requirements != group.node_pool.requirements
+        )
+        for pod in (
+            backtester.stock.lost_daemons(group) if group.status == "new" or is_wider else ()
+        ):
+            yield (
+                f"DaemonSet {pod.key} runs on every node of {group.like}, by a label that new "
+                f"nodes of {group.name} may lack. Widen its selector first."
+            )
+
+
+def _of_exposed_pods(today: Trial, after: Trial) -> Iterator[str]:
+    """An autoscaler that moves more pods spares only those that its own rules protect."""
+    backtester, flags = after.backtester, after.configuration.cluster_autoscaler_flags
+    held, groups, specs = backtester.held, backtester.situation.groups, after.configuration.groups
+    pools = {s.like for s in specs if s.node_pool and s != backtester.present.get(s.name)}
+    scaled = {s.like for s in specs if s.scaled_by == "cluster-autoscaler"}
+
+    def warn(names: set[str], spared: Mask, autoscaler: str, annotation: str) -> Iterator[str]:
+        if pods := held.exposed((node for name in names for node in groups[name].nodes), spared):
+            yield (
+                f"{autoscaler} will move more pods, and does not spare {counted(len(pods), 'pod')} "
+                f"that a plan would not evict ({listed(pods, _NAMED)}). First give them the "
+                f"annotation {annotation}, which may lower the saving."
+            )
+
+    if pools:
+        yield from warn(pools, held.by_karpenter, "Karpenter", "karpenter.sh/do-not-disrupt=true")
+    before = today.configuration.cluster_autoscaler_flags
+    if scaled and float(flag_value(flags, THRESHOLD)) > float(flag_value(before, THRESHOLD)):
+        annotation = "cluster-autoscaler.kubernetes.io/safe-to-evict=false"
+        yield from warn(scaled, held.by_cluster_autoscaler(flags), "Cluster Autoscaler", annotation)
+
+
+def _without_nodes(situation: Situation) -> list[str]:
+    cluster, groups = situation.cluster, situation.groups
+    running = {pool.name for g in groups.values() if (pool := g.node_pool(cluster.node_pools))}
+    pools = {pool.name for pool in cluster.node_pools} - running
+    return sorted(pools | (situation.cloud.groups.keys() - groups.keys()))
+
+
 def assumptions_of(backtester: Backtester, groups: Sequence[AdvisedGroup]) -> Iterator[str]:
     situation = backtester.situation
     scaled = [group for group in groups if group.scaled_by == "cluster-autoscaler"]
@@ -82,6 +137,9 @@ def assumptions_of(backtester: Backtester, groups: Sequence[AdvisedGroup]) -> It
             "bind. The maximums given are twice the backtest's peak."
         )
     if any(group.scaled_by != "nobody" for group in groups):
+        empty = _without_nodes(situation)
+        names = f" ({listed(empty, _NAMED)})" if empty else ""
+        yield f"A group with no node now{names} is neither backtested nor listed. Keep it as it is."
         wait = duration_text(situation.policy.backtest.node_start_time)
         yield f"EC2 always has the instance that is asked for, and a node starts in {wait}."
         yield "Rollouts, spot interruptions and expiring nodes are not replayed."

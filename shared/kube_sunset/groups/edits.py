@@ -18,6 +18,8 @@ class Edit:
     specs: tuple[GroupSpec, ...] = ()
     # Or the fields of their NodePool that change.
     node_pool: Mapping[str, object] = field(default_factory=dict)
+    # Or the groups that take their pods, and so have to stay.
+    heirs: tuple[str, ...] = ()
 
 
 def edited(base: Configuration, edits: Iterable[Edit]) -> Configuration:

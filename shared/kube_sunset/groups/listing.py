@@ -93,8 +93,9 @@ class Listing:
     ) -> AdvisedGroup:
         backtester, group = self._backtester, self._situation.groups[spec.like]
         present, template = backtester.present.get(spec.name), backtester.stock.template(spec.like)
-        is_new = not present or (spec.instance_type != present.instance_type and self._is_own)
         has_one_type = not group.is_pool and spec.scaled_by not in POOL_SCALERS
+        is_retyped = present and spec.instance_type != present.instance_type
+        is_new = not present or bool(is_retyped and self._is_own and not spec.node_pool)
         has_one_type &= is_new or len(template.own_types) == 1
         may_run_short = has_one_type and (is_new or spec.scaled_by != "nobody")
         return AdvisedGroup(

@@ -5,18 +5,19 @@ from itertools import zip_longest
 
 from kube_sunset.groups.edits import Edit, edited
 from kube_sunset.groups.trial import Trial, Trials
-from kube_sunset.model.configuration import Configuration
 from kube_sunset.model.search_budget import SearchBudget
 from kube_sunset.scheduler.arrays import NOWHERE
 
-# Runs differ by chance. So much more than today's, as a share and in pod-hours, is not by chance.
+# Runs differ by chance. So large a share of further outages, or so many pod-hours, is beyond it.
 _CHANCE, _FEW_POD_HOURS = 0.1, 0.05
 # A type that replaces a likelier one counts as this much of a change, lest noise should choose.
 _ANOTHER_TYPE = 0.3
 
 
 def strands_more(trial: Trial, today: Trial) -> bool:
-    return trial.stranded_pod_hours > today.stranded_pod_hours * (1 + _CHANCE) + _FEW_POD_HOURS
+    """Than today's worst run. A share of today's would let pods that never run excuse others."""
+    worst = max(run.stranded_pod_hours for run in today.runs)
+    return trial.stranded_pod_hours > worst + _FEW_POD_HOURS
 
 
 def is_as_safe(trial: Trial, today: Trial) -> bool:
@@ -65,7 +66,10 @@ class Search:
         if (key := frozenset(edits.values())) in self._tried:
             return
         self._tried.add(key)
-        configuration: Configuration = edited(self._today.configuration, edits.values())
+        removed = {name for edit in edits.values() if edit.heirs for name in edit.groups}
+        if any(removed.intersection(edit.heirs) for edit in edits.values()):
+            return
+        configuration = edited(self._today.configuration, edits.values())
         if self._trials.backtester.homeless_pod(configuration.groups) != NOWHERE:
             return
         trial = self._trials.of(configuration)

@@ -59,7 +59,13 @@ class Study:
         self.offers = Offers() if own else replacement_offers(situation, assess_drain(situation))
         self._copies = possible_copies(situation, self.offers.offers)
         pools = () if own else (spec for spec in specs if spec.scaled_by in POOL_SCALERS)
-        self._pool_edits = [edits for spec in pools for edits in pool_edits(situation, stock, spec)]
+        # A pool to which a plan could add no node, such as one for Windows, keeps its types.
+        offered = {offer.group for offer in self.offers.offers}
+        self._pool_edits = [
+            edits
+            for spec in pools
+            for edits in pool_edits(situation, stock, spec, may_widen=spec.name in offered)
+        ]
         possible = [
             *(self.own.groups if self.own else ()),
             *(spec for copies in self._copies.values() for spec in copies),

@@ -76,7 +76,7 @@ class TypeEdits:
                 self._kind(spec) if len(spec.zones) == 1 else spec.name, spec.instance_type
             ].append(spec)
         for specs in sorted(alike.values(), key=lambda each: -self._hourly(each[0], each[0])):
-            if not any([*map(self._is_anchored, specs)]):
+            if not any([*map(self._is_anchored, specs), *map(self._has_empty_zone, specs)]):
                 yield [*self._other_types(specs), *self._removal(specs)]
 
     def _kind(self, spec: GroupSpec) -> tuple[object, ...]:
@@ -90,6 +90,19 @@ class TypeEdits:
             names = listed([*map(backtester.simulation.node_name, nodes.tolist())], 3)
             self.obstacles[spec.name] = f"Pods on {names} could run on no new node, so it stays."
         return len(nodes) > 0
+
+    def _has_empty_zone(self, spec: GroupSpec) -> bool:
+        """A copy has only the zones of the present nodes, and a volume may wait in another."""
+        cloud, history = self._situation.groups[spec.name].cloud, self._situation.history
+        zones = {
+            node.zone for node in (history.nodes if history else ()) if node.group == spec.name
+        }
+        if empty := sorted(zones.union(cloud.free_addresses if cloud else ()) - {"", *spec.zones}):
+            self.obstacles[spec.name] = (
+                f"It has no node to copy in {listed(empty, 3)} now, and a new group would lack "
+                "that zone, so it stays."
+            )
+        return bool(empty)
 
     def _other_types(self, specs: Sequence[GroupSpec]) -> Iterator[Edit]:
         names = tuple(spec.name for spec in specs)
@@ -129,10 +142,14 @@ class TypeEdits:
         names, zones = tuple(spec.name for spec in specs), {z for spec in specs for z in spec.zones}
         others = (each for each in self._specs if each.name not in names)
         heirs = [each for each in others if self._kind(each) == self._kind(specs[0])]
-        is_free = not any(spec.min_size for spec in specs)
+        # Nodes of no known owner may share an Auto Scaling group with their heirs.
+        groups = self._situation.groups
+        is_free = not any(spec.min_size or groups[spec.name].owner == "unknown" for spec in specs)
         if is_free and zones <= {zone for each in heirs for zone in each.zones}:
             summary = f"Remove {listed(names, 3)}, whose pods the other groups can take."
-            yield Edit(names[0], "groups", summary, groups=names)
+            yield Edit(
+                names[0], "groups", summary, groups=names, heirs=tuple(h.name for h in heirs)
+            )
 
     def _sized(self, old: GroupSpec, new: GroupSpec) -> GroupSpec:
         """Its minimum holds as much as the old one's, and keeps the zones that were never empty."""
@@ -173,4 +190,6 @@ def size_ratio(backtester: Backtester, old: GroupSpec, new: GroupSpec) -> float:
     """How many nodes of the new group have the cpu and the memory of one of the old."""
     one, other = (backtester.stock.offers[backtester.stock.of(each)[0]] for each in (old, new))
     ratios = (one.node.capacity[name] / other.node.capacity[name] for name in (CPU, MEMORY))
-    return round(max(ratios), 1)
+    # Rounding hides that a live node has a little less memory than a modelled one.
+    ratio = max(ratios)
+    return round(ratio, 1) if ratio >= 1 else 1 / round(1 / ratio, 1)
