@@ -11,7 +11,7 @@ from kube_sunset.model.errors import BadInputError
 from kube_sunset.model.search_budget import SearchBudget
 from tests.backtest.days import ZONES, autoscaler, recorded, with_past
 from tests.backtest.runs import scaled
-from tests.replacements.builders import SPOT, karpenter_node, node_pool
+from tests.replacements.builders import SPOT, bundled, karpenter_node, node_pool
 from tests.support import objects as k8s
 from tests.support.data import DATA, read_items
 
@@ -146,7 +146,7 @@ def test_a_plans_overview_has_a_first_look():
 def test_on_any_small_cluster_the_advice_is_no_dearer_and_strands_no_more(scaler):
     for path in sorted([*DATA.glob("cases/*.json.gz"), *DATA.glob("field/*.json.gz")]):
         settings = {"plan": QUICK | {"effort": 0.0005}, "scale_down": {"scaled_by": scaler}}
-        advice = advise_groups(k8s.situation(read_items(path), **settings))
+        advice = advise_groups(bundled(read_items(path), **settings))
         assert advice.monthly_bill_after <= advice.monthly_bill_now, path.name
         assert advice.after.stranded_pod_hours <= advice.now.stranded_pod_hours, path.name
 

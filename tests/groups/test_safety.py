@@ -5,10 +5,10 @@ from dataclasses import replace
 import pytest
 from msgspec import structs
 
-from kube_sunset.advisor import advise_groups
+from kube_sunset.advisor import advise_groups, make_plan
 from kube_sunset.model.cloud import CloudFacts, CloudGroup
 from kube_sunset.model.stated_configuration import StatedConfiguration
-from tests.backtest.days import ZONES
+from tests.backtest.days import ZONES, autoscaler
 from tests.backtest.runs import scaled
 from tests.groups.odd_clusters import odd_situation
 from tests.groups.test_advice import NAMES, QUICK, STEADY, advice_for, six_nodes
@@ -92,13 +92,11 @@ def test_a_full_fixed_group_is_no_home_for_a_workload_that_did_not_run():
 
 
 def test_two_groups_are_not_each_removed_in_favour_of_the_other():
-    nodes = [
-        k8s.node(n, group="ab"[at % 2], instance_type="r5.xlarge") for at, n in enumerate(NAMES)
-    ]
+    kinds = [{"group": "a", "instance_type": "r5.xlarge"}, {"group": "b"}]
+    nodes = [k8s.node(name, **kinds[at % 2]) for at, name in enumerate(NAMES)]
     spot = k8s.node("s", group="spot", instance_type="m6a.xlarge", labels=SPOT)
-    items = [*nodes, spot, *six_nodes()[6:-2]]
-    advice = advice_for(items, plan={"max_new_groups": 0}, groups={"spot": {"min_size": 1}})
-    assert {"a", "b"} & {each.name for each in advice.groups}
+    items = [*nodes, spot, *six_nodes()[6:-2], *autoscaler({"expander": "priority"})]
+    assert advice_for(items, plan={"max_new_groups": 0}).removed_groups == ("a",)
 
 
 @pytest.mark.parametrize("source", ["history", "aws"])
@@ -132,6 +130,11 @@ def test_one_replayed_day_gives_no_precise_saving():
     advice = advice_for(six_nodes(), {"web": [6] * 24 * 14}, plan={"effort": 1e-6})
     assert (advice.history_days, advice.monthly_saving) == (1, None)
     assert "Raise --effort" in advice.confidence
+
+
+def test_a_plan_takes_steps_of_more_than_a_day():
+    situation = odd_situation(159)
+    assert situation.history.step.days and make_plan(situation)[0].cost.passing_hourly_saving
 
 
 @pytest.mark.parametrize("seed", range(20))

@@ -55,7 +55,7 @@ def _hours_to_scale_up(history: History, groups: Collection[str]) -> float | Non
     steps = {n.first_step for n in history.nodes if n.group in groups or not n.group}
     # A node that is first seen after a gap may have started at any time in it.
     launches = np.array(sorted(step for step in steps if step and history.observed[step - 1]))
-    a_day = timedelta(days=1) // history.step
+    a_day = max(timedelta(days=1) // history.step, 1)
     starts = np.arange(len(history.observed) - 1 - a_day, 0, -a_day)
     following = np.searchsorted(launches, starts)
     if not (known := following < len(launches)).any():
