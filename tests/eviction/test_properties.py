@@ -14,8 +14,8 @@ from tests.scheduler.reference.scores import scores
 from tests.scheduler.reference.world import World
 from tests.support.data import NOW
 
-# The first has a node that is hot on both resources, and the second a forced pod near a hot one.
-SEEDS = (61, 92, *range(38))
+# The first two have a node that is hot on both resources, and 92 a forced pod near a hot one.
+SEEDS = (61, 268, 92, *range(37))
 
 
 def situation_of(heat, items=None, minutes=0):
@@ -52,6 +52,9 @@ def test_pods_land_as_said_on_cool_nodes_and_none_moves_needlessly():
         for each in advice.pressure:
             assert (each.node, each.scope) in hot
             assert (heat.shares(each.node)[each.scope] < 0.9) == (each.outcome == "relieved"), seed
+            if each.outcome == "relieved":
+                count = sum(move.node == each.node for move in advice.moves)
+                assert f"Move {count} pod" in each.message, seed
             assert bool(each.remedies) == (each.outcome == "stuck")
         # These must also make room for what a going node's pods might bring.
         threatened = {n for move in advice.moves if move.scope == "force" for n in move.may_land_on}

@@ -13,6 +13,7 @@ from kube_sunset.eviction.ranking import Entry, by_priority, by_qos, compare
 from kube_sunset.eviction.round import Refusal, Round
 from kube_sunset.model.duration import duration_text, time_text
 from kube_sunset.model.evictions import Pressure
+from kube_sunset.model.node import Node
 from kube_sunset.model.pod import Pod
 from kube_sunset.model.units import amount_text, counted, listed
 from kube_sunset.scheduler.arrays import CPU, MEMORY, positions
@@ -35,24 +36,24 @@ class Relief:
         # Relief that has begun goes on until the node is cool.
         begun = np.array([round.past.is_relieving(node.name, self.scope) for node in nodes], bool)
         hot |= begun & (load.least[:, column] > round.cool_below[:, column])
-        reported = np.array(
-            [self.scope == "memory" and "MemoryPressure" in n.conditions for n in nodes], bool
-        )
+        reported = np.array([_reports(node, self.scope) for node in nodes], bool)
         share = load.mean[:, column] / np.maximum(round.allocatable[:, column], 1)
         found = positions((hot | reported) & sized).tolist()
         for node in sorted(found, key=lambda node: (not reported[node], -share[node])):
             if nodes[node].name not in round.going and not nodes[node].is_fargate:
-                relief = _HotNode(round, node, self.scope, bool(reported[node]), bool(begun[node]))
-                round.pressure.append(relief.relieve())
+                round.pressure.append(_HotNode(round, node, self.scope).relieve())
+
+
+def _reports(node: Node, scope: Resource) -> bool:
+    return scope == "memory" and "MemoryPressure" in node.conditions
 
 
 class _HotNode:
-    def __init__(
-        self, round: Round, node: int, scope: Resource, reported: bool, begun: bool
-    ) -> None:
+    def __init__(self, round: Round, node: int, scope: Resource) -> None:
         self.round, self.node, self.scope, self.column = round, node, scope, _COLUMNS[scope]
-        self.reported, self.begun = reported, begun
         self.name = round.simulation.node_name(node)
+        self.reported = _reports(round.situation.cluster.nodes[node], scope)
+        self.begun = round.past.is_relieving(self.name, scope)
         self.pods = [p for p in round.situation.cluster.pods_by_node[self.name] if not p.deleted]
         self.size = int(round.allocatable[node, self.column])
         self.level = float(round.load.mean[node, self.column])
@@ -95,8 +96,11 @@ class _HotNode:
             # The figures may still count the pods that left, so any that are queued may follow.
             queued = sum(self.frees(pod) for pod, _ in pool.values())
             self._move(pool, min(wanted, queued) if settling else wanted, least)
-        if self._excess()[1] <= 0 or len(self.named) > before:
-            return self._outcome("relieved", f"Move {counted(len(self.named), 'pod')}.")
+        has_added = len(self.named) > before
+        if has_added and before and self.scope == "cpu":
+            self._spare_needless(_HotNode(round, self.node, "memory"))
+        if has_added or self._excess()[1] <= 0:
+            return self._relieved()
         if settling:
             text = f"Pods have just left it, so no more move until {time_text(settling)}."
             return self._outcome("waiting", text)
@@ -162,8 +166,7 @@ class _HotNode:
         while not round.is_full and (
             chosen := self._fewest(pods, wanted) or self._fewest(pods, least)
         ):
-            chosen = self._with_cpu_in_view(chosen, pods, wanted)
-            refusal = round.add([Entry(pod, self._reason(pod), self.scope) for pod in chosen])
+            refusal = round.add([*map(self._entry, chosen)])
             if refusal is None:
                 return
             culprit = refusal.pod if refusal.pod in chosen else chosen[-1]
@@ -171,20 +174,23 @@ class _HotNode:
             self.misjudged.update(refusal.nodes[:_REQUESTS_NAMED])
             self._no_room(culprit, self._refused(culprit, refusal))
 
-    def _with_cpu_in_view(self, chosen: list[Pod], pods: Sequence[Pod], wanted: float) -> list[Pod]:
+    def _spare_needless(self, memory: "_HotNode") -> None:
         """A pod that must leave for its cpu may make one that was chosen for memory needless."""
-        round, at = self.round, (self.node, CPU)
-        if self.scope == "cpu" or round.load.least[at] < round.hot_from[at]:
-            return chosen
-        cpu = _HotNode(round, self.node, "cpu", reported=False, begun=False)
-        lacking = cpu._excess()[0] - sum(map(cpu.frees, chosen))
-        more = cpu._fewest([pod for pod in pods if pod not in chosen], lacking)
-        kept, spare = [*chosen, *more], sum(map(cpu.frees, more)) - lacking
-        for pod in chosen[::-1]:
-            if cpu.frees(pod) <= spare and sum(map(self.frees, kept)) - self.frees(pod) >= wanted:
-                kept.remove(pod)
-                spare -= cpu.frees(pod)
-        return self._fewest([pod for pod in pods if pod in kept], wanted) or chosen
+        round, kept = self.round, self.named
+        wanted = {each: each._excess()[0] + sum(map(each.frees, kept)) for each in (memory, self)}
+        for pod in kept[::-1]:
+            rest = [other for other in kept if other is not pod]
+            if all(sum(map(each.frees, rest)) >= amount for each, amount in wanted.items()):
+                kept = rest
+        if len(kept) < len(self.named):
+            for_memory = memory._fewest(kept, wanted[memory])
+            entries = [(memory if pod in for_memory else self)._entry(pod) for pod in kept]
+            # The scope is part of the order, which decides where the pods land.
+            if not round.revise(self.name, entries):
+                round.revise(self.name, [e for e in round.landing.entries if e.pod in kept])
+        for at, each in enumerate(round.pressure):
+            if (each.node, each.outcome) == (self.name, "relieved"):
+                round.pressure[at] = memory._relieved()
 
     def _rank(self, first: Pod, second: Pod) -> int:
         """Negative if the first is to go earlier, by its QoS or else by its priority."""
@@ -230,6 +236,9 @@ class _HotNode:
         span = duration_text(self.round.settings.sustained)
         return f"Node {self.name} has used {share} of its {self.scope} over the last {span}."
 
+    def _entry(self, pod: Pod) -> Entry:
+        return Entry(pod, self._reason(pod), self.scope)
+
     def _reason(self, pod: Pod) -> str:
         if self.round.load.measured[self.round.index(pod), self.column]:
             return f"{self._cause()} This pod uses {self._text(self.frees(pod))}."
@@ -261,6 +270,9 @@ class _HotNode:
             yield f"Add one more node{f' to group {group.name}' if group else ''}, for {pod.key}."
         elif not low:
             yield "Lift what holds one of its pods, or give them a larger node."
+
+    def _relieved(self) -> Pressure:
+        return self._outcome("relieved", f"Move {counted(len(self.named), 'pod')}.")
 
     def _outcome(
         self,

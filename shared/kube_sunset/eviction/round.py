@@ -123,8 +123,8 @@ class Round:
 
     def add(self, entries: Sequence[Entry]) -> Refusal | None:
         """Take all of these or none. Hot nodes, and their own, are cordoned if they draw a pod."""
-        simulation, every = self.simulation, [*self.landing.entries, *entries]
-        homes = {simulation.node_of(self.index(entry.pod)) for entry in every}
+        every = [*self.landing.entries, *entries]
+        homes = self._homes(every)
         hot = self.closed | (self.load.most > self.cool_below).any(axis=1)
         ordered, cordoned = self._ordered(every), self.landing.cordoned
         while isinstance(outcome := self._land(ordered, cordoned, homes), Refusal):
@@ -139,6 +139,15 @@ class Round:
         self.landing = outcome
         return None
 
+    def revise(self, node: str, entries: Sequence[Entry]) -> bool:
+        """Take these in place of a node's entries, if all then land no worse."""
+        now = self.landing
+        every = [*(each for each in now.entries if each.pod.node_name != node), *entries]
+        tried = self._land(self._ordered(every), now.cordoned, self._homes(every))
+        if isinstance(tried, Landing) and tried.stranded <= now.stranded:
+            self.landing = tried
+        return self.landing is tried
+
     def spare_hot_nodes(self) -> None:
         """Cordon the hot nodes that forced pods would land on, if no more pods are stranded."""
         hot = self.closed | (self.load.least >= self.hot_from).any(axis=1)
@@ -150,6 +159,9 @@ class Round:
             if isinstance(tried, Refusal) or tried.stranded > now.stranded:
                 return
             self.landing = tried
+
+    def _homes(self, entries: Iterable[Entry]) -> set[int]:
+        return {self.simulation.node_of(self.index(entry.pod)) for entry in entries}
 
     def _ordered(self, entries: Iterable[Entry]) -> list[Entry]:
         """A going node's protected pods cannot wait for the relief of other nodes."""
