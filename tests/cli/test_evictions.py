@@ -52,13 +52,33 @@ def test_the_queue_lasts_in_the_state_that_plan_shares(cli, dump, tmp_path):
     assert clocks and json.loads(state[1].read_text())["groups"] == clocks
 
 
+def measured_at(minute):
+    return [each | {"timestamp": at(minute)} for each in measured_pair()]
+
+
+def test_one_reading_that_is_read_twice_is_still_a_spike(cli, dump, tmp_path):
+    def batches(read, run):
+        flags = (*dump(measured_at(read), at(run)), "--state", tmp_path / "state.json")
+        return len(cli("evictions", *flags, "-o", "json").json["batches"])
+
+    assert [batches(0, 0), batches(0, 12), batches(10, 12)] == [0, 0, 1]
+
+
+def test_old_readings_give_no_advice_that_apply_would_take_for_fresh(cli, dump):
+    advice = cli("evictions", *dump(measured_at(0), at(16)), "--sustained", "0", "-o", "json").json
+    assert (advice["usage"], advice["batches"]) == ("requests", [])
+    assert f"are of {at(0)}, which is too long ago" in advice["warnings"][-1]
+
+
 @pytest.mark.parametrize("flags", [(), ("--anonymize",)])
 def test_a_snapshot_keeps_the_readings(cli, dump, tmp_path, flags):
-    from_dump, copy = dump(measured_pair())[:2], tmp_path / "copy.json.gz"
+    from_dump, copy = dump(measured_at(0))[:2], tmp_path / "copy.json.gz"
     with copy.open("wb") as out:
         command = [sys.executable, "-m", "kube_sunset", "snapshot", *from_dump, *flags]
         subprocess.run(command, stdout=out, check=True)
-    advice = cli("evictions", "--snapshot", copy, "--sustained", "0", "-o", "json").json
+    flags = ("--snapshot", copy, "--sustained", "0", "-o", "json", "--now")
+    assert cli("evictions", *flags, at(30)).json["usage"] == "requests"
+    advice = cli("evictions", *flags, at(1)).json
     assert [(each["share"], each["share_after"]) for each in advice["pressure"]] == [(0.95, 0.55)]
 
 

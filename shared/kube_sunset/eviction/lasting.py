@@ -40,6 +40,8 @@ class Recalled:
         if last is None or len({last.cluster_uid, cluster.uid} - {""}) > 1:
             last = LastingQueue()
         self.last = last
+        # Two runs on one dump have seen one reading.
+        self.read_at = min(cluster.measured_at or self._now, self._now)
         # By pod key, the entries whose pods are still where they were.
         self.waiting: dict[str, Queued] = {}
         moved = list(last.moved)
@@ -102,9 +104,9 @@ class Recalled:
     def note_hot(self, node: str, scope: str) -> datetime:
         """Record a hot reading, and return when such readings will have lasted long enough."""
         before = self.last.hot.get(scope, {}).get(node)
-        unbroken = before and timedelta() <= self._now - before.last <= _LONGEST_GAP
-        first = before.first if before and unbroken else self._now
-        self.hot[scope][node] = HotStretch(first=first, last=self._now)
+        unbroken = before and timedelta() <= self.read_at - before.last <= _LONGEST_GAP
+        first = before.first if before and unbroken else self.read_at
+        self.hot[scope][node] = HotStretch(first=first, last=self.read_at)
         return first + self._settings.sustained
 
 

@@ -84,6 +84,12 @@ def _like_siblings(simulation: Simulation, peak: Floats, asked: Floats) -> Float
     return estimate
 
 
+def has_stale_metrics(situation: Situation) -> bool:
+    """A dump may be read long after it was taken."""
+    at = situation.cluster.measured_at
+    return at is not None and situation.now - at > _STALE
+
+
 def _readings(situation: Situation, simulation: Simulation) -> tuple[UsageSource, Floats | None]:
     """Return [pod, resource, step], with NaN for what is unknown."""
     cluster, history, now = situation.cluster, situation.history, situation.now
@@ -95,7 +101,7 @@ def _readings(situation: Situation, simulation: Simulation) -> tuple[UsageSource
         use[rows[rows != NOWHERE]] = amounts[rows != NOWHERE]
         if (rows != NOWHERE).any():
             return "history", use
-    if cluster.node_metrics or cluster.pod_metrics:
+    if (cluster.node_metrics or cluster.pod_metrics) and not has_stale_metrics(situation):
         found = [cluster.pod_metrics.get(key, (np.nan, np.nan)) for key in index]
         return "metrics-api", np.array(found, np.float64).reshape(-1, 2, 1)
     if history and history.containers and now - history.end <= _STALE:

@@ -80,16 +80,16 @@ class _HotNode:
         round, past = self.round, self.round.past
         if round.load.source == "metrics-api":
             due = past.note_hot(self.name, self.scope)
-            if due > round.situation.now and not (self.reported or self.begun):
+            if due > past.read_at and not (self.reported or self.begun):
                 again = (
-                    f"Run again from {time_text(due)}."
+                    f"Run again on readings from {time_text(due)} or later."
                     if past.lasts
                     else "Keep a --state between runs, or give --sustained 0 to act on it."
                 )
                 return self._outcome("waiting", f"That may be a spike, so nothing moves. {again}")
         if round.is_full:
             return self._outcome("waiting", "This round is full, so it waits for the next.")
-        wanted, least = self._excess()
+        wanted, least = self.excess()
         settling, before = past.settling_until(self.name), len(self.named)
         if wanted > 0:
             pool = self._movable(only_queued=settling is not None)
@@ -99,8 +99,8 @@ class _HotNode:
         has_added = len(self.named) > before
         if has_added and before and self.scope == "cpu":
             self._spare_needless(_HotNode(round, self.node, "memory"))
-        if has_added or self._excess()[1] <= 0:
-            return self._relieved()
+        if has_added or self.excess()[1] <= 0:
+            return self.relieved()
         if settling:
             text = f"Pods have just left it, so no more move until {time_text(settling)}."
             return self._outcome("waiting", text)
@@ -108,7 +108,7 @@ class _HotNode:
             return self._outcome("waiting", "This round is full, so it waits for the next.")
         return self._outcome("stuck", "No move brings relief.", tuple(self._remedies()))
 
-    def _excess(self) -> tuple[float, float]:
+    def excess(self) -> tuple[float, float]:
         """What must leave for the node to be cool, and for it to be no longer hot."""
         round, at = self.round, (self.node, self.column)
         wanted, least = self.level - round.cool_below[at], self.level - round.hot_from[at] + 1
@@ -164,9 +164,9 @@ class _HotNode:
 
         pods = sorted((pod for pod, _ in pool.values()), key=turn)
         while not round.is_full and (
-            chosen := self._fewest(pods, wanted) or self._fewest(pods, least)
+            chosen := self.fewest(pods, wanted) or self.fewest(pods, least)
         ):
-            refusal = round.add([*map(self._entry, chosen)])
+            refusal = round.add([*map(self.entry, chosen)])
             if refusal is None:
                 return
             culprit = refusal.pod if refusal.pod in chosen else chosen[-1]
@@ -177,27 +177,27 @@ class _HotNode:
     def _spare_needless(self, memory: "_HotNode") -> None:
         """A pod that must leave for its cpu may make one that was chosen for memory needless."""
         round, kept = self.round, self.named
-        wanted = {each: each._excess()[0] + sum(map(each.frees, kept)) for each in (memory, self)}
+        wanted = {each: each.excess()[0] + sum(map(each.frees, kept)) for each in (memory, self)}
         for pod in kept[::-1]:
             rest = [other for other in kept if other is not pod]
             if all(sum(map(each.frees, rest)) >= amount for each, amount in wanted.items()):
                 kept = rest
         if len(kept) < len(self.named):
-            for_memory = memory._fewest(kept, wanted[memory])
-            entries = [(memory if pod in for_memory else self)._entry(pod) for pod in kept]
+            for_memory = memory.fewest(kept, wanted[memory])
+            entries = [(memory if pod in for_memory else self).entry(pod) for pod in kept]
             # The scope is part of the order, which decides where the pods land.
             if not round.revise(self.name, entries):
                 round.revise(self.name, [e for e in round.landing.entries if e.pod in kept])
         for at, each in enumerate(round.pressure):
             if (each.node, each.outcome) == (self.name, "relieved"):
-                round.pressure[at] = memory._relieved()
+                round.pressure[at] = memory.relieved()
 
     def _rank(self, first: Pod, second: Pod) -> int:
         """Negative if the first is to go earlier, by its QoS or else by its priority."""
         pair = Entry(second), Entry(first), self.round.settings
         return compare(by_qos, *pair) or compare(by_priority, *pair)
 
-    def _fewest(self, pods: Sequence[Pod], amount: float) -> list[Pod]:
+    def fewest(self, pods: Sequence[Pod], amount: float) -> list[Pod]:
         """Go by QoS and priority. Among equals take the first that is enough, else the largest."""
         chosen: list[Pod] = []
         for _, equals in groupby(pods, cmp_to_key(self._rank)):
@@ -236,7 +236,7 @@ class _HotNode:
         span = duration_text(self.round.settings.sustained)
         return f"Node {self.name} has used {share} of its {self.scope} over the last {span}."
 
-    def _entry(self, pod: Pod) -> Entry:
+    def entry(self, pod: Pod) -> Entry:
         return Entry(pod, self._reason(pod), self.scope)
 
     def _reason(self, pod: Pod) -> str:
@@ -271,7 +271,7 @@ class _HotNode:
         elif not low:
             yield "Lift what holds one of its pods, or give them a larger node."
 
-    def _relieved(self) -> Pressure:
+    def relieved(self) -> Pressure:
         return self._outcome("relieved", f"Move {counted(len(self.named), 'pod')}.")
 
     def _outcome(

@@ -30,7 +30,7 @@ _PUBLIC_FIELDS = frozenset(
         *("unhealthyPodEvictionPolicy", "volumeBindingMode", "volumeMode", "whenUnsatisfiable"),
         *("creationTimestamp", "deletionTimestamp", "finishedAt", "lastTransitionTime"),
         *("consolidateAfter", "consolidationPolicy", "duration", "nodes", "reasons", "schedule"),
-        *("startedAt", "startTime", "capacity", "maximumVolumeSize"),
+        *("startedAt", "startTime", "timestamp", "capacity", "maximumVolumeSize"),
         *("action", "scopes", "scopeName", "podManagementPolicy", "concurrencyPolicy", "timeZone"),
         *("maxSurge", "averageValue", "targetAverageValue", "tolerance", "metricType", "updated"),
         *("heap", "managedBy", "instanceType", "zone"),

@@ -3,6 +3,7 @@
 import gc
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
+from datetime import datetime
 from itertools import groupby
 from operator import attrgetter
 from typing import Any
@@ -180,6 +181,7 @@ class Assembly:
             autoscaler_status=max(self._statuses, key=attrgetter("updated"), default=None),
             node_metrics=self._metrics("NodeMetrics"),
             pod_metrics=self._metrics("PodMetrics"),
+            measured_at=self._measured_at(),
             limit_ranges=ranges,
             quotas=self._records("ResourceQuota"),
             node_pools=self._records("NodePool"),
@@ -200,7 +202,11 @@ class Assembly:
 
     def _metrics(self, kind: str) -> dict[str, tuple[int, int]]:
         found = self._found[kind].items()
-        return {key.lstrip().replace(" ", "/"): used for key, (_, used) in found if used}
+        return {key.lstrip().replace(" ", "/"): read[0] for key, (_, read) in found if read}
+
+    def _measured_at(self) -> datetime | None:
+        found = (*self._found["NodeMetrics"].values(), *self._found["PodMetrics"].values())
+        return max((read[1] for _, read in found if read and read[1]), default=None)
 
     def _by_name(self, kind: str) -> dict[str, Any]:
         found = self._found[kind]

@@ -4,6 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from datetime import datetime
 from functools import cached_property
 
 from kube_sunset.model.admission import Quota
@@ -57,6 +58,8 @@ class Cluster:
     # Millicores and bytes from metrics.k8s.io, by node name and by pod key.
     node_metrics: Mapping[str, tuple[int, int]] = field(default_factory=dict)
     pod_metrics: Mapping[str, tuple[int, int]] = field(default_factory=dict)
+    # The time of the latest of those readings, if they have times.
+    measured_at: datetime | None = None
     # It was read from an API server at one of EKS's addresses, and not from a dump.
     is_live_eks: bool = field(default=False, compare=False)
 

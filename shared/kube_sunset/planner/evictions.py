@@ -7,11 +7,12 @@ from kube_sunset.candidates.eligibility import find_departures, going_nodes
 from kube_sunset.drain.assess import assess_drain
 from kube_sunset.eviction.forced import leave_going_nodes
 from kube_sunset.eviction.lasting import Recalled, next_turn
-from kube_sunset.eviction.load import measure
+from kube_sunset.eviction.load import has_stale_metrics, measure
 from kube_sunset.eviction.order import is_protected
 from kube_sunset.eviction.pressure import Relief
 from kube_sunset.eviction.ranking import FORCE, Entry, candidate_sort
 from kube_sunset.eviction.round import SOFT, Round
+from kube_sunset.model.duration import time_text
 from kube_sunset.model.evictions import Evictions, LastingQueue, Move
 from kube_sunset.model.offers import Offers
 from kube_sunset.model.pod import Pod
@@ -194,5 +195,10 @@ def _why_withdrawn(round: Round, move: Move) -> str:
 def _warnings(round: Round) -> Iterator[str]:
     if caveat := _CAVEATS.get(round.load.source):
         yield caveat
+        if (at := round.situation.cluster.measured_at) and has_stale_metrics(round.situation):
+            yield (
+                f"The readings from metrics.k8s.io are of {time_text(at)}, which is too long ago. "
+                "To see the advice of that moment, give it as --now."
+            )
     if round.work.cut_short:
         yield "The deadline came before every node was judged."

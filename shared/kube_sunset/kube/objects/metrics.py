@@ -1,24 +1,32 @@
 """What metrics.k8s.io says that a node or a pod uses now."""
 
-from kube_sunset.kube.objects.base import KubeObject, Wire
+from datetime import datetime
+
+from kube_sunset.kube.objects.base import KubeObject, Time, Wire, check_time
 from kube_sunset.kube.objects.pool import Pool
 from kube_sunset.kube.objects.resources import Quantities, milli_ceilings
 from kube_sunset.model.requests import CPU, MEMORY
 
+# Millicores and bytes, and when they were measured.
+Reading = tuple[tuple[int, int], datetime | None]
 
-def _total(usages: list[Quantities | None]) -> tuple[int, int] | None:
-    """Return millicores and bytes, unless a part is missing."""
+
+def _total(usages: list[Quantities | None], at: datetime | None) -> Reading | None:
+    """Return None if a part is missing."""
+    check_time(at)
     amounts = [milli_ceilings(each) for each in usages]
     if not (amounts and all(CPU in each and MEMORY in each for each in amounts)):
         return None
-    return sum(each[CPU] for each in amounts), sum(each[MEMORY] for each in amounts) // 1000
+    cpu, memory = (sum(each[name] for each in amounts) for name in (CPU, MEMORY))
+    return (cpu, memory // 1000), at
 
 
 class NodeMetrics(KubeObject):
+    timestamp: Time | None = None
     usage: Quantities | None = None
 
-    def record(self, pool: Pool) -> tuple[int, int] | None:
-        return _total([self.usage])
+    def record(self, pool: Pool) -> Reading | None:
+        return _total([self.usage], self.timestamp)
 
 
 class ContainerMetrics(Wire):
@@ -26,7 +34,8 @@ class ContainerMetrics(Wire):
 
 
 class PodMetrics(KubeObject):
+    timestamp: Time | None = None
     containers: list[ContainerMetrics] | None = None
 
-    def record(self, pool: Pool) -> tuple[int, int] | None:
-        return _total([each.usage for each in self.containers or ()])
+    def record(self, pool: Pool) -> Reading | None:
+        return _total([each.usage for each in self.containers or ()], self.timestamp)
