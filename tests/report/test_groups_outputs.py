@@ -9,6 +9,7 @@ import pytest
 import yaml
 
 from kube_sunset.model.configuration import Backtest
+from kube_sunset.model.errors import BadInputError
 from kube_sunset.report.formats import GroupsFormat, Terminal, render_groups
 from kube_sunset.report.groups.migration import migration
 from tests.report.sample_groups import FAMILY, ON_DEMAND, ZONES, advice_of, pool, resized, swapped
@@ -51,10 +52,35 @@ def test_no_saving_is_shown_where_none_is_claimed(output):
 @pytest.mark.parametrize("output", WORDED)
 def test_a_configuration_that_strands_pods_says_so(output):
     after = Backtest(monthly_bill=4000, node_hours=1, stranded_pod_hours=12)
-    advice = advice_of(swapped(), is_users_own=True, after=after)
+    advice = advice_of(swapped(), is_users_own=True, after=after, strands_pods=True)
     assert "Pending with no node to add, for 12.0 pod-hours" in prose(advice, output)
     assert "would save" not in prose(advice, output)
     assert "no node to add" not in prose(advice_of(swapped()), output)
+
+
+def test_pods_that_wait_by_chance_do_not_deny_the_saving_that_the_search_claims():
+    now, after = (Backtest(monthly_bill=1, node_hours=1, stranded_pod_hours=n) for n in (100, 104))
+    text = prose(advice_of(swapped(), now=now, after=after), "table")
+    assert text.startswith("The advised configuration would save $1,000")
+
+
+@pytest.mark.parametrize(
+    ("fields", "cause"),
+    [
+        ({"new": "my group"}, "63 letters"),
+        ({"new": "m6a.large"}, "63 letters"),
+        ({"new": "x" * 64}, "63 letters"),
+        ({"new": "a:b", "owner": "auto-scaling-group"}, "no space or colon"),
+        ({"new": "Apps", "scaled_by": "karpenter"}, "lower-case"),
+        ({"per_zone": True, "min_size": 0, "max_size": 2}, "at least 1"),
+    ],
+)
+def test_a_group_that_cannot_be_created_is_backtested_but_gets_no_code(fields, cause):
+    advice = advice_of(swapped(**fields), is_users_own=True)
+    assert "would save" in prose(advice, "wide") and cause in prose(advice, "wide")
+    for output in ("eksctl", "terraform", "karpenter"):
+        with pytest.raises(BadInputError, match=cause):
+            rendered(advice, output)
 
 
 def test_a_dearer_configuration_and_no_change_have_their_own_headlines():

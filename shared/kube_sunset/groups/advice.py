@@ -55,7 +55,7 @@ def advise_groups(
     is_precise, confidence = caveats.confidence_of(confirmed.today, real)
     if not is_backtested:
         is_precise, confidence = True, _of_fixed_groups(fixed, has_history=bool(history))
-    if strands_more(confirmed.after, confirmed.today):
+    if strands_pods := strands_more(confirmed.after, confirmed.today):
         is_precise, confidence = False, "It leaves pods with no node, so its bill is too low."
     what_if = None if own else study.with_autoscaler(confirmed, [*fixed.shared])
     at_list_prices = fmean(now.bills(at_list_prices=True)) - fmean(after.bills(at_list_prices=True))
@@ -70,6 +70,7 @@ def advise_groups(
         list_monthly_saving=round(at_list_prices, 2) if has_cash else None,
         basis="history" if history else "moment",
         confidence=confidence,
+        strands_pods=strands_pods,
         price_basis=basis(backtester.prices),
         is_users_own=bool(own),
         history_days=round(confirmed.today.runs[0].hours / 24, 2) if history else None,

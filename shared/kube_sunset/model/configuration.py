@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from datetime import datetime
 from typing import Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import AwareDatetime, Field, model_validator
 
 from kube_sunset.model.autoscaling import Consolidation
 from kube_sunset.model.frozen import Document
@@ -162,7 +162,7 @@ class RealNodes(Document):
 class NodesAt(Document):
     """The mean over an hour or more. A node's cpus are its allocatable ones."""
 
-    at: datetime
+    at: AwareDatetime
     real_nodes: float | None
     real_cpus: float | None
     backtest_nodes: float
@@ -185,6 +185,9 @@ class GroupAdvice(Document):
     )
     basis: Literal["history", "moment"]
     confidence: str = Field(description="How sure the figures are, and why.")
+    strands_pods: bool = Field(
+        default=False, description="It leaves more pods with no node than today's, beyond chance."
+    )
     price_basis: str = ""
     is_users_own: bool = Field(default=False, description="It was given, and not searched for.")
     history_days: float | None = None

@@ -7,6 +7,7 @@ from kube_sunset.model.configuration import AdvisedGroup, GroupAdvice
 from kube_sunset.model.errors import BadInputError
 from kube_sunset.report.groups import wording
 from kube_sunset.report.groups.migration import migration
+from kube_sunset.report.groups.refusals import refusals
 from kube_sunset.report.text import dollars, printable
 
 _WIDTH = 100
@@ -30,8 +31,8 @@ def command_comment(command: str) -> str:
 
 def opening(advice: GroupAdvice, about: Iterable[str], create: Sequence[str] = ()) -> str:
     """`about` has the paragraphs on this file, and `create` the commands that apply it."""
-    for clash in wording.name_clashes(advice):
-        raise BadInputError(f"no code can be written: {clash}")
+    for refusal in refusals(advice):
+        raise BadInputError(f"no code can be written: {refusal}")
     return "\n".join(_opening(advice, about, create)) + "\n"
 
 

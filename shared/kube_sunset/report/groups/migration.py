@@ -10,6 +10,7 @@ from kube_sunset.model.node import MANAGED_GROUP, NODE_POOL
 from kube_sunset.model.units import counted
 from kube_sunset.report.groups import wording
 from kube_sunset.report.groups.pool_patches import patch_command, patched_spec
+from kube_sunset.report.groups.refusals import refusals
 from kube_sunset.report.runbook.shell import operand, quoted
 
 
@@ -43,8 +44,8 @@ def region_option(advice: GroupAdvice) -> str:
 
 def migration(advice: GroupAdvice, create: Sequence[str] = ()) -> list[Stage]:
     """`create` has the commands that make the new groups."""
-    if clashes := [*wording.name_clashes(advice)]:
-        return [*map(Stage, clashes)]
+    if refused := [*refusals(advice)]:
+        return [*map(Stage, refused)]
     old = [wording.present(advice, name) for name in advice.removed_groups]
     resized = wording.with_status(advice, "changed")
     today = {group.scaled_by for group in advice.present_groups}

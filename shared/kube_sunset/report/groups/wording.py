@@ -57,7 +57,7 @@ def headline(advice: GroupAdvice) -> str:
             return "This configuration is the same as today's."
         return "No change to the groups or their autoscaler is worth making."
     subject = "This configuration" if advice.is_users_own else "The advised configuration"
-    if any(stranded(advice)):
+    if advice.strands_pods:
         return f"{subject} is not enough for the pods."
     if saving is None:
         compared = "less" if advice.monthly_bill_after < now else "no less"
@@ -93,7 +93,9 @@ def details(advice: GroupAdvice) -> Iterator[str]:
     if advice.autoscaler_monthly_saving:
         more = dollars(advice.autoscaler_monthly_saving)
         yield f"Cluster Autoscaler would save {more} a month beyond the fixed sizes."
-    yield advice.confidence
+    # It would repeat `stranded`, and seem to speak of today's bill.
+    if not advice.strands_pods:
+        yield advice.confidence
 
 
 def _at_prices(advice: GroupAdvice) -> str:
@@ -231,25 +233,11 @@ def _totals(run: Backtest) -> tuple[str, ...]:
 def stranded(advice: GroupAdvice) -> Iterator[str]:
     """A configuration can look cheap only because it leaves pods with no node."""
     run, before = advice.after, advice.now.stranded_pod_hours if advice.now else 0
-    if run and run.stranded_pod_hours > before + 0.05:
+    if run and advice.strands_pods:
         yield (
             f"It leaves pods Pending with no node to add, for {run.stranded_pod_hours:,.1f} "
             f"pod-hours against {before:,.1f} today. Its bill does not pay for them."
         )
-
-
-def name_clashes(advice: GroupAdvice) -> Iterator[str]:
-    """A user may try another type or other zones under a present group's name."""
-    today = {group.name: group for group in advice.present_groups}
-    for group in advice.groups if advice.is_users_own else ():
-        if group.name in today and not is_pool(group):
-            # A fixed group with few nodes has none in some of its zones.
-            moves = group.zones != today[group.name].zones and group.scaled_by != "nobody"
-            if group.status == "new" or moves or len(group.node_groups) > 1:
-                yield (
-                    f"{group.name} has a present group's name, but another type or other zones "
-                    "need a new group. Give it another name in the configuration."
-                )
 
 
 def code_formats(advice: GroupAdvice) -> str:
