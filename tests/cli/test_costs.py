@@ -20,6 +20,15 @@ def test_the_csv_adds_up_and_runs_no_formula(cli, dump):
     assert sum(float(row["monthly"]) for row in rows) == pytest.approx(140.16)
 
 
+def test_a_row_that_has_only_unpriced_nodes_is_not_free(cli, dump):
+    nodes = [objects.node("a"), objects.node("b", instance_type="z9.huge")]
+    flags = (*dump([*nodes, objects.pod("p", "a"), objects.pod("q", "b")]), "--by", "workload")
+    rows = csv.DictReader(cli("costs", *flags, "-o", "csv").out.splitlines())
+    assert [row["name"] for row in rows if not row["monthly"]] == ["Pod default/q"]
+    [line] = [each for each in cli("costs", *flags).out.splitlines() if "default/q" in each]
+    assert "unknown" in line and "%" not in line
+
+
 def test_the_table_sums_the_rows_that_it_leaves_out(cli, dump):
     flags = dump([objects.node("a"), *(objects.pod(f"p{n}", "a", cpu="10m") for n in range(43))])
     assert "(3 more)" in cli("costs", *flags, "--by", "workload").out

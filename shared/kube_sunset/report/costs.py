@@ -66,7 +66,8 @@ def notes(costs: Costs) -> list[str]:
     if costs.history_days is None:
         return [
             *found,
-            "For usage beside requests, run `kube-sunset costs` with --prometheus or --history.",
+            "For usage beside requests, run `kube-sunset costs` with --prometheus, or with a "
+            "--history that was saved with usage.",
         ]
     partly = any(0 < row.measured_pods < row.pods for row in costs.rows)
     return [
@@ -82,12 +83,18 @@ def rows(costs: Costs) -> list[CostRow]:
     return [*costs.rows, *[idle] * bool(costs.idle_monthly)]
 
 
+def _is_unknown(row: CostRow) -> bool:
+    return bool(row.unpriced_pods and not row.monthly)
+
+
 def cells(costs: Costs, row: CostRow) -> dict[str, Cell]:
     """Return a row's figures by column. A column that would say nothing is left out."""
     found = {}
     if total := costs.total_monthly:
         found["A month"] = Cell(partly_known(row.monthly, row.unpriced_pods), row.monthly)
-        found["Share"] = Cell(f"{row.monthly / total:.1%}", row.monthly)
+        found["Share"] = Cell(
+            "-" if _is_unknown(row) else f"{row.monthly / total:.1%}", row.monthly
+        )
         parts = {"Of it DaemonSets": row.daemonset_monthly} if costs.daemonsets != "apart" else {}
         parts |= {"Of it idle": row.idle_monthly} if costs.idle == "share" else {}
         found |= {name: Cell(dollars(each) if each else "-", each) for name, each in parts.items()}
@@ -131,9 +138,6 @@ def costs_outline(costs: Costs, limit: Limit) -> Iterator[Block]:
 
 
 def render_csv(costs: Costs) -> str:
-    unknown = (
-        {}
-        if costs.total_monthly
-        else dict.fromkeys(f for f in CostRow.model_fields if "monthly" in f)
-    )
-    return csv_text([*CostRow.model_fields], (row.model_dump() | unknown for row in rows(costs)))
+    blank = dict.fromkeys(field for field in CostRow.model_fields if "monthly" in field)
+    records = (row.model_dump() | (blank if _is_unknown(row) else {}) for row in rows(costs))
+    return csv_text([*CostRow.model_fields], records)
