@@ -195,6 +195,7 @@ def test_in_an_autoscaled_group_no_saving_lasts():
     plan = planned(items, past, scaled)
     cost = plan.cost
     assert (len(staying(plan)), plan.demand.basis) == (2, "autoscaled")
+    assert "needs a history" not in plan.overview.levers[2].action
     # The empty node was about to go, and the half-full one was not.
     assert (cost.monthly_saving, cost.moot_hourly_saving) == (0, 0.192)
     assert (cost.passing_hourly_saving, cost.passing_hours) == (0.192, 6)

@@ -26,9 +26,16 @@ def test_cash_stands_beside_list_prices_with_what_opens_up(output):
     assert "$841" not in text.partition("by namespace")[0]
 
 
-@pytest.mark.parametrize("output", ["table", "markdown", "html", "email"])
-def test_what_is_assumed_about_outside_use_is_said(output):
-    assert "are taken to be this cluster" in shown(covered(4.5), output)
+@each_output
+def test_what_is_assumed_about_outside_use_is_said_once(output):
+    assert shown(covered(4.5), output).count("are taken to be this cluster") == 1
+
+
+def test_only_nodes_that_stay_for_a_commitment_are_a_reason_to_renew_for_less():
+    result = covered(4.5)
+    assert "renew for less" in shown(result, "table")
+    needed = [node.model_copy(update={"reasons": ()}) for node in result.nodes]
+    assert "renew for less" not in shown(result.model_copy(update={"nodes": needed}), "table")
 
 
 def test_the_csv_sums_to_the_cash():

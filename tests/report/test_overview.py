@@ -40,6 +40,22 @@ def test_the_reader_of_an_autoscaled_cluster_starts_with_its_groups():
     assert [lever.status for lever in found.levers[:2]] == ["none", "none"]
 
 
+def test_blocked_nodes_with_no_fix_are_not_told_as_no_blockers():
+    blocked = sum(node.verdict == "blocked" for node in PLAN.nodes)
+    lever = overview_of(changed(blockers=())).levers[-1]
+    assert lever.action == f"No fix is known for {blocked} blocked nodes."
+    assert lever.command == "kube-sunset explain NODE"
+
+
+def test_what_is_safe_to_commit_to_does_not_rest_on_a_plan_that_is_undone():
+    def told(scaler):
+        plan = changed(with_demand(PLAN, scaler, scaler), {"safe_to_commit_hourly": 5})
+        return shown(plan, "table")
+
+    assert "stays in use all week after the plan." in told("nobody")
+    assert "stays in use all week." in told("karpenter")
+
+
 def test_with_no_prices_no_lever_has_a_figure():
     found = overview_of(without_prices(PLAN))
     assert (found.monthly_bill, {*figures(found).values()}) == (None, {None})

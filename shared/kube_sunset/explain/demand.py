@@ -28,7 +28,8 @@ def demand_summary(now: Solution, eventual: Solution) -> DemandSummary:
     counted = ~elastic & ~simulation.dies_with_node
     if future is None or (elastic.any() and not counted.any()):
         confidence = "It is assumed that the autoscaler can get the nodes that it asks for."
-        return DemandSummary(basis="autoscaled", confidence=confidence)
+        source = situation.history and situation.history.source
+        return DemandSummary(basis="autoscaled", confidence=confidence, history_source=source)
     forecast, history = future.forecast, situation.history
     # A workload's last replica is like its next one.
     last = ints([each[-1] if each else -1 for each in future.replicas])

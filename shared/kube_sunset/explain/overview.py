@@ -8,6 +8,7 @@ from kube_sunset.model.units import counted, listed
 from kube_sunset.pricing.amounts import monthly
 
 _SAVE_PLAN = "kube-sunset plan -o json > plan.json"
+_EXPLAIN = "kube-sunset explain NODE"
 _NAMED = 2
 
 
@@ -67,7 +68,7 @@ def _retire_and_swap(plan: Plan, retiring_alone: float | None) -> tuple[Lever, L
     if not plan.steps:
         is_paid = any(node.is_paid_for for node in plan.nodes)
         why = "Commitments pay for the nodes anyway." if is_paid else "No node can go now."
-        return _nothing("retire", why, "kube-sunset explain NODE"), no_swap
+        return _nothing("retire", why, _EXPLAIN), no_swap
     if cost.monthly_saving <= 0 and (cost.passing_hourly_saving or cost.moot_hourly_saving):
         undone = "An autoscaler would undo it." if cost.passing_hourly_saving else ""
         return (
@@ -165,6 +166,10 @@ def _blockers(plan: Plan, share: float, most: float, *, requests_are_cut: bool) 
         if not (requests_are_cut and any(c.kind == "oversized-request" for c in blocker.causes))
     ]
     paying = [each for each in own if each.figure] or [each for each in own if each.figure is None]
+    blocked = sum(node.verdict == "blocked" for node in plan.nodes)
+    if blocked and not plan.blockers:
+        why = f"No fix is known for {counted(blocked, 'blocked node')}."
+        return _nothing("blockers", why, _EXPLAIN)
     if not paying:
         return _nothing("blockers", "No fix would save more." if plan.blockers else "None found.")
     total = sum(each.figure or 0 for each in paying)

@@ -6,10 +6,11 @@ from kube_sunset.model.plan import CommitmentUse, Plan
 from kube_sunset.model.units import counted
 from kube_sunset.pricing.amounts import monthly
 from kube_sunset.report import overview
+from kube_sunset.report.lasting import nothing_lasts
 from kube_sunset.report.text import dollars, dollars_an_hour
 
 HEADING = "Commitments, in dollars a month"
-OPENS_UP = (
+_OPENS_UP = (
     "What opens up is an estimate of how much more a new plan could save once the commitment has "
     "ended, beyond those above it."
 )
@@ -31,9 +32,16 @@ def rows(plan: Plan) -> list[dict[str, str]]:
     ]
 
 
+def notes(plan: Plan) -> list[str]:
+    """Return what goes under `rows`."""
+    return [_OPENS_UP, plan.cost.cash.assumption] if plan.cost.cash else []
+
+
 def sentences(plan: Plan) -> Iterator[str]:
-    """Say what `rows` has, for an output with no tables."""
-    commitments = plan.cost.cash.commitments if plan.cost.cash else ()
+    """Say what `rows` has and what it assumes, for an output with no tables."""
+    if not plan.cost.cash:
+        return
+    commitments = plan.cost.cash.commitments
     for each in commitments[:_NAMED]:
         unused = monthly(each.unused_hourly_after)
         text = f"{dollars(unused)} a month is unused" if unused else "all of it is used"
@@ -46,20 +54,22 @@ def sentences(plan: Plan) -> Iterator[str]:
         yield f"{_title(each)}: {text}"
     if rest := commitments[_NAMED:]:
         yield f"The plan's page lists {counted(len(rest), 'more commitment')}."
+    yield plan.cost.cash.assumption
 
 
 def safe_to_commit(plan: Plan) -> Iterator[str]:
     steady, free = plan.cost.safe_to_commit_hourly, plan.cost.uncommitted_hourly
     if not steady or plan.hypothetical:
         return
+    after = " after the plan" * bool(plan.steps and not nothing_lasts(plan.cost, plan.demand))
     text = (
         f"Safe to commit to: at most {dollars_an_hour(steady)} an hour at on-demand prices, which "
-        f"stays in use all week{' after the plan' * bool(plan.steps)}."
+        f"stays in use all week{after}."
     )
     if plan.cost.cash and free is not None:
         but = f" but {dollars_an_hour(free)}" if free >= 0.005 else ""
         text += f" Your commitments already cover all{but} of it."
-        if any(each.opens_up_monthly for each in plan.cost.cash.commitments):
+        if any(node.is_paid_for for node in plan.nodes):
             text += " Some nodes stay only because they are paid for, so renew for less."
     levers = overview.of(plan).levers
     if any(each.status != "none" for each in levers if each.name not in ("retire", "swap")):
@@ -78,7 +88,6 @@ def assumptions(plan: Plan) -> Iterator[str]:
         f"Bills and savings are cash, with {counted(len(cost.cash.commitments), 'commitment')} "
         f"applied to {cost.basis}. The price of a single node is before any commitment."
     )
-    yield cost.cash.assumption
 
 
 def _title(commitment: CommitmentUse) -> str:

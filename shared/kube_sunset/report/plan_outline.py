@@ -87,7 +87,7 @@ def _commitments(plan: Plan, limit: Limit) -> Iterator[Block]:
         yield Heading(cash.HEADING)
         shown = [[*row.values()] for row in limit.first(rows, _COMMITMENTS)]
         yield Table([*rows[0]], shown, numeric=[*rows[0]][2:])
-        yield from map(Line, (*limit.rest(rows, _COMMITMENTS, "commitment"), cash.OPENS_UP))
+        yield from map(Line, (*limit.rest(rows, _COMMITMENTS, "commitment"), *cash.notes(plan)))
 
 
 def assumption_outline(plan: Plan, limit: Limit) -> Iterator[Block]:
