@@ -2,12 +2,15 @@
 
 from dataclasses import replace
 
+import numpy as np
 import pytest
 from msgspec import structs
 
 from kube_sunset.advisor import advise_groups, make_plan
 from kube_sunset.backtest.settings import BALANCE, THRESHOLD
 from kube_sunset.model.errors import BadInputError
+from kube_sunset.model.frozen import FrozenMap
+from kube_sunset.model.history import PastWorkload, RequestPeriod
 from kube_sunset.model.search_budget import SearchBudget
 from tests.backtest.days import ZONES, autoscaler, recorded, with_past
 from tests.backtest.runs import scaled
@@ -161,3 +164,16 @@ def test_on_any_small_cluster_the_advice_is_no_dearer_and_strands_no_more(scaler
 def test_what_cannot_be_backtested_is_refused(items, message):
     with pytest.raises(BadInputError, match=message):
         advise_groups(k8s.situation(items))
+
+
+def test_a_deleted_workload_does_not_tie_a_dedicated_group_to_its_name():
+    own = k8s.taint("pool", "web")
+    items = six_nodes(labels={"pool": "web"}, tolerations=[own])
+    for node in items[:6]:
+        node["spec"]["taints"] = [own]
+    situation = scaled(items, STEADY, plan=QUICK)
+    history, small = situation.history, FrozenMap({"cpu": 100})
+    gone = PastWorkload("default", "Deployment", "gone", (RequestPeriod(0, small),), ("n0",))
+    replicas = np.vstack([history.replicas, [1] * 71 + [0]]).astype(np.uint16)
+    history = replace(history, workloads=(*history.workloads, gone), replicas=replicas)
+    assert advise_groups(replace(situation, history=history)).removed_groups == ("general",)

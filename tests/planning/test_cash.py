@@ -10,6 +10,10 @@ from kube_sunset.advisor import make_plan
 from kube_sunset.model.history import PastNode
 from kube_sunset.model.reasons import Code
 from kube_sunset.model.recording import of_moment
+from kube_sunset.pricing.bill import Bill
+from kube_sunset.pricing.prices import Prices
+from tests.backtest.days import with_past
+from tests.backtest.runs import scaled
 from tests.planning.plans import added, codes, committed_shop, evicted, half_empty, retired
 from tests.support import objects as k8s
 
@@ -131,3 +135,11 @@ def test_what_an_end_opens_up_respects_the_commitments_that_are_left():
     family = {"kind": "instance", "family": "r5", "hourly": 0.126, "discount": 50}
     uses = plan(items, compute(1, ends="2027-01-01"), family).cost.cash.commitments
     assert uses[0].opens_up_monthly == pytest.approx(XLARGE * 730)
+
+
+def test_the_hours_before_a_group_was_replaced_do_not_count():
+    found = scaled(half_empty(2), commitments=[compute(1)], plan={"demand": "peak"})
+    old = [(f"old-{n}", "old", "m5.xlarge", "us-east-1a", 0, 18) for n in range(2)]
+    new = [(f"n{n}", "general", "m5.xlarge", "us-east-1a", 17, 24) for n in range(2)]
+    found = with_past(found, {"app0": [1] * 24}, [*old, *new])
+    assert Bill.today(Prices(found)).hourly == pytest.approx(1.75 * XLARGE)

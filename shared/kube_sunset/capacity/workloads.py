@@ -16,6 +16,7 @@ from kube_sunset.model.requests import CPU, requested
 from kube_sunset.model.selectors import Toleration
 from kube_sunset.model.situation import Situation
 from kube_sunset.model.workloads import Controller
+from kube_sunset.scheduler.new_node.labels import chosen_labels
 
 # A pod with no node would count as Pending, and no node has this name.
 _NOT_YET = "(not yet)"
@@ -190,9 +191,7 @@ def deleted_workloads(situation: Situation, found: Iterable[Workload]) -> list[W
     assert history
     last = int(history.observed.nonzero()[0][-1])
     return [
-        Workload(
-            *past.key, _raised(_from_history(situation, past), past.periods[-1].requests), row=row
-        )
+        Workload(*past.key, _in_any_copy(situation, past), row=row)
         for row, past in enumerate(history.workloads)
         if row not in rows
         and past.periods
@@ -200,6 +199,16 @@ def deleted_workloads(situation: Situation, found: Iterable[Workload]) -> list[W
         and not history.replicas[row, last]
         and not any(name.startswith("fargate") for name in past.nodes)
     ]
+
+
+def _in_any_copy(situation: Situation, past: PastWorkload) -> Pod:
+    """A pod that will not come back must not tie its group to its name."""
+    pod = _raised(_from_history(situation, past), past.periods[-1].requests)
+    node = next(nodes_like(situation, past), None)
+    if not (pod.spec.node_selector and node and node.name in situation.group_by_node):
+        return pod
+    labels = chosen_labels(situation.group_by_node[node.name].nodes)
+    return replace(pod, spec=replace(pod.spec, node_selector=FrozenMap(labels)))
 
 
 def _catch_up(cluster: Cluster, workload: Workload) -> Workload | None:

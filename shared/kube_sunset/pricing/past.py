@@ -1,8 +1,8 @@
 """The nodes that a history saw, as far as their groups and prices can be told."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from datetime import timedelta
 
 import numpy as np
@@ -85,8 +85,29 @@ def swing_of(prices: Prices) -> Mapping[Instance, Hours]:
     history = situation.history
     if not (scaled and history and history.nodes) or situation.policy.plan.demand == "now":
         return {}
-    names = {"", *(group.name for group in scaled)}
-    past = usage_by_hour((n for n in past_nodes(prices, history) if n.group in names), history)
+    names, nodes = {"", *(group.name for group in scaled)}, [*past_nodes(prices, history)]
+    observed = history.observed.copy()
+    observed[: _replaced_until(nodes, situation.groups)] = False
+    if not observed.any():
+        return {}
+    own = (each for each in nodes if each.group in names)
+    past = usage_by_hour(own, replace(history, observed=observed))
     now = Counter(filter(None, (prices.instances[n.name] for group in scaled for n in group.nodes)))
     none = np.zeros_like(next(iter(past.values()), np.zeros(0)))
     return {each: past.get(each, none) - now[each] for each in {*past, *now}} if len(none) else {}
+
+
+def _replaced_until(nodes: Sequence[KnownNode], present: Collection[str]) -> int:
+    """The step at which the last group went that a present one seems to have replaced, or 0."""
+    births: dict[str, int] = {}
+    deaths: dict[str, int] = {}
+    for each in nodes:
+        if each.group in present:
+            births[each.group] = min(
+                births.get(each.group, each.node.first_step), each.node.first_step
+            )
+        elif each.group not in ("", _NO_GROUP):
+            deaths[each.group] = max(deaths.get(each.group, 0), each.node.end_step)
+    newest = max(births.values(), default=0)
+    earlier = {each.group for each in nodes if each.node.first_step < newest}
+    return max((end for name, end in deaths.items() if name in earlier), default=0)

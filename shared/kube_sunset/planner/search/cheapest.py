@@ -48,11 +48,18 @@ def _with_few_groups(model: FleetModel, work: float, budget: SearchBudget) -> li
     offers, new_groups = partition.simulation.offers, partition.problem.new_groups
     groups = {offers[each].group for each in partition.offers if offers[each].new_group}
     found: list[Proposal] = []
+    most, is_small = new_groups.most, len(partition.pods) <= tuning.MANY_EVICTIONS
+    limits = {most, min(most, 1)} if is_small else {most}
     if all(map(new_groups.may_be_zonal, groups)):
         found = _Search(model, work, budget).built().finish()
         if not found or max(found, key=Proposal.gain).has_few_groups:
-            return found
-    choices = shortlist(model)[: 1 if len(partition.pods) > tuning.MANY_EVICTIONS else None]
+            # Under scenarios, one even group often beats a free mix, so it stays a rival.
+            if not (groups and partition.needs and is_small):
+                return found
+            limits = {1}
+    choices = [
+        each for n in sorted(limits) for each in shortlist(model, n)[: None if is_small else 1]
+    ]
     searches = [_Search(FleetModel(each), work, budget).built() for each in choices]
     return [*found, *max(searches, key=lambda each: each.gain).finish()]
 

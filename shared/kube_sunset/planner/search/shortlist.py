@@ -11,13 +11,13 @@ from kube_sunset.planner.search.limits import Limits
 from kube_sunset.scheduler.arrays import Floats, Ints, ints
 
 
-def shortlist(model: FleetModel) -> list[Limits]:
-    """Return limits with only as many new types as are allowed, the likeliest first."""
+def shortlist(model: FleetModel, most: int) -> list[Limits]:
+    """Return limits with at most so many new types for each group, the likeliest first."""
     partition = model.partition
     chooser, groups = _Chooser(model), _types_by_group(model)
     rivals: list[tuple[float, Ints, Ints]] = []
     for types in groups:
-        for ranking in chooser.choose(types, partition.problem.new_groups.most):
+        for ranking in chooser.choose(types, most):
             (best, chosen), *others = ranking
             rivals += [(cost - best, chosen, other) for cost, other in others]
     chosen = chooser.open_offers
