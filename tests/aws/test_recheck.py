@@ -40,7 +40,7 @@ def half_way(on="a", *, kind="ReplicaSet", ready=False, **metadata):
     return [*BASE, controller, second, pod("web-0", on, ready=ready, metadata=metadata, **common)]
 
 
-def faults(plan, items, **options):
+def faults(plan, /, items, **options):
     return " ".join(review(plan, situation(items, **options)).faults)
 
 
@@ -117,6 +117,13 @@ LASTING = {
 @pytest.mark.parametrize(("items", "fault"), LASTING.values(), ids=LASTING)
 def test_what_lasts_withdraws_the_plan(plan, items, fault):
     assert fault in faults(plan, items)
+
+
+def test_more_pods_to_move_withdraw_a_plan_only_where_evictions_are_limited(plan):
+    items = [*BASE, *workload("web", "bc" * 14, cpu="10m")]
+
+    assert faults(plan, items) == ""
+    assert "would pass the limit" in faults(plan, items, plan={"max_evictions": 2})
 
 
 def sized(desired, least=0, most=9):

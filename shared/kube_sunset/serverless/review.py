@@ -38,7 +38,7 @@ def review(
     *,
     strict: bool = False,
 ) -> Review:
-    """Repair the plan as `apply` would, within the limits that `apply` takes by default.
+    """Repair the plan as `apply` would, with its default limits on the saving and the outages.
 
     The `last` repair stands while it holds, since each search would keep other nodes. With
     `strict`, one node that can no longer go is a fault.
@@ -48,6 +48,9 @@ def review(
     # While a pod starts, its sibling may be the only one Ready. That passes, and `apply` waits.
     starting = sum(1 for pod in situation.cluster.pods if pod.deleted or not pod.ready)
     approval = replace(approval, most_outages=approval.most_outages + starting)
+    if situation.policy.plan.max_evictions is None:
+        # The daily peak brings more pods to move, for which the plan kept room.
+        approval = replace(approval, most_evictions=len(situation.cluster.pods))
     situation = _allow_for_resizing(situation, plan, steps)
     rest = repair(approval, situation, Repaired(last.steps, {}) if last else None, budget=budget)
     skipped = (
