@@ -14,7 +14,8 @@ from benchmarks.clusters.shapes import shaped_clusters
 from kube_sunset.advisor import make_plan
 from kube_sunset.model.memory import Memory
 from kube_sunset.model.node import CORDONED_BY, DRAINED_BY
-from kube_sunset.model.reasons import Code
+from kube_sunset.model.plan import KeptRoom, PeakReplicas
+from kube_sunset.model.reasons import Code, ObjectRef
 from kube_sunset.planner.batches import Wait, next_batch
 from kube_sunset.planner.giving_back import needed_back
 from kube_sunset.planner.recheck import check_steps, kind_of
@@ -90,18 +91,44 @@ def test_the_room_for_the_peak_is_still_kept():
     assert reason.code in (Code.PEAK, Code.ROLLOUT)
 
 
-@pytest.mark.parametrize(("annotation", "given_back"), [(CORDONED_BY, ["a"]), (DRAINED_BY, [])])
-def test_a_pending_pod_gets_one_node_and_never_one_that_may_be_shutting_down(
-    annotation, given_back
-):
-    closed = [k8s.node(n, unschedulable=True, annotations={annotation: "plan"}) for n in "ab"]
+def test_no_pod_is_sent_to_a_node_that_may_be_shutting_down():
+    def skipped(annotation):
+        closed = k8s.node("a", unschedulable=True, annotations={annotation: "plan"})
+        nodes = [closed, k8s.node("b", instance_type="m5.2xlarge"), k8s.node("c")]
+        items = [*nodes, *k8s.workload("web", ["b", "c"], cpu="3")]
+        return [*repair(draining(nodes, "a", "b"), k8s.situation(items)).skipped]
+
+    assert (skipped(CORDONED_BY), skipped(DRAINED_BY)) == (["a"], ["b"])
+
+
+def test_pending_pods_get_back_only_the_nodes_that_they_need():
+    closed = [k8s.node(name, unschedulable=True) for name in "ab"]
     web = k8s.workload("web", ["c", "c", None, None], cpu="1800m")
     small, huge = k8s.workload("small", [None], cpu="10m"), k8s.workload("huge", [None], cpu="9")
     cluster = k8s.situation([*closed, k8s.node("c"), *web, *small, *huge]).cluster
     pending = {pod.key for pod in cluster.pending_pods}
-    assert [*needed_back(cluster, "ab", pending, ())] == given_back
+    assert [*needed_back(cluster, "ab", pending, ())] == ["a"]
     assert not needed_back(cluster, "ab", {"default/small-0", "default/huge-0"}, ())
-    assert [*needed_back(cluster, "ab", {"default/small-0"}, {"default/small-0"})] == given_back
+    assert [*needed_back(cluster, "ab", {"default/small-0"}, {"default/small-0"})] == ["a"]
+
+
+@pytest.mark.parametrize(
+    ("web", "demand", "codes"),
+    [
+        (["b", "b"], "now", []),
+        (["b", "b", None], "now", [Code.ROOM_NEEDED]),
+        (["b", "b"], "peak", [Code.PEAK]),
+    ],
+)
+def test_a_node_that_an_earlier_run_drained_is_not_removed_once_it_is_needed(web, demand, codes):
+    nodes = [k8s.node("a", unschedulable=True, annotations={DRAINED_BY: "plan"}), k8s.node("b")]
+    workload = ObjectRef(kind="Deployment", namespace="default", name="web")
+    peak = PeakReplicas(workload=workload, now=2, peaks=(3,))
+    room = KeptRoom(demand=demand, peaks=(None,), workloads=(peak,))
+    approved = draining(nodes, "a").plan.model_copy(update={"kept_room": room})
+    items = [*nodes, *k8s.workload("web", web, kind="Deployment", cpu="1800m")]
+    rest = repair(Approval.of(approved), k8s.situation(items))
+    assert [reasons[0].code for reasons in rest.skipped.values()] == codes
 
 
 def test_a_batch_closes_only_its_own_node_unless_a_pod_ignores_the_taint():

@@ -15,18 +15,18 @@ from msgspec import structs
 
 from kube_sunset.capacity.kept import keeping_room_of
 from kube_sunset.drain.assume_ready import assume_ready
-from kube_sunset.model.cluster import Cluster
 from kube_sunset.model.frozen import EMPTY
-from kube_sunset.model.node import CORDONED_BY, Node
+from kube_sunset.model.node import CORDONED_BY, DRAINED_BY
 from kube_sunset.model.plan import Addition, Plan, Step
 from kube_sunset.model.policy.tables import GroupSettings
 from kube_sunset.model.reasons import Code, Reason
 from kube_sunset.model.search_budget import SearchBudget
-from kube_sunset.model.selectors import CORDON_TAINT, RETIRING_TAINT
+from kube_sunset.model.selectors import RETIRING_TAINT
 from kube_sunset.model.situation import Situation
 from kube_sunset.model.units import counted
 from kube_sunset.planner import tuning
 from kube_sunset.planner.cordons import later_cordons, with_fewest_cordons
+from kube_sunset.planner.giving_back import needed_back, reopened
 from kube_sunset.planner.mending import mended
 from kube_sunset.planner.problem import Problem
 from kube_sunset.planner.recheck import kind_of, planned_steps, prepare_for
@@ -64,10 +64,11 @@ class Approval:
 
     @classmethod
     def of(cls, plan: Plan) -> "Approval":
-        evictions = sum(len(step.evict) for step in plan.steps)
+        evictions, saving = sum(len(step.evict) for step in plan.steps), planned_saving(plan)
         return cls(
             plan,
-            round(_LEAST_SHARE_OF_SAVING * planned_saving(plan), 2),
+            # A swap to a type that a commitment covers may save cash at a higher list price.
+            round(saving - (1 - _LEAST_SHARE_OF_SAVING) * abs(saving), 2),
             math.ceil(_MORE_DISRUPTION * evictions) + _MORE_EVICTIONS,
             math.ceil(_MORE_DISRUPTION * len(plan.outages)),
         )
@@ -192,6 +193,7 @@ def _as_planned(plan: Plan, situation: Situation, approved: Collection[str]) -> 
     """The situation as the plan saw such things, with our own cordons lifted, as they can be."""
     situation = keeping_room_of(plan, situation)
     policy, cluster = situation.policy, assume_ready(situation.cluster, situation.now)
+    ours = {n for n in approved if CORDONED_BY in cluster.node_by_name[n].annotations}
     # AWS may have told of a group's scaler and minimum, and not have been asked this time.
     groups = dict(policy.groups)
     for group in plan.groups if not situation.cloud.groups else ():
@@ -202,25 +204,11 @@ def _as_planned(plan: Plan, situation: Situation, approved: Collection[str]) -> 
     unlimited = policy.plan.model_copy(update={"max_evictions": None, "max_new_groups": 10**9})
     return replace(
         situation,
-        cluster=reopened(cluster, approved),
+        cluster=reopened(cluster, ours),
         policy=policy.model_copy(update={"groups": groups, "plan": unlimited}),
         # Timers say when to advise, and not whether the advice holds.
         memory=None,
     )
-
-
-def reopened(cluster: Cluster, names: Collection[str]) -> Cluster:
-    """The cluster without our taints, and without our own cordons on these nodes."""
-
-    def opened(node: Node) -> Node:
-        is_ours = node.name in names and CORDONED_BY in node.annotations and not node.deleted
-        ours = (RETIRING_TAINT, CORDON_TAINT) if is_ours else (RETIRING_TAINT,)
-        taints = tuple(each for each in node.taints if each not in ours)
-        return structs.replace(
-            node, taints=taints, unschedulable=node.unschedulable and not is_ours
-        )
-
-    return replace(cluster, nodes=tuple(map(opened, cluster.nodes)))
 
 
 def _tainting(situation: Situation, names: Collection[str]) -> Situation:
@@ -246,12 +234,12 @@ def _held(
     listed: dict[str, list[bool]] = defaultdict(list)
     for eviction in (each for step in approval.plan.steps for each in step.evict):
         listed[eviction.node].append(eviction.outage)
-    evictions, outages = spent
+    (evictions, outages), needed = spent, _needed_again(problem, approval.plan, wanted)
     down = {n: [p.key for p in drain.leaving[n] if p.key in drain.only_replicas] for n in wanted}
     # The outages that were approved come before any new one.
     for name in sorted(wanted, key=lambda name: len(down[name]) > sum(listed[name])):
         pods = drain.leaving[name]
-        if reasons := holds_on(problem, name):
+        if reasons := holds_on(problem, name) or needed.get(name):
             held[name] = tuple(reasons)
         elif down[name] and outages + len(down[name]) > approval.most_outages:
             limit = counted(approval.most_outages, "outage")
@@ -266,6 +254,26 @@ def _held(
         else:
             evictions, outages = evictions + len(pods), outages + len(down[name])
     return held
+
+
+def _needed_again(problem: Problem, plan: Plan, wanted: Sequence[str]) -> dict[str, list[Reason]]:
+    """Nothing counts on a node that an earlier run drained, but it need not be removed."""
+    situation, frozen = problem.situation, problem.capacity.frozen
+    nodes = map(situation.cluster.node_by_name.__getitem__, wanted)
+    drained = [
+        n.name for n in nodes if DRAINED_BY in n.annotations and n.unschedulable and not n.deleted
+    ]
+    remedy, needed = "`kube-sunset uncordon --drained` gives it back.", {}
+    for name in drained:
+        group = situation.group_by_node.get(name)
+        lacks = [frozen[n.name][0] for n in (group.nodes if group else ()) if n.name in frozen]
+        needed[name] = [Reason(code=r.code, message=f"{r.message} {remedy}") for r in lacks[:1]]
+    stuck = {problem.simulation.pods[pod].key for pod in problem.pending.stuck.tolist()}
+    if drained and (stuck := stuck - {each.pod for each in plan.pending}):
+        for name, key in needed_back(situation.cluster, drained, stuck, ()).items():
+            message = f"Pending pod {key} needs its room. {remedy}"
+            needed[name] = [Reason(code=Code.ROOM_NEEDED, message=message, pod=key)]
+    return needed
 
 
 def _planned(problem: Problem, steps: Sequence[Step], nodes: Collection[str]) -> list[PlannedStep]:
