@@ -7,7 +7,7 @@ from tests.releases.record import RELEASES
 from tests.support.api import url, url_of, wait
 from tests.support.churn import soak
 from tests.support.data import cluster_path, read_items
-from tests.support.objects import node, resource, workload
+from tests.support.objects import ZONE, node, resource, spread, workload
 
 RBAC = "rbac.authorization.k8s.io/v1"
 
@@ -134,3 +134,40 @@ def test_a_policy_that_denies_evictions_is_found_by_the_dry_run(cluster, tmp_pat
     assert (result.returncode, cordoned(cluster), evicted(cluster)) == (1, {"theirs"}, [])
     assert "a change freeze" in result.stderr
     assert wait(lambda: cluster.call("POST", path, probe)[0] < 300, 20, 0.1)
+
+
+def test_a_dead_node_a_lifted_cordon_and_a_scale_down_hold_nothing_up(plane, tmp_path):
+    nodes = [node("dead", ready=False), node("a"), node("b"), node("c")]
+    lost = workload("lost", ["dead"], kind="StatefulSet", ready=False)
+    plane.load([*nodes, *lost, *workload("web", ["a", "c"]), *workload("api", ["b", "c"])])
+    plane.run()
+    steps = [{"cordon": [name], "retire": [name]} for name in ("a", "b", "dead")]
+    for name in ("lost-0", "web-0", "api-0"):
+        live.hold(plane, name)
+    path = saved(plan_of(nodes, steps), tmp_path)
+    with start(plane, "apply", path, "--yes", "--least-saving=0", "--max-outages=1") as process:
+        live.await_held(plane, "web-0")
+        plane.must("PATCH", url("Node", name="a"), {"spec": {"unschedulable": False, "taints": []}})
+        live.scale(plane, "web", 1)
+        assert wait(lambda: len(hosts(plane)) == 5, 20, 0.05)
+        live.release(plane, "web-0")
+        live.release(plane, "api-0")
+        printed, errors = process.communicate(timeout=60)
+    assert (process.returncode, cordoned(plane)) == (0, {"b", "dead"}), printed + errors
+    assert "Skipped a: Someone has uncordoned it." in printed
+    assert "web-0 is gone, and gets no successor now" in printed
+    assert printed.count("default/lost-0") == 1
+
+
+def test_it_pauses_where_a_drained_node_would_count_as_a_spread_domain(plane, tmp_path):
+    nodes = [node("a", zone="us-east-1b"), node("b"), node("c")]
+    web = workload("web", ["b", "c"], topologySpreadConstraints=[spread("web", ZONE)])
+    plane.load([*nodes, *web])
+    plane.run()
+    plan = plan_of(nodes, [{"cordon": ["a"], "retire": ["a"]}, {"cordon": ["b"], "retire": ["b"]}])
+    with start(plane, "apply", saved(plan, tmp_path), "--yes", "--timeout=30s") as process:
+        read_until(process, "kubectl delete node --ignore-not-found 'a'")
+        assert (cordoned(plane), evicted(plane)) == ({"a"}, [])
+        plane.must("DELETE", url("Node", name="a"))
+        assert process.wait(60) == 0, process.stderr.read()
+    assert hosts(plane) == ["c", "c"]

@@ -42,7 +42,7 @@ def next_batch(solution: Solution, situation: Situation) -> Batch | Wait:
     problem, by_key = solution.problem, situation.cluster.pod_by_key
     for name in solution.retired:
         for pod in problem.drain.leaving[name]:
-            if pod.deleted and "Ready" in situation.cluster.node_by_name[name].conditions:
+            if pod.deleted:
                 message = f"Pod {pod.key} is still terminating."
                 return Wait(name, Reason(code=Code.SHUTTING_DOWN, message=message, pod=pod.key))
     evict = next(step.evict for step in solution.steps if step.evict)

@@ -8,6 +8,7 @@ import math
 from collections import Counter, defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
+from datetime import datetime, timedelta
 from itertools import chain
 
 import numpy as np
@@ -15,6 +16,7 @@ from msgspec import structs
 
 from kube_sunset.capacity.kept import keeping_room_of
 from kube_sunset.drain.assume_ready import assume_ready
+from kube_sunset.model.cluster import Cluster
 from kube_sunset.model.frozen import EMPTY
 from kube_sunset.model.node import CORDONED_BY, DRAINED_BY
 from kube_sunset.model.plan import Addition, Plan, Step
@@ -204,11 +206,23 @@ def _as_planned(plan: Plan, situation: Situation, approved: Collection[str]) -> 
     unlimited = policy.plan.model_copy(update={"max_evictions": None, "max_new_groups": 10**9})
     return replace(
         situation,
-        cluster=reopened(cluster, ours),
+        cluster=reopened(_without_waiting_for_the_dead(cluster, situation.now), ours),
         policy=policy.model_copy(update={"groups": groups, "plan": unlimited}),
         # Timers say when to advise, and not whether the advice holds.
         memory=None,
     )
+
+
+def _without_waiting_for_the_dead(cluster: Cluster, now: datetime) -> Cluster:
+    """A pod that is terminating on a dead node stays so, and needs no second eviction."""
+    dead = {node.name for node in cluster.nodes if "Ready" not in node.conditions}
+    pods = (
+        structs.replace(pod, deleted=now - timedelta(days=1, seconds=pod.grace_seconds))
+        if pod.deleted and pod.node_name in dead
+        else pod
+        for pod in cluster.pods
+    )
+    return replace(cluster, pods=tuple(pods)) if dead else cluster
 
 
 def _tainting(situation: Situation, names: Collection[str]) -> Situation:
