@@ -46,7 +46,7 @@ def test_the_advice_itself_can_be_backtested(backtest):
 def test_one_that_strands_pods_has_no_saving(backtest, change):
     advice = backtest({"groups": [GROUP | change]})
     assert advice.after.stranded_pod_hours >= 2 * 72
-    assert advice.monthly_saving is None
+    assert advice.monthly_saving is None and advice.strands_pods
 
 
 def test_pods_that_never_run_excuse_no_further_one(backtest):
