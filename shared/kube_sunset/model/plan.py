@@ -4,7 +4,7 @@ from datetime import date, datetime
 from hashlib import blake2s
 from typing import Annotated, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import AwareDatetime, Field, model_validator
 
 from kube_sunset.model.autoscaling import Consolidation
 from kube_sunset.model.costs import Costs
@@ -256,7 +256,9 @@ class SpareRoom(Document):
 class Moment(Document):
     """Cpu and memory at one time: what pods request, or what nodes have for them."""
 
-    at: datetime | None = Field(default=None, description="Null for a peak that is an estimate.")
+    at: AwareDatetime | None = Field(
+        default=None, description="Null for a peak that is an estimate."
+    )
     cpu_m: int
     memory_bytes: int
 
