@@ -102,7 +102,7 @@ def _described(
     cost = cost_of(problem.prices, steps, floor)
     cost = split_saving(cost, problem.prices, steps, undone, moot)
     aim = None if work.cut_short else partial(bill_under, problem, undone)
-    from_requests, request_changes = rightsizing.further_saving(problem, work)
+    from_requests, request_changes = rightsizing.further_saving(problem, work, replanner)
     plan = Plan(
         cost=with_cash(cost, problem.prices, steps, undone, aim),
         demand=demand,
@@ -142,7 +142,8 @@ def _described(
     swaps = plan.cost.monthly_saving > 0 and any(step.add for step in steps)
     alone = retiring_alone(now, undone) if swaps and not work.cut_short else None
     share = share_saved(situation, work) if undone and replanner.affordable else None
-    overview = overview_of(plan, retiring_alone=alone, groups_share=share)
+    may_add = situation.policy.plan.replace
+    overview = overview_of(plan, retiring_alone=alone, groups_share=share, may_add=may_add)
     return plan.model_copy(update={"overview": overview})
 
 

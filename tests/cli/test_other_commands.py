@@ -10,6 +10,12 @@ from tests.support.data import ROOT
 
 def test_demo_saves_money_and_opens_as_the_readme_shows(cli):
     printed = cli("demo", "--effort", "0.1").out
+    # The overview promises of requests what its next command then finds.
+    sample = ROOT / "shared/kube_sunset/data/sample"
+    inputs = ("--snapshot", f"{sample}.json.gz", "--history", f"{sample}.history")
+    sized = cli("rightsize", *inputs, "--now", "2026-12-02T00:00:00Z", "--effort", "0.1", "-ojson")
+    found = sized.json["usage_saving"]["everything"]["monthly_saving"]
+    assert re.search(rf"requests +about \${found:,.0f} ", printed)
     assert re.match(r"Save \$[1-9][\d,]+ a month", printed)
     shown = (ROOT / "README.md").read_text(encoding="utf-8").partition("```text\n")[2]
     openings = {tuple(re.sub(r"\d[\d,]*", "N", text).split("\n")[:3]) for text in (printed, shown)}

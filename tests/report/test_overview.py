@@ -4,10 +4,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from kube_sunset.advisor import make_plan
 from kube_sunset.explain.overview import overview_of
 from kube_sunset.model.plan import Cash, CommitmentUse, ConditionalSaving
+from tests.planning.plans import half_empty
 from tests.report.sample_plans import sample, with_demand, without_prices
 from tests.report.test_summary import changed, shown
+from tests.support.objects import situation
 
 PLAN = sample()
 
@@ -38,6 +41,19 @@ def test_the_reader_of_an_autoscaled_cluster_starts_with_its_groups():
     found = overview_of(with_demand(PLAN, "karpenter", "karpenter"), groups_share=0.1)
     assert (found.start_with, figures(found)["groups"]) == ("groups", 584)
     assert [lever.status for lever in found.levers[:2]] == ["none", "none"]
+
+
+def test_the_command_that_saves_a_plan_with_no_swaps_keeps_them_out():
+    retire, swap, *_ = make_plan(situation(half_empty(6), plan={"replace": False}))[
+        0
+    ].overview.levers
+    assert retire.command == "kube-sunset plan --no-replace -o json > plan.json"
+    assert swap.action == "The settings rule out new nodes."
+
+
+def test_retiring_alone_promises_no_less_risk_than_is_known():
+    assert PLAN.outages
+    assert overview_of(PLAN, retiring_alone=400).levers[0].risk == "maybe short outages"
 
 
 def test_blocked_nodes_with_no_fix_are_not_told_as_no_blockers():

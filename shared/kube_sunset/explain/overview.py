@@ -7,13 +7,18 @@ from kube_sunset.model.plan import Plan
 from kube_sunset.model.units import counted, listed
 from kube_sunset.pricing.amounts import monthly
 
-_SAVE_PLAN = "kube-sunset plan -o json > plan.json"
+_TO_FILE = "-o json > plan.json"
+_SAVE_PLAN, _ONLY_RETIRE = f"kube-sunset plan {_TO_FILE}", "kube-sunset plan --no-replace"
 _EXPLAIN = "kube-sunset explain NODE"
 _NAMED = 2
 
 
 def overview_of(
-    plan: Plan, *, retiring_alone: float | None = None, groups_share: float | None = None
+    plan: Plan,
+    *,
+    retiring_alone: float | None = None,
+    groups_share: float | None = None,
+    may_add: bool = True,
 ) -> Overview:
     """Without the other figures it serves a plan that was saved with no overview.
 
@@ -21,7 +26,7 @@ def overview_of(
     the part of the whole bill that other settings of the autoscaled groups would save.
     """
     bill, cash = monthly(plan.cost.paid_before), plan.cost.cash
-    retire, swap = _retire_and_swap(plan, retiring_alone)
+    retire, swap = _retire_and_swap(plan, retiring_alone, may_add=may_add)
     # No lever takes the bill below what is committed.
     committed = monthly(sum(each.hourly for each in cash.commitments)) if cash else 0
     left = max(bill - max(plan.cost.monthly_saving, 0) - committed, 0)
@@ -62,9 +67,12 @@ def _nothing(name: LeverName, why: str, command: str = "") -> Lever:
     return Lever(name=name, status="none", action=why, command=command)
 
 
-def _retire_and_swap(plan: Plan, retiring_alone: float | None) -> tuple[Lever, Lever]:
+def _retire_and_swap(
+    plan: Plan, retiring_alone: float | None, *, may_add: bool
+) -> tuple[Lever, Lever]:
     cost, added = plan.cost, [each for step in plan.steps for each in step.add]
-    no_swap = _nothing("swap", "The plan adds no cheaper node.")
+    why = "The plan adds no cheaper node." if may_add else "The settings rule out new nodes."
+    no_swap = _nothing("swap", why)
     if not plan.steps:
         is_paid = any(node.is_paid_for for node in plan.nodes)
         why = "Commitments pay for the nodes anyway." if is_paid else "No node can go now."
@@ -92,13 +100,12 @@ def _retire_and_swap(plan: Plan, retiring_alone: float | None) -> tuple[Lever, L
             action=f"Retire {counted(len(retired), 'node')}.",
             effort=evictions,
             risk=risk,
-            command=_SAVE_PLAN,
+            command=_SAVE_PLAN if may_add else f"{_ONLY_RETIRE} {_TO_FILE}",
         )
         return retire, no_swap
-    only_retire = "kube-sunset plan --no-replace"
     alone = None if retiring_alone is None or total is None else min(retiring_alone, total)
     if alone is not None and alone <= 0:
-        retire = _nothing("retire", "No node is likely to go without a swap.", only_retire)
+        retire = _nothing("retire", "No node is likely to go without a swap.", _ONLY_RETIRE)
     else:
         retire = _saving(
             "retire",
@@ -106,8 +113,8 @@ def _retire_and_swap(plan: Plan, retiring_alone: float | None) -> tuple[Lever, L
             estimated=True,
             action="Retire the nodes that are not needed.",
             effort="drains only",
-            risk="pods restart once",
-            command=only_retire,
+            risk="maybe short outages" if plan.outages else "pods restart once",
+            command=_ONLY_RETIRE,
         )
     new_groups = len({each.new_group for each in added} - {None})
     creating = f"{counted(new_groups, 'new group')}, " if new_groups else ""

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from kube_sunset.explain.blockers.subjects import Inventory, Subject
-from kube_sunset.explain.replanning import Replanner
+from kube_sunset.explain.replanning import Change, Replanner
 from kube_sunset.explain.spare_room import estimated_bill
 from kube_sunset.model.errors import BadInputError
 from kube_sunset.model.plan import ConditionalSaving
@@ -223,9 +223,9 @@ def _note_lack_of_room(grown: Sequence[Resize], unfit: set[str]) -> None:
 
 
 def further_saving(
-    problem: Problem, work: SearchBudget
+    problem: Problem, work: SearchBudget, replanner: Replanner
 ) -> tuple[tuple[ConditionalSaving, ...], tuple[ContainerAdvice, ...]]:
-    """Return what a plan says of new requests: an estimate, with no search, and the first few."""
+    """Return what a plan says of new requests: what they would save, and the first few."""
     situation = problem.situation
     if work.cut_short or len(situation.cluster.pods) > MOST_PODS_TO_ESTIMATE:
         return (), ()
@@ -235,8 +235,12 @@ def further_saving(
     cuts = [each for each in _cuts_by_value(situation, changes)[0] if not each.priority.scale_up]
     rows = _published(situation, raised[:_IN_A_PLAN] + cuts[:_IN_A_PLAN], ())
     first = tuple(each for each in rows if each.requests)
-    today, resized = map(estimated_bill, (problem, prepare(with_resizes(situation, changes)[0])))
-    if not (today and resized) or (saving := today.monthly_saving(resized)) <= 0:
+    resized = with_resizes(situation, changes)[0]
+    # The quick estimate packs no pods, and can be far above what `rightsize` then finds.
+    if (saving := replanner.extra_savings([Change(resized)])[0]) is None:
+        today, after = map(estimated_bill, (problem, prepare(resized)))
+        saving = today.monthly_saving(after) if today and after else 0
+    if saving <= 0:
         return (), first
     condition = (
         f"An estimate, with the requests of {counted(len(changes), 'workload')} set from their "

@@ -63,8 +63,8 @@ def safe_to_commit(plan: Plan) -> Iterator[str]:
         return
     after = " after the plan" * bool(plan.steps and not nothing_lasts(plan.cost, plan.demand))
     text = (
-        f"Safe to commit to: at most {dollars_an_hour(steady)} an hour at on-demand prices, which "
-        f"stays in use all week{after}."
+        f"Safe to commit to: at most {dollars_an_hour(steady)} an hour at on-demand prices (less "
+        f"the discount, for a Savings Plan), which stays in use all week{after}."
     )
     if plan.cost.cash and free is not None:
         but = f" but {dollars_an_hour(free)}" if free >= 0.005 else ""
