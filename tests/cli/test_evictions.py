@@ -9,6 +9,7 @@ import pytest
 from kube_sunset.model.messages import BatchMessage
 from kube_sunset.service.stored_files import read_plan_or_evictions
 from tests.eviction.hot_clusters import measured_pair
+from tests.support import objects
 
 
 def at(minute):
@@ -133,3 +134,10 @@ def test_a_message_of_the_stack_gives_the_same_moves(cli, batch):
     assert (read.due, read.generated_at) == (advice.due * 2, advice.generated_at)
     batch.write_text(message.model_copy(update={"truncated": True}).model_dump_json())
     assert "truncated" in cli("apply", batch).refusal
+
+
+def test_the_batches_of_an_interrupted_node_are_not_said_to_wait(cli, dump):
+    going = objects.node("a")
+    going["spec"]["taints"].append(objects.taint("aws-node-termination-handler/spot-itn"))
+    out = cli("evictions", *dump([going, objects.node("b"), *objects.workload("web", "aaaa")])).out
+    assert "Batch 2, released now" in out and "Each batch waits" not in out

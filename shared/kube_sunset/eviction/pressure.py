@@ -145,7 +145,7 @@ class _HotNode:
                 else:
                     self._no_room(
                         pod,
-                        f"No node that it fits on would stay cool, of {int(fits.sum()):,}."
+                        f"It fits on {counted(int(fits.sum()), 'other node')}, but none stays cool."
                         if fits.any()
                         else "It fits on no other node.",
                     )

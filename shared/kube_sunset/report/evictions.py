@@ -54,9 +54,12 @@ def evictions_outline(advice: Evictions, limit: Limit) -> Iterator[Block]:
     yield Line(headline(advice), strong=True)
     yield Line(_SOURCES[advice.usage])
     if advice.batches:
+        due = "its first batch. Each batch waits until the last one's successors are Ready"
+        if any(advice.released):
+            due = "its first batch together with all that are released now"
         yield Line(
             "Nothing has been changed. Save this with -o json, and `kube-sunset apply` carries out "
-            "its first batch. Each batch waits until the last one's successors are Ready."
+            f"{due}."
         )
     if advice.awaited:
         yield Line(f"The next batch waits for {limit.names(advice.awaited, 3)} to be Ready.")
