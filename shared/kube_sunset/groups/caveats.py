@@ -30,6 +30,7 @@ def confidence_of(today: Trial, real: RealNodes | None) -> tuple[bool, str]:
         return False, "The history has no nodes, so the backtest could not be checked against them."
     side = "above" if real.gap_percent > 0 else "below"
     gap = f"The backtest of today's configuration is {abs(real.gap_percent):.1f}% {side} what ran"
+    gap += " at list prices" * bool(today.backtester.prices.commitments)
     if abs(real.gap_percent) > _MOST_GAP:
         return False, (
             f"{gap}, which is too far for a precise saving. The groups or their settings may have "

@@ -75,7 +75,9 @@ def _bound(today: Bill, at_list_prices: float | None) -> float | None:
 def _uses(today: Bill, after: Bill, aim: Aim | None) -> Iterator[CommitmentUse]:
     terms = sorted(today.terms, key=lambda each: each.commitment.ends or date.max)
     lapsed = zip(*(settle(bill.usage, terms).lapsed for bill in (today, after)), strict=True)
-    opened, least = 0.0, None
+    # What the estimate finds under today's commitments is its own optimism, and opens up nothing.
+    least = aim(terms) if aim else None
+    opened = max(after.monthly_saving(least), 0) if least else 0.0
     for position, (each, units) in enumerate(zip(terms, lapsed, strict=True)):
         rest, opens = terms[position + 1 :], None
         if aim and position <= _ENDS_PLANNED:

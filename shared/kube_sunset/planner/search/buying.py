@@ -17,6 +17,8 @@ class Buyer:
         self._filling, self._partition = filling, filling.partition
         self._simulation = filling.partition.simulation
         self._market = _Market(filling.limits, filling.retired)
+        offers = (self._simulation.offers[at] for at in self._partition.offers)
+        self._new_groups = np.array([each.new_group or "" for each in offers])
 
     def buy(self, runs: int, *, cautious: bool, by_patterns: bool) -> Proposal:
         """Fill the nodes that stay, then buy for the pods that are left.
@@ -87,6 +89,12 @@ class Buyer:
         nearby: Mask = constraints.zone[self._partition.offer_hosts] == zone
         return nearby
 
+    def _zones_ahead(self, column: int, appeal: Floats) -> Mask:
+        """The offers in zones where this offer's new group has to wait for its other zones."""
+        zones = self._simulation.constraints.zone[self._partition.offer_hosts]
+        own = (self._new_groups == self._new_groups[column]) & (self._new_groups != "")
+        return np.isin(zones, zones[own & (appeal == 0)])
+
     def _best_buy(self) -> tuple[int, Ints] | None:
         """The offer that takes the first waiting pod, and the most else for its price."""
         filling, simulation, offers = self._filling, self._simulation, self._partition.offers
@@ -99,7 +107,10 @@ class Buyer:
         hope *= simulation.static_offers(first)[offers]
         hope *= (self._partition.offer_room >= simulation.request(first)).all(axis=1)
         nearby = self._near(filling.waiting[: tuning.LOOK_AHEAD])
-        for where in (nearby, ~nearby):
+        ahead = self._zones_ahead(int(hope.argmax()), appeal)
+        # A zone that lags gets its node even if the first pod cannot go there.
+        turns = (nearby & ~ahead, False), (~nearby & ~ahead, ahead.any()), (ahead, False)
+        for where, for_any_pod in turns:
             best, best_value, seen = None, 0.0, set()
             for column in np.argsort(-hope * where, kind="stable").tolist():
                 if hope[column] * where[column] <= best_value * tuning.NO_BETTER:
@@ -111,7 +122,7 @@ class Buyer:
                 seen.add(kind)
                 pods = filling.try_offer(offer)
                 value = appeal[column] * (simulation.requests[pods, :2].sum(axis=0) @ rates + 1e-9)
-                if len(pods) and pods[0] == first and value > best_value:
+                if len(pods) and (for_any_pod or pods[0] == first) and value > best_value:
                     best, best_value = (column, pods), value
             if best:
                 return best
