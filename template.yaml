@@ -103,8 +103,8 @@ Parameters:
     Default: "true"
     AllowedValues: ["true", "false"]
     Description: >-
-      Keep a plan open while most of its saving holds. With false, it is withdrawn as soon as one
-      of its nodes can no longer go.
+      Keep a plan open while most of its saving holds. With false, it is withdrawn as soon as it
+      would need a repair.
   SubnetIds:
     Type: CommaDelimitedList
     Default: ""
@@ -228,6 +228,7 @@ Resources:
           URGENT_QUEUE_URL: !Ref UrgentQueue
           ROLE_ARN: !GetAtt AnalyzeRole.Arn
           ADVICE_TOPIC_ARN: !Ref AdviceTopic
+          MORE_ADVICE_TOPIC_ARN: !Ref MoreAdviceTopic
           PEOPLE_TOPIC_ARN: !Ref PeopleTopic
           POLICY: !Ref Policy
           DEMAND: !Ref Demand
@@ -336,7 +337,9 @@ Resources:
               - {Effect: Allow, Action: "s3:GetObject", Resource: !Sub "${Bucket.Arn}/*"}
               - {Effect: Allow, Action: "s3:PutObject", Resource: !Sub "${Bucket.Arn}/runs/*"}
               - {Effect: Allow, Action: "s3:PutObject", Resource: !Sub "${Bucket.Arn}/history/*"}
-              - {Effect: Allow, Action: "sns:Publish", Resource: [!Ref AdviceTopic, !Ref PeopleTopic]}
+              - Effect: Allow
+                Action: sns:Publish
+                Resource: [!Ref AdviceTopic, !Ref MoreAdviceTopic, !Ref PeopleTopic]
 
   AccessEntry:
     Type: AWS::EKS::AccessEntry
@@ -524,6 +527,7 @@ Resources:
           TABLE_NAME: !Ref Table
           BUCKET_NAME: !Ref Bucket
           ADVICE_TOPIC_ARN: !Ref AdviceTopic
+          MORE_ADVICE_TOPIC_ARN: !Ref MoreAdviceTopic
           PEOPLE_TOPIC_ARN: !Ref PeopleTopic
           MINIMUM_SAVING: !Ref MinimumSaving
       Events:
@@ -563,7 +567,7 @@ Resources:
               - {Effect: Allow, Action: "s3:ListBucket", Resource: !GetAtt Bucket.Arn}
               - {Effect: Allow, Action: "s3:GetObject", Resource: !Sub "${Bucket.Arn}/config/clusters.txt"}
               - {Effect: Allow, Action: "s3:PutObject", Resource: !Sub "${Bucket.Arn}/runs/digests/*"}
-              - {Effect: Allow, Action: "sns:Publish", Resource: [!Ref AdviceTopic, !Ref PeopleTopic]}
+              - {Effect: Allow, Action: "sns:Publish", Resource: [!Ref MoreAdviceTopic, !Ref PeopleTopic]}
 
   # ---- notify_slack
 
@@ -587,6 +591,12 @@ Resources:
           Type: SNS
           Properties:
             Topic: !Ref AdviceTopic
+            FilterPolicy: {for_people: ["true"]}
+            RedrivePolicy: {deadLetterTargetArn: !GetAtt DeliveryDeadLetters.Arn}
+        MoreAdvice:
+          Type: SNS
+          Properties:
+            Topic: !Ref MoreAdviceTopic
             FilterPolicy: {for_people: ["true"]}
             RedrivePolicy: {deadLetterTargetArn: !GetAtt DeliveryDeadLetters.Arn}
 
@@ -700,10 +710,14 @@ Resources:
     Type: AWS::SQS::Queue
     Properties: {SqsManagedSseEnabled: true, MessageRetentionPeriod: 1209600}
 
+  AllAdviceQueue:
+    Type: AWS::SQS::Queue
+    Properties: {SqsManagedSseEnabled: true, MessageRetentionPeriod: 1209600}
+
   TopicDeliveries:
     Type: AWS::SQS::QueuePolicy
     Properties:
-      Queues: [!Ref AdviceQueue, !Ref DeliveryDeadLetters]
+      Queues: [!Ref AdviceQueue, !Ref AllAdviceQueue, !Ref DeliveryDeadLetters]
       PolicyDocument:
         Version: "2012-10-17"
         Statement:
@@ -711,7 +725,7 @@ Resources:
             Principal: {Service: sns.amazonaws.com}
             Action: sqs:SendMessage
             Resource: "*"
-            Condition: {ArnEquals: {"aws:SourceArn": !Ref AdviceTopic}}
+            Condition: {ArnEquals: {"aws:SourceArn": [!Ref AdviceTopic, !Ref MoreAdviceTopic]}}
 
   # CloudWatch cannot publish alarms under AWS's own key for SNS, so the stack has one.
   TopicKey:
@@ -745,6 +759,11 @@ Resources:
     Type: AWS::SNS::Topic
     Properties: {KmsMasterKeyId: !Ref TopicKey}
 
+  # Readers of the first release refuse a kind that it did not have, so those come here.
+  MoreAdviceTopic:
+    Type: AWS::SNS::Topic
+    Properties: {KmsMasterKeyId: !Ref TopicKey}
+
   PeopleTopic:
     Type: AWS::SNS::Topic
     Properties: {KmsMasterKeyId: !Ref TopicKey, DisplayName: kube-sunset}
@@ -755,6 +774,24 @@ Resources:
       TopicArn: !Ref AdviceTopic
       Protocol: sqs
       Endpoint: !GetAtt AdviceQueue.Arn
+      RawMessageDelivery: true
+      RedrivePolicy: {deadLetterTargetArn: !GetAtt DeliveryDeadLetters.Arn}
+
+  AllAdviceSubscription:
+    Type: AWS::SNS::Subscription
+    Properties:
+      TopicArn: !Ref AdviceTopic
+      Protocol: sqs
+      Endpoint: !GetAtt AllAdviceQueue.Arn
+      RawMessageDelivery: true
+      RedrivePolicy: {deadLetterTargetArn: !GetAtt DeliveryDeadLetters.Arn}
+
+  MoreAdviceSubscription:
+    Type: AWS::SNS::Subscription
+    Properties:
+      TopicArn: !Ref MoreAdviceTopic
+      Protocol: sqs
+      Endpoint: !GetAtt AllAdviceQueue.Arn
       RawMessageDelivery: true
       RedrivePolicy: {deadLetterTargetArn: !GetAtt DeliveryDeadLetters.Arn}
 
@@ -888,12 +925,18 @@ Outputs:
   RefreshCatalogRoleArn:
     Description: The principal that reads Savings Plans and reservations.
     Value: !GetAtt RefreshCatalogRole.Arn
-  AdviceQueueUrl:
+  AllAdviceQueueUrl:
     Description: Receives every message, as JSON.
+    Value: !Ref AllAdviceQueue
+  AdviceQueueUrl:
+    Description: Receives the messages of AdviceTopicArn alone.
     Value: !Ref AdviceQueue
   AdviceTopicArn:
-    Description: Subscribe to it, with a filter, for some of the JSON messages.
+    Description: Publishes the kinds sunset, eviction, withdrawn, rightsize and expand, as JSON.
     Value: !Ref AdviceTopic
+  MoreAdviceTopicArn:
+    Description: Publishes every other kind.
+    Value: !Ref MoreAdviceTopic
   PeopleTopicArn:
     Description: Subscribe more e-mail addresses to it.
     Value: !Ref PeopleTopic

@@ -210,9 +210,10 @@ def test_ec2_events_repair_a_plan_after_one_opt_out_and_withdraw_it_after_many(
     repaired = after_opting_out(advice["nodes"][:1])
     withdrawn = after_opting_out(advice["nodes"])
 
-    assert advice["nodes"][0]["name"] in repaired.message("repaired")["skipped"]
-    assert (repaired.kinds, repaired.mails) == (["repaired"], [])
-    assert withdrawn.message("withdrawn")["advice_id"] == advice["advice_id"]
+    repair = repaired.message("sunset")
+    assert advice["nodes"][0]["name"] not in [each["name"] for each in repair["nodes"]]
+    assert (repair["repairs"], repaired.mails) == (advice["advice_id"], [])
+    assert withdrawn.message("withdrawn")["advice_id"] == repair["advice_id"]
     assert len(withdrawn.mails) == len(withdrawn.posts) == 1
 
 

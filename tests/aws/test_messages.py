@@ -71,14 +71,12 @@ def messages_of(count, text="text"):
         changes=[Change(kind="groups", summary=text, monthly_saving=1)] * count,
         warnings=plan.warnings,
     )
-    skipped = dict.fromkeys((node.name for node in plan.nodes), text)
     return [
         compose.sunset_message(ORIGIN, plan, POINTERS, None),
         compose.eviction_message(ORIGIN, plan),
         compose.rightsize_message(ORIGIN, Rightsizing(message=text, unfit=unfit), for_people=True),
         compose.expand_message(ORIGIN, Expansion(message=text, left_over=left_over)),
         compose.withdrawn_message(ORIGIN, NOW, plan.warnings, [n.name * 2 for n in plan.nodes]),
-        compose.fitted_repair(compose.repaired_message(ORIGIN, "2", NOW, plan.steps, skipped, 1)),
         compose.groups_message(ORIGIN, groups, STORED, POINTERS.report_link, [], for_people=True),
         *compose.queue_messages(ORIGIN, queue),
     ]

@@ -126,6 +126,16 @@ def test_more_pods_to_move_withdraw_a_plan_only_where_evictions_are_limited(plan
     assert "would pass the limit" in faults(plan, items, plan={"max_evictions": 2})
 
 
+def test_steps_that_must_change_are_a_repair_though_no_node_is_lost(plan):
+    added = Addition(name="x", node_group="general", instance_type="m5.xlarge", zone="us-east-1a")
+    swap = plan.model_copy(update={"steps": (Step(add=[added]), *plan.steps)})
+    failed = CloudFacts(failed_launches=[FailedLaunch(node_group="general", at=NOW)])
+    given = situation([*BASE, *workload("web", "bc", cpu="500m")], cloud=failed)
+
+    assert (review(swap, given).repair.skipped, review(plan, given).repair) == ({}, None)
+    assert review(swap, given, strict=True).faults
+
+
 def sized(desired, least=0, most=9):
     group = CloudGroup(name="general", desired_size=desired, min_size=least, max_size=most)
     return CloudFacts(groups={"general": group})

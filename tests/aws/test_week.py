@@ -84,28 +84,6 @@ def test_twenty_readings_with_small_changes_send_one_plan_and_no_withdrawal(stac
     assert (kinds.count("sunset"), kinds.count("withdrawn")) == (1, 0)
 
 
-def test_a_plan_that_loses_one_node_of_many_is_repaired_and_people_hear_nothing(stack):
-    cluster = daily_cluster()
-    stack.cluster.serve(cluster.items)
-    plan = stack.run_at(NOW).message("sunset")
-    lost = next(n for n in cluster.of("Node") if name_of(n) == plan["nodes"][0]["name"])
-    lost["metadata"]["annotations"] = {
-        "cluster-autoscaler.kubernetes.io/scale-down-disabled": "true"
-    }
-    stack.write("config/policy.toml", "[plan]\nmax_evictions = 0")
-    stack.cluster.serve(cluster.items)
-
-    inbox = stack.run_at(NOW + timedelta(hours=1))
-
-    repaired = inbox.message("repaired")
-    assert (inbox.kinds, inbox.mails, inbox.posts) == (["repaired"], [], [])
-    assert (repaired["advice_id"], [*repaired["skipped"]]) == (plan["advice_id"], [name_of(lost)])
-    rest = {name for step in repaired["steps"] for name in step["retire"]}
-    assert rest == {each["name"] for each in plan["nodes"][1:]}
-    assert stack.run_at(NOW + timedelta(hours=2)).kinds == []
-    assert stack.run_at(NOW + timedelta(hours=3), repair_plans=False).kinds[0] == "withdrawn"
-
-
 def test_people_still_hear_that_their_plan_is_unsafe_once_programs_have_a_better_one(stack, items):
     spare = [node("d"), *workload("light", ["d"], cpu="500m"), node("e")]
     held = workload("held", ["e"], cpu="3900m", annotations=NOT_SAFE)

@@ -133,6 +133,7 @@ def _store_a_run(folder):
     for message in messages:
         del message["attributes"]
     documents = {"catalog": types, "cloud": cloud, "messages": messages, "table": records}
+    documents["message-schema"] = MESSAGE.json_schema(mode="serialization")
     for name, value in documents.items():
         text = json.dumps(value, default=lambda binary: b64encode(binary).decode())
         (folder / f"{name}.json").write_text(text + "\n")

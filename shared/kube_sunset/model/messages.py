@@ -15,6 +15,8 @@ from kube_sunset.model.rightsizing import Rightsizing
 
 # In place of a cluster's name, in a message about them all.
 FLEET_NAME = "*"
+# Readers of the first release refuse any other kind, so their topic gets no other.
+FIRST_KINDS = ("sunset", "eviction", "rightsize", "expand", "withdrawn")
 
 
 class WatchedCluster(Document):
@@ -40,7 +42,7 @@ class Envelope(Document):
     schema_version: Literal[1] = 1
     id: str = Field(description="The same on every delivery of this message.")
     advice_id: str = Field(
-        description="Shared by a plan's sunset, eviction, repaired and withdrawn messages."
+        description="Shared by a plan's sunset, eviction and withdrawn messages."
     )
     cluster: WatchedCluster
     generated_at: datetime
@@ -98,6 +100,9 @@ class SunsetMessage(Envelope):
 
     kind: Literal["sunset"] = "sunset"
     replaces: str | None = Field(default=None, description="The `advice_id` that was open.")
+    repairs: str | None = Field(
+        default=None, description="If this is the repaired rest of a plan: that plan's `advice_id`."
+    )
     cost: Cost
     totals: Totals
     nodes: tuple[RetiredNode, ...] = Field(description="The first 10 if truncated.")
@@ -124,7 +129,9 @@ class SunsetMessage(Envelope):
     report: StoredObject = Field(description="The HTML page.")
     report_link: str = Field(description="The page in the S3 console.")
     download: str = Field(description="The command that fetches the run's files.")
-    reproduce: str = Field(description="The command that makes this plan from those files.")
+    reproduce: str = Field(
+        description="The command that makes this plan from those files, or shows a repair."
+    )
 
 
 class OrderedEviction(Eviction):
@@ -159,15 +166,6 @@ class WithdrawnMessage(Envelope):
     advised_at: datetime
     reasons: tuple[str, ...] = Field(description="The first few.")
     nodes: tuple[str, ...] = Field(description="Its nodes that remain. The first 10 if truncated.")
-
-
-class RepairedMessage(Envelope):
-    """An open plan still holds, and the nodes that it can retire have changed."""
-
-    kind: Literal["repaired"] = "repaired"
-    advised_at: datetime
-    skipped: dict[str, str] = Field(description="Why each node stays. The first 10 if truncated.")
-    steps: tuple[Step, ...] = Field(description="All that is left to do. Empty if truncated.")
 
 
 class BatchMessage(Envelope):
@@ -250,7 +248,6 @@ Message = Annotated[
     | RightsizeMessage
     | ExpandMessage
     | WithdrawnMessage
-    | RepairedMessage
     | BatchMessage
     | BatchWithdrawnMessage
     | GroupsMessage

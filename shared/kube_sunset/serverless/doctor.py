@@ -208,9 +208,16 @@ def _own_probes(settings: AnalyzeSettings) -> probes.Probes:
     lease = Lease(f"doctor#{uuid.uuid4()}", "lock", "doctor", now + timedelta(minutes=1))
     item = TableItem("probe", "{}", lease.until)
     too_long = "x" * 200
+    topics = {
+        "advice": settings.advice_topic,
+        "more advice": settings.more_advice_topic,
+        "people": settings.people_topic,
+    }
     sends = {
-        "sns:Publish (advice)": partial(settings.advice_topic.publish, too_long, "doctor", {}),
-        "sns:Publish (people)": partial(settings.people_topic.publish, too_long, "doctor", {}),
+        **{
+            f"sns:Publish ({name})": partial(topic.publish, too_long, "doctor", {})
+            for name, topic in topics.items()
+        },
         "sqs:SendMessage": partial(settings.requests.send, "doctor", delay_seconds=901),
     }
     return {

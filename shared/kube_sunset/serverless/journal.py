@@ -87,7 +87,7 @@ class Journal(LockedState[State]):
         """What was not yet sent of a closed plan is never sent."""
         self.record(entry.model_copy(update={"status": status}))
         if entry.status == "open":
-            self.unqueue(("sunset", "eviction", "repaired"))
+            self.unqueue(("sunset", "eviction"))
         if entry.advice_id == self.state.peoples_advice_id:
             self.update(peoples_advice_id=None)
 

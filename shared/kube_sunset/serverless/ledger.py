@@ -49,9 +49,8 @@ class LedgerEntry(Document):
     nodes: tuple[AdvisedNode, ...]
     additions: tuple[AdvisedAddition, ...] = ()
     for_people: bool = True
-    # Those of its nodes that the last repair left out, and the run that stored that repair.
-    skipped: tuple[str, ...] = ()
-    repaired_in: str | None = None
+    # The advice ID of its latest repair, which is the one that programs have.
+    repair_id: str | None = None
     # Those whose saving an autoscaler undoes.
     undone_groups: tuple[str, ...] = ()
 
@@ -71,6 +70,10 @@ class LedgerEntry(Document):
             for_people=for_people,
             undone_groups=sorted(undone_groups(plan)),
         )
+
+    @property
+    def sent_as(self) -> str:
+        return self.repair_id or self.advice_id
 
     @property
     def remaining(self) -> list[str]:

@@ -11,8 +11,10 @@ from kube_sunset.model.advice import Advice
 from kube_sunset.model.configuration import GroupAdvice
 from kube_sunset.model.messages import Message
 from kube_sunset.model.plan import Plan
+from kube_sunset.model.savings import AdviceStatus
 from kube_sunset.model.search_budget import SearchBudget
 from kube_sunset.model.situation import Situation
+from kube_sunset.planner.repair import Repair
 from kube_sunset.pricing.amounts import monthly
 from kube_sunset.report import lasting
 from kube_sunset.report.groups.wording import changes_anything
@@ -21,15 +23,16 @@ from kube_sunset.serverless.audience import Attention, Heard, is_material_gain
 from kube_sunset.serverless.journal import Journal, State
 from kube_sunset.serverless.ledger import LedgerEntry, Reading
 from kube_sunset.serverless.outbox import Outbox
+from kube_sunset.serverless.repaired_plan import as_repair, repaired_plan
 from kube_sunset.serverless.review import Review, review
 from kube_sunset.serverless.runs import (
     EXPANSION,
     GROUPS,
     GROUPS_PAGE,
     PLAN,
-    REPAIRED,
     RIGHTSIZING,
     Run,
+    plan_command,
 )
 from kube_sunset.serverless.settings import AnalyzeSettings
 
@@ -37,6 +40,7 @@ _logger = logging.getLogger(__name__)
 
 # One replica less can free one node more, so a new plan counts for more than it saves.
 _NEW_FOR, _NEW_PLANS_LEAD = timedelta(days=1), 1.35
+_ENOUGH_DONE = "Most of it is done, and the nodes that are left can no longer go."
 
 
 class Announcer:
@@ -70,13 +74,16 @@ class Announcer:
         for entry in journal.in_hand:
             found = self._review(entry, budget)
             if found.faults:
-                self._withdraw(entry, found)
-            elif not any(step.retire for step in found.steps):
+                self._withdraw(entry, found.faults, "withdrawn")
+            elif any(step.retire for step in found.steps):
+                if entry.status == "open":
+                    self._open_saving = found.saving
+                    if found.repair:
+                        self._announce_repair(entry, found.repair)
+            elif found.repair:
+                self._withdraw(entry, [_ENOUGH_DONE], "done")
+            else:
                 journal.close(entry, "done")
-            elif entry.status == "open":
-                self._open_saving = found.saving
-                if found.skipped.keys() != {*entry.skipped} & {*entry.remaining}:
-                    self._announce_repair(entry, found)
 
     def announce(self, advice: Advice, reading: Reading) -> None:
         attention = self._attention(advice, reading)
@@ -110,32 +117,57 @@ class Announcer:
             return Review(())
         if entry.cluster_uid != self._situation.cluster.uid:
             return Review(["It was made for another cluster of the same name."])
-        if (plan := replace(self._run, id=entry.advice_id).read_plan()) is None:
+        plan = replace(self._run, id=entry.advice_id).read_plan()
+        repaired = replace(self._run, id=entry.repair_id).read_plan() if entry.repair_id else None
+        if plan is None or (entry.repair_id and repaired is None):
             return Review(["Its files have expired, so it can no longer be checked."])
-        last = replace(self._run, id=entry.repaired_in).read_repair() if entry.repaired_in else None
+        last = as_repair(repaired, plan) if repaired else None
         return review(plan, self._situation, budget, last, strict=not self._settings.repair_plans)
 
-    def _withdraw(self, entry: LedgerEntry, found: Review) -> None:
-        origin = replace(self._run, id=entry.advice_id).origin(PLAN, self._situation.now)
-        self._journal.close(entry, "withdrawn")
+    def _withdraw(self, entry: LedgerEntry, reasons: Sequence[str], status: AdviceStatus) -> None:
+        origin = replace(self._run, id=entry.sent_as).origin(PLAN, self._situation.now)
+        self._journal.close(entry, status)
+        for_people = entry.for_people and status == "withdrawn"
         message = compose.withdrawn_message(
-            origin, entry.advised_at, found.faults, entry.remaining, for_people=entry.for_people
+            origin, entry.advised_at, reasons, entry.remaining, for_people=for_people
         )
         self._add(message, "" if entry.status == "open" else "-earlier")
         self._outbox.commit_and_send()
 
-    def _announce_repair(self, entry: LedgerEntry, found: Review) -> None:
-        run = self._run
-        origin = replace(run.origin(REPAIRED, self._situation.now), advice_id=entry.advice_id)
-        message = compose.repaired_message(
-            origin, run.id, entry.advised_at, found.steps, found.skipped, found.saving
-        )
-        run.store(REPAIRED, message)
-        noted = {"skipped": tuple(sorted(found.skipped)), "repaired_in": run.id}
-        self._journal.record(entry.model_copy(update=noted))
-        self._journal.unqueue(["repaired"])
-        self._add(compose.fitted_repair(message))
+    def _announce_repair(self, entry: LedgerEntry, rest: Repair) -> None:
+        """It goes out as a plan that replaces the last, since version 1 readers know no other."""
+        journal, plan = self._journal, repaired_plan(rest)
+        # It sorts after the plan and its earlier repairs, and before any later plan.
+        own = replace(self._run, id=f"{entry.advice_id}-{self._run.id}")
+        own.store_plan(plan)
+        unsent = any(e.kind == "sunset" and e.topic == "people" for e in journal.state.outbox)
+        journal.unqueue(("sunset", "eviction"))
+        journal.record(entry.model_copy(update={"repair_id": own.id}))
+        command = f"kube-sunset show {PLAN}"
+        self._add_plan(own, plan, command, entry, for_people=unsent, repairs=entry.advice_id)
         self._outbox.commit_and_send()
+
+    def _add_plan(
+        self,
+        run: Run,
+        plan: Plan,
+        command: str,
+        standing: LedgerEntry | None,
+        *,
+        for_people: bool,
+        repairs: str | None = None,
+    ) -> None:
+        origin, pointers = run.origin(PLAN, self._situation.now), run.pointers(command)
+        replaces = standing.sent_as if standing else None
+        messages: list[Message] = [
+            compose.sunset_message(
+                origin, plan, pointers, replaces, for_people=for_people, repairs=repairs
+            )
+        ]
+        if any(step.evict for step in plan.steps):
+            messages.append(compose.eviction_message(origin, plan))
+        for message in messages:
+            self._outbox.add(run.key(f"messages/{message.kind}.json"), message)
 
     def _attention(self, advice: Advice, reading: Reading) -> Attention:
         state, standing = self._journal.state, self._journal.open_advice
@@ -163,8 +195,9 @@ class Announcer:
         if told is None:
             return
         # A plan that the next run would withdraw, with nothing changed, would come and go for ever.
-        second = review(plan, self._situation)
-        if faults := [*second.faults, *second.skipped.values()]:
+        second = review(plan, self._situation, strict=not self._settings.repair_plans)
+        skipped = second.repair.skipped.values() if second.repair else ()
+        if faults := [*second.faults, *(why[0].message for why in skipped)]:
             _logger.warning("The plan failed its second check, and is not sent: %s", faults[0])
             return
         for_people = told == "people"
@@ -176,11 +209,8 @@ class Announcer:
         elif standing and standing.for_people:
             journal.update(peoples_advice_id=standing.advice_id)
         journal.record(LedgerEntry.of(run.id, plan, now, for_people=for_people))
-        origin, replaces = run.origin(PLAN, now), standing.advice_id if standing else None
-        pointers = run.pointers(self._situation, plan)
-        self._add(compose.sunset_message(origin, plan, pointers, replaces, for_people=for_people))
-        if any(step.evict for step in plan.steps):
-            self._add(compose.eviction_message(origin, plan))
+        command = plan_command(self._situation, plan)
+        self._add_plan(run, plan, command, standing, for_people=for_people)
 
     def _announce_requests(self, advice: Advice, attention: Attention, *, may_tell: bool) -> None:
         journal, last, resizing = self._journal, self._journal.state.told, advice.rightsizing

@@ -10,7 +10,7 @@ from typing import Generic, Literal, TypeVar
 
 from kube_sunset.aws.table import DynamoTable, Lease, TableItem
 from kube_sunset.model.frozen import Document
-from kube_sunset.model.messages import MESSAGE, Message
+from kube_sunset.model.messages import FIRST_KINDS, MESSAGE, Message
 from kube_sunset.report.messages.compose import attributes
 from kube_sunset.report.messages.email import render_email, render_subject
 from kube_sunset.serverless.ledger import STATE_KEY, parsed
@@ -101,5 +101,6 @@ def publish(settings: PublishingSettings, name: TopicName, message: Message) -> 
     if name == "people":
         topic, body = settings.people_topic, render_email(message)
     else:
-        topic, body = settings.advice_topic, message.model_dump_json()
+        topic = settings.advice_topic if message.kind in FIRST_KINDS else settings.more_advice_topic
+        body = message.model_dump_json()
     topic.publish(render_subject(message), body, attributes(message))

@@ -1,17 +1,16 @@
 """Repairing open advice for the cluster as it is now."""
 
 from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 from kube_sunset.model.groups import NodeGroup
-from kube_sunset.model.messages import RepairedMessage
 from kube_sunset.model.plan import Plan, Step
 from kube_sunset.model.search_budget import SearchBudget
 from kube_sunset.model.situation import Situation
 from kube_sunset.model.units import listed
 from kube_sunset.planner.remaining import find_remaining, surviving_nodes
-from kube_sunset.planner.repair import Approval, Repaired, planned_saving, repair
+from kube_sunset.planner.repair import Approval, Repair, Repaired, planned_saving, repair
 from kube_sunset.pricing.lasting import lasting_saving
 from kube_sunset.pricing.prices import Prices
 from kube_sunset.report.text import dollars
@@ -26,22 +25,22 @@ class Review:
     # The rest of the plan, repaired for this reading, and what that saves a month.
     steps: Sequence[Step] = ()
     saving: float = 0.0
-    # Why each of its nodes stays that can no longer go.
-    skipped: Mapping[str, str] = field(default_factory=dict)
+    # Set if the steps that were last sent no longer pass the check.
+    repair: Repair | None = None
 
 
 def review(
     plan: Plan,
     situation: Situation,
     budget: SearchBudget | None = None,
-    last: RepairedMessage | None = None,
+    last: Repaired | None = None,
     *,
     strict: bool = False,
 ) -> Review:
     """Repair the plan as `apply` would, with its default limits on the saving and the outages.
 
     The `last` repair stands while it holds, since each search would keep other nodes. With
-    `strict`, one node that can no longer go is a fault.
+    `strict`, a plan that needs any repair has a fault.
     """
     steps = find_remaining(plan, situation.cluster, situation.now).steps
     approval = Approval.of(plan)
@@ -52,16 +51,12 @@ def review(
         # The daily peak brings more pods to move, for which the plan kept room.
         approval = replace(approval, most_evictions=len(situation.cluster.pods))
     situation = _allow_for_resizing(situation, plan, steps)
-    rest = repair(approval, situation, Repaired(last.steps, {}) if last else None, budget=budget)
-    skipped = (
-        {n: why for n, why in last.skipped.items() if n in rest.remaining.retiring} if last else {}
-    )
-    if last and rest.skipped:
+    rest = repair(approval, situation, last, budget=budget)
+    changed = rest.searched
+    if last and changed and rest.skipped:
         # A node that was held then may be free again, and make up for the one that is held now.
-        afresh = repair(approval, situation, budget=budget)
-        if afresh.saving > rest.saving:
-            rest, skipped = afresh, {}
-    skipped |= {name: " ".join(r.message for r in why) for name, why in rest.skipped.items()}
+        rest = max(rest, repair(approval, situation, budget=budget), key=lambda each: each.saving)
+    skipped = {name: " ".join(r.message for r in why) for name, why in rest.skipped.items()}
     # A plan with no prices has no saving to fall short of.
     all_skipped = len(skipped) == sum(len(step.retire) for step in plan.steps)
     if skipped and (strict or all_skipped or not rest.holds):
@@ -73,8 +68,11 @@ def review(
             saving, planned = dollars(rest.saving), dollars(planned_saving(plan))
             faults.insert(0, f"It can now save only {saving} of its {planned} a month.")
         return Review(faults)
+    if strict and changed:
+        return Review(["Its steps no longer pass the check in their order."])
     undone = {group.name for group in plan.groups if not group.saving_lasts}
-    return Review((), rest.steps, lasting_saving(Prices(situation), rest.steps, undone), skipped)
+    saving_left = lasting_saving(Prices(situation), rest.steps, undone)
+    return Review((), rest.steps, saving_left, rest if changed else None)
 
 
 def _allow_for_resizing(situation: Situation, plan: Plan, steps: Sequence[Step]) -> Situation:

@@ -9,7 +9,7 @@ from kube_sunset.aws.bucket import Bucket
 from kube_sunset.model.advice import Advice
 from kube_sunset.model.frozen import Document
 from kube_sunset.model.memory import Memory
-from kube_sunset.model.messages import RepairedMessage, StoredObject, WatchedCluster
+from kube_sunset.model.messages import StoredObject, WatchedCluster
 from kube_sunset.model.plan import Plan
 from kube_sunset.model.policy.history import HistorySettings
 from kube_sunset.model.situation import Situation
@@ -23,7 +23,6 @@ SNAPSHOT = "snapshot.json.gz"
 PLAN = "plan.json"
 RIGHTSIZING = "rightsizing.json"
 EXPANSION = "expansion.json"
-REPAIRED = "repaired.json"
 GROUPS, GROUPS_PAGE = "groups.json", "groups.html"
 _HISTORY = "history.zip"
 _REPORT = "report.html"
@@ -57,14 +56,14 @@ class Run:
     def report_link(self) -> str:
         return self.bucket.console_link(self.key(_REPORT))
 
-    def pointers(self, situation: Situation, plan: Plan) -> Pointers:
+    def pointers(self, reproduce: str) -> Pointers:
         folder = shlex.quote(self.id)
         return Pointers(
             report=self.stored(_REPORT),
             report_link=self.report_link,
             download=f"aws s3 cp --recursive {shlex.quote(self.bucket.uri(self.key('')))} "
             f"{folder} && cd {folder}",
-            reproduce=_command(situation, plan),
+            reproduce=reproduce,
         )
 
     def store_inputs(self, situation: Situation, snapshot: Path) -> None:
@@ -85,12 +84,15 @@ class Run:
             self.store_text(_INPUT_FLAGS[flag], text)
 
     def store_results(self, situation: Situation, advice: Advice) -> None:
-        self.store(PLAN, advice.plan)
-        self.store_text(_REPORT, render_html(advice.plan))
+        self.store_plan(advice.plan)
         self.store("nodes.json", advice.node_table)
         self.store(RIGHTSIZING, advice.rightsizing)
         self.store(EXPANSION, advice.expansion)
-        self.store_text("reproduce.txt", _command(situation, advice.plan) + "\n")
+        self.store_text("reproduce.txt", plan_command(situation, advice.plan) + "\n")
+
+    def store_plan(self, plan: Plan) -> None:
+        self.store(PLAN, plan)
+        self.store_text(_REPORT, render_html(plan))
 
     def store(self, name: str, document: Document) -> None:
         self.store_text(name, document.model_dump_json())
@@ -100,10 +102,6 @@ class Run:
         stored = self.bucket.get(self.key(PLAN))
         return upgraded(Plan.model_validate_json(stored)) if stored else None
 
-    def read_repair(self) -> RepairedMessage | None:
-        stored = self.bucket.get(self.key(REPAIRED))
-        return RepairedMessage.model_validate_json(stored) if stored else None
-
     def store_text(self, name: str, text: str) -> None:
         self.bucket.put(self.key(name), text.encode())
 
@@ -111,7 +109,7 @@ class Run:
         return StoredObject(bucket=self.bucket.name, key=self.key(name))
 
 
-def _command(situation: Situation, plan: Plan) -> str:
+def plan_command(situation: Situation, plan: Plan) -> str:
     flags = _INPUT_FLAGS | {"--now": f"{situation.now:%Y-%m-%dT%H:%M:%SZ}"}
     if situation.history:
         flags["--history"] = _HISTORY

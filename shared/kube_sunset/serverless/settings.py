@@ -67,12 +67,17 @@ class EventSettings(_WithClusters):
 
 class PublishingSettings(_WithTable, FleetSettings):
     advice_topic_arn: str
+    more_advice_topic_arn: str
     people_topic_arn: str
     minimum_saving: float = Field(ge=0)
 
     @property
     def advice_topic(self) -> Topic:
         return Topic(self.home, self.advice_topic_arn)
+
+    @property
+    def more_advice_topic(self) -> Topic:
+        return Topic(self.home, self.more_advice_topic_arn)
 
     @property
     def people_topic(self) -> Topic:

@@ -256,7 +256,7 @@ class Stack(ExitStack):
         messages = [
             json.loads(message["Body"])
             | {"attributes": {k: v["StringValue"] for k, v in message["MessageAttributes"].items()}}
-            for message in self.drain(self.template.name("AdviceQueue"))
+            for message in self.drain(self.template.name("AllAdviceQueue"))
         ]
         posts, self.webhook.posts = self.webhook.posts, []
         return Inbox([Mail(mail["Subject"], mail["Message"]) for mail in mails], posts, messages)

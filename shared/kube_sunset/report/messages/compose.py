@@ -1,10 +1,9 @@
 """Advice as messages that fit SNS, whatever the size of the cluster."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
-from itertools import islice
 from typing import Any, TypeVar
 
 from kube_sunset.model.advice import Expansion
@@ -21,7 +20,6 @@ from kube_sunset.model.messages import (
     GroupsMessage,
     Message,
     OrderedEviction,
-    RepairedMessage,
     RetiredNode,
     RightsizeMessage,
     StepSummary,
@@ -58,8 +56,8 @@ class Origin:
     generated_at: datetime
     document: StoredObject
 
-    def fields(self, kind: str, suffix: str = "") -> dict[str, Any]:
-        return {"id": f"{self.cluster}/{self.advice_id}/{kind}{suffix}", **vars(self)}
+    def fields(self, kind: str) -> dict[str, Any]:
+        return {"id": f"{self.cluster}/{self.advice_id}/{kind}", **vars(self)}
 
 
 @dataclass(frozen=True)
@@ -73,7 +71,13 @@ class Pointers:
 
 
 def sunset_message(
-    origin: Origin, plan: Plan, pointers: Pointers, replaces: str | None, *, for_people: bool = True
+    origin: Origin,
+    plan: Plan,
+    pointers: Pointers,
+    replaces: str | None,
+    *,
+    for_people: bool = True,
+    repairs: str | None = None,
 ) -> SunsetMessage:
     verdicts = {node.name: node for node in plan.nodes}
     retired = [verdicts[name] for step in plan.steps for name in step.retire]
@@ -88,6 +92,7 @@ def sunset_message(
         monthly_saving=round(plan.cost.monthly_saving, 2),
         for_people=for_people,
         replaces=replaces,
+        repairs=repairs,
         cost=plan.cost,
         totals=Totals(
             nodes=len(plan.nodes),
@@ -197,32 +202,6 @@ def withdrawn_message(
         nodes=nodes,
     )
     return _fitted(message, nodes=message.nodes[:LISTED])
-
-
-def repaired_message(
-    origin: Origin,
-    run_id: str,
-    advised_at: datetime,
-    steps: Sequence[Step],
-    skipped: Mapping[str, str],
-    saving: float,
-) -> RepairedMessage:
-    """It is stored whole, and then `fitted_repair` is sent."""
-    rest = counted(sum(len(step.retire) for step in steps), "node")
-    return RepairedMessage(
-        **origin.fields("repaired", suffix=f"/{run_id}"),
-        summary=f"The plan of {advised_at:%Y-%m-%d %H:%M} UTC still holds, with {rest} left to "
-        f"retire and {len(skipped):,} that can no longer go.",
-        monthly_saving=saving,
-        advised_at=advised_at,
-        skipped=skipped,
-        steps=steps,
-    )
-
-
-def fitted_repair(message: RepairedMessage) -> RepairedMessage:
-    first = {name: _clipped(why) for name, why in islice(message.skipped.items(), LISTED)}
-    return _fitted(message, steps=(), skipped=first)
 
 
 def queue_messages(origin: Origin, advice: Evictions) -> Iterator[Message]:
