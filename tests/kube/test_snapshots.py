@@ -95,4 +95,5 @@ def test_an_anonymous_snapshot_keeps_the_saving(snapshot):
     saving = sample_plan("shop", True).cost.monthly_saving
 
     assert saving > 0
-    assert plan(masked, replace=True, effort=1).cost.monthly_saving == pytest.approx(saving)
+    again = plan(masked, replace=True, effort=1, max_new_groups=100)
+    assert again.cost.monthly_saving == pytest.approx(saving)

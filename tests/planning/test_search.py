@@ -70,7 +70,7 @@ def test_planning_again_does_not_undo_the_plan(name):
 def test_shuffled_input_gives_the_same_bytes():
     items = read_items(cluster_path("shop"))
     random.Random(1).shuffle(items)
-    again = plan(items, replace=True, effort=1)
+    again = plan(items, replace=True, effort=1, max_new_groups=100)
     assert again.model_dump_json() == sample_plan("shop", True).model_dump_json()
 
 

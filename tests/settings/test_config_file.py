@@ -64,6 +64,7 @@ def test_the_preset_has_cluster_autoscaler_s_defaults():
         "delay_after_delete": "0s",
         "delay_after_failure": "3m",
         "delay_type_local": False,
+        "single_loop": False,
         "max_scale_down_parallelism": 10,
         "max_drain_parallelism": 1,
     }
