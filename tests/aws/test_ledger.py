@@ -75,6 +75,20 @@ STORIES = {
     "a dedicated pool grows": ("abc ac act", [advice("b")], 1, (1, 0, 1)),
     "an upgrade replaces an advised node": ("abc abcd acd", [advice("b")], 1, (0, 1, 0)),
     "an upgrade follows the saving": ("abc ac acd cd d de", [advice("b")], 48, (1, 0, 0)),
+    "a swap is given up": ("abc abcs abc", [advice("bc", added=1)], 48, (0, 0, 0)),
+    "a replacement is replaced": ("abc abcs as ad", [advice("bc", added=1)], 48, (1, 0.5, 0)),
+    "a node comes back just before more go": (
+        "abc ac ac ac acd ad",
+        [advice("bc")],
+        12,
+        (1, 1, 0),
+    ),
+    "a node that came back leaves, and is back again": (
+        "abc ac acd acd acd ac a ae",
+        [advice("bc")],
+        12,
+        (1, 1, 0),
+    ),
     "an autoscaler sizes the group": (
         "abc ac",
         [advice("b", undone_groups=["general"])],
@@ -134,6 +148,18 @@ def test_a_period_leaves_out_what_was_done_before_it():
 
     assert (found.bill.before, found.monthly_saving) == (2 * NODE, NODE)
     assert found.saved == pytest.approx(24 * 0.192, abs=0.01)
+
+
+@pytest.mark.parametrize(
+    ("fleets", "said"),
+    [("abc ac ac", "$140 a month, as"), ("abc ac acd", "$0 a month, $140 less than")],
+)
+def test_a_period_does_not_pass_its_change_off_as_the_whole_saving(fleets, said):
+    found = lived(fleets, [advice("b")], 24, since=NOW + timedelta(days=3))
+
+    text = render_table(savings_outline(Savings(**found.model_dump(), clusters=[found]), Limit()))
+
+    assert f"saves {said} at the start of this period, in which $4.61" in " ".join(text.split())
 
 
 def test_the_first_releases_records_count_each_node_once_and_net_of_the_plans_replacements():

@@ -13,7 +13,18 @@ from kube_sunset.model.advice import Expansion, LeftOverPod
 from kube_sunset.model.configuration import AdvisedGroup, Change, GroupAdvice
 from kube_sunset.model.evictions import Evictions, Move, Withdrawal
 from kube_sunset.model.messages import MESSAGE, StoredObject, WatchedCluster, message_schema
-from kube_sunset.model.plan import Addition, Blocker, Cause, Cost, Eviction, NodeVerdict, Plan, Step
+from kube_sunset.model.plan import (
+    Addition,
+    Blocker,
+    Cash,
+    Cause,
+    CommitmentUse,
+    Cost,
+    Eviction,
+    NodeVerdict,
+    Plan,
+    Step,
+)
 from kube_sunset.model.reasons import ObjectRef
 from kube_sunset.model.rightsizing import Rightsizing, UnfitPod
 from kube_sunset.report.messages import compose
@@ -38,8 +49,16 @@ def plan_of(count, text="text"):
     ]
     subject = ObjectRef(kind="Pod", name=text)
     cause = Cause(id=text, kind="k", object=subject, message=text, fix=text, risk=text)
+    use = CommitmentUse(title=text, hourly=1, unused_hourly_before=0, unused_hourly_after=0)
+    cash = Cash(
+        hourly_before=count,
+        hourly_after=0,
+        list_monthly_saving=730 * count,
+        commitments=[use] * count,
+        assumption=text,
+    )
     return Plan(
-        cost=Cost(hourly_before=count, hourly_after=0, monthly_saving=730 * count),
+        cost=Cost(hourly_before=count, hourly_after=0, monthly_saving=730 * count, cash=cash),
         steps=steps,
         nodes=[NodeVerdict(name=name, verdict="retire", hourly_price=1) for name in names],
         warnings=[text] * count,
@@ -60,6 +79,7 @@ def messages_of(count, text="text"):
         batches=[[Move(**pod, to=text)]] * count,
         released=range(count),
         withdrawn=[Withdrawal(**pod, was_released=True)] * count,
+        uncordon=[node.name * 2 for node in plan.nodes],
     )
     groups = GroupAdvice(
         groups=[AdvisedGroup(name=n.name, like=text, instance_type="m5.large") for n in plan.nodes],

@@ -125,7 +125,12 @@ def on_demand_instances(account: Account) -> dict[str, tuple[str, str, bool]]:
     """Return by ID the type, the zone and whether it runs Linux, of all that run in the region."""
     running = [{"Name": "instance-state-name", "Values": ["running"]}]
     reservations = account.pages(
-        "ec2", "describe_instances", "Reservations", Filters=running, IncludeManagedResources=True
+        "ec2",
+        "describe_instances",
+        "Reservations",
+        Filters=running,
+        IncludeManagedResources=True,
+        PaginationConfig={"PageSize": 1000},
     )
     return {
         each["InstanceId"]: (

@@ -103,7 +103,7 @@ class SunsetMessage(Envelope):
     repairs: str | None = Field(
         default=None, description="If this is the repaired rest of a plan: that plan's `advice_id`."
     )
-    cost: Cost
+    cost: Cost = Field(description="With the first 10 commitments if truncated.")
     totals: Totals
     nodes: tuple[RetiredNode, ...] = Field(description="The first 10 if truncated.")
     steps: tuple[Step, ...] = Field(description="Empty if truncated: never act on part of a plan.")
@@ -184,7 +184,9 @@ class BatchWithdrawnMessage(Envelope):
 
     kind: Literal["batch_withdrawn"] = "batch_withdrawn"
     withdrawn: tuple[Withdrawal, ...] = Field(description="The first 10 if truncated.")
-    uncordon: tuple[str, ...] = Field(description="Nodes whose cordon is no longer needed.")
+    uncordon: tuple[str, ...] = Field(
+        description="Nodes whose cordon is no longer needed. The first 10 if truncated."
+    )
 
 
 class GroupsMessage(Envelope):

@@ -46,7 +46,10 @@ class GoneNode(Document):
 
 
 class SavingsTotals(Document):
-    monthly_saving: float = Field(description="Measured, and net of replacements and returns.")
+    monthly_saving: float = Field(
+        description="What the period added. Measured, and net of replacements and returns."
+    )
+    earlier_monthly_saving: float = Field(description="What was being saved when the period began.")
     saved: float = Field(description="Dollars not spent in the period.")
     estimated_monthly_saving: float = Field(
         description="From before the bill was recorded. It is not in `monthly_saving`."

@@ -27,6 +27,13 @@ def savings_outline(savings: Savings, limit: Limit) -> Iterator[Block]:
 def _headline(savings: Savings, *, measured: bool) -> str:
     if not measured:
         return "The bill has not been recorded in this period, so no saving is measured."
+    if earlier := savings.earlier_monthly_saving:
+        new = savings.monthly_saving
+        change = f"{dollars(abs(new))} {'more' if new > 0 else 'less'} than" if new else "as"
+        return (
+            f"Acting on the advice saves {dollars(earlier + new)} a month, {change} at the start "
+            f"of this period, in which {dollars(savings.saved)} was saved."
+        )
     if savings.monthly_saving < 0:
         return f"Acting on the advice has added {dollars(-savings.monthly_saving)} a month so far."
     if not (savings.monthly_saving or savings.saved):

@@ -65,13 +65,18 @@ def take_reading(
     entries = [each for each in entries if each.cluster_uid == situation.cluster.uid]
     changes: dict[str, _Change] = defaultdict(_Change)
     advised, retired = _lasting_advice(entries), Counter(dict(books.retired))
-    for key in books.nodes.keys() - nodes.keys():
+    for key in sorted(books.nodes.keys() - nodes.keys(), key=lambda key: (key not in advised, key)):
         gone = books.nodes[key]
+        change, saved = changes[gone.pool], books.pools.get(gone.pool, PoolAccount()).saved
         if key in advised:
-            changes[gone.pool].retired += gone.hourly_price
+            change.retired += gone.hourly_price
+            retired[gone] += 1
+        elif retired[gone] < 0 and saved + change.retired < change.replacements:
+            # A swap that is given up must not count as a cost for ever.
+            change.replacements -= gone.hourly_price
             retired[gone] += 1
         else:
-            changes[gone.pool].others -= gone.hourly_price
+            change.others -= gone.hourly_price
     followed, added = list(in_hand), 0
     for new in (nodes[key] for key in sorted(nodes.keys() - books.nodes.keys())):
         marked = [_with_joined(entry, new.instance_type, now) for entry in followed]
@@ -130,7 +135,8 @@ def _after(pool: PoolAccount, change: _Change, now: datetime) -> PoolAccount:
     recent = [each for each in pool.recent_growth if now - each[0] <= _OVERLAP]
     growth, acted = pool.growth, bool(change.retired or change.replacements)
     if acted and not (pool.acted_at and now - pool.acted_at <= _OVERLAP):
-        growth = pool.came_back + fsum(amount for _, amount in recent)
+        lately = fsum(amount for _, amount in recent)
+        growth = pool.model_copy(update={"growth": growth - lately}).came_back + lately
     return PoolAccount(
         saved=pool.saved + change.retired - change.replacements,
         growth=growth + change.others,

@@ -83,6 +83,7 @@ def cluster_savings(
         since=first.at if days else None,
         until=last.at if days else None,
         monthly_saving=monthly(last.saving - first.saving),
+        earlier_monthly_saving=monthly(first.saving),
         saved=round(last.dollars_saved - first.dollars_saved, 2),
         estimated_monthly_saving=monthly(
             fsum(

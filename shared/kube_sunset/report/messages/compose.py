@@ -117,8 +117,11 @@ def sunset_message(
         new_groups=demand.new_groups(plan),
         cut_short=plan.search.cut_short,
     )
+    cash = plan.cost.cash
+    cash = cash and cash.model_copy(update={"commitments": cash.commitments[:LISTED]})
     return _fitted(
         message,
+        cost=plan.cost.model_copy(update={"cash": cash}),
         steps=(),
         nodes=message.nodes[:LISTED],
         groups=message.groups[:LISTED],
@@ -217,7 +220,9 @@ def queue_messages(origin: Origin, advice: Evictions) -> Iterator[Message]:
             withdrawn=advice.withdrawn,
             uncordon=advice.uncordon,
         )
-        yield _fitted(withdrawal, withdrawn=advice.withdrawn[:LISTED])
+        yield _fitted(
+            withdrawal, withdrawn=advice.withdrawn[:LISTED], uncordon=advice.uncordon[:LISTED]
+        )
     if batches := tuple(advice.batches[position] for position in advice.released):
         batch = BatchMessage(
             **origin.fields("batch"),
