@@ -89,3 +89,9 @@ def test_the_last_node_of_a_zone_stays_until_nothing_more_is_modelled_on_it():
     assert [step.retire for step in left([*NODES, WEB_0], steps).steps] == [("a", "b"), (), ("c",)]
     steps[2]["add"] = [addition(zone="us-east-1b")]
     assert [step.retire for step in left([*NODES, WEB_0], steps).steps] == [("a", "b"), ("c",), ()]
+
+
+def test_a_node_that_is_in_use_is_not_asked_for_again_while_a_daemon_restarts():
+    daemon = workload("logs", ["n"], kind="DaemonSet", ready=False)
+    items = [*NODES, node("n"), WEB, successor("xxxxx", "n"), *daemon]
+    assert not left(items, [{"add": [addition()]}]).steps[0].add

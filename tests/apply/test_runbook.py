@@ -1,3 +1,4 @@
+import json
 import subprocess
 from itertools import cycle
 
@@ -150,6 +151,29 @@ def test_a_size_that_cannot_be_read_is_never_set(tmp_path):
     recorded = {"kubectl": KUBECTL, "aws": ""}
     result, calls = run_runbook(swap("managed-group"), tmp_path, recorded=recorded)
     assert (result.returncode, writes(calls)) == (1, [])
+
+
+@pytest.mark.parametrize("first", ["3", "08", "two"])
+def test_a_step_that_the_plan_lacks_is_refused(tmp_path, first):
+    recorded = {"kubectl": KUBECTL, "aws": ""}
+    result, calls = run_runbook(swap("managed-group"), tmp_path, first, recorded=recorded)
+    assert (result.returncode, calls) == (1, [])
+    assert result.stderr.startswith(b"Stopped: ")
+
+
+def test_a_pod_that_went_while_its_eviction_was_refused_is_not_waited_for(tmp_path):
+    gone = """case "$*" in
+      'get pod '*nodeName*) printf 'a,old,'; exit ;;
+      'get pod '*) printf new; exit ;;
+      create*) cat >>evictions; exit 1 ;;
+    esac
+    """
+    steps = [{"cordon": ["a"], "evict": [evict("db-0", "a")]}]
+    recorded = {"kubectl": gone + KUBECTL}
+    result, _ = run_runbook(plan_of([node("a")], steps), tmp_path, recorded=recorded, TIMEOUT="0")
+    assert result.returncode == 0, result.stderr
+    sent = json.loads((tmp_path / "evictions").read_text())
+    assert sent["deleteOptions"] == {"preconditions": {"uid": "old"}}
 
 
 def test_nothing_is_done_without_a_yes(tmp_path):

@@ -2,9 +2,11 @@
 
 import signal
 
+from kube_sunset.kube.actions import Actions, DeniedError
+from kube_sunset.model.errors import UnreachableError
 from tests.apply import live
 from tests.apply.live import LEASE, cli, cordoned, evicted, hosts, marked, read_until, saved, start
-from tests.apply.plans import NODES, evict, plan_of
+from tests.apply.plans import NODES, STEPS, evict, plan_of
 from tests.support.api import wait
 
 # b is drained before db-0 is evicted from a.
@@ -47,6 +49,23 @@ def test_every_way_of_stopping_leaves_only_the_drained_node_cordoned(cluster, tm
         assert not cluster.must("GET", LEASE)["spec"]["holderIdentity"]
 
 
+def test_a_node_that_cannot_be_changed_keeps_no_other_cordoned(cluster, tmp_path, monkeypatch):
+    def fail(*_, dry_run=False):
+        if not dry_run:
+            raise UnreachableError("the eviction failed")
+
+    def refuse_a(actions, name, uncordon=Actions.uncordon):
+        if name == "a":
+            raise DeniedError("a webhook protects a")
+        uncordon(actions, name)
+
+    monkeypatch.setattr(Actions, "evict", fail)
+    monkeypatch.setattr(Actions, "uncordon", refuse_a)
+    result = cli(cluster, "apply", saved(plan_of(NODES, STEPS), tmp_path), "--strict", "--yes")
+    assert (result.returncode, cordoned(cluster)) == (1, {"a", "theirs"})
+    assert "Could not tidy every node: a webhook protects a" in result.stdout
+
+
 def test_a_second_run_is_refused_and_what_a_kill_left_is_lifted(cluster, tmp_path):
     live.hold(cluster, "db-0")
     with start(cluster, "apply", saved(PLAN, tmp_path), "--yes") as first:
@@ -83,20 +102,22 @@ def test_a_run_that_loses_the_lease_changes_nothing_more(cluster, tmp_path):
 
 
 def test_it_writes_events_and_outlasts_a_restart_of_the_api_server(cluster, tmp_path):
-    with cluster.api_server_down(events=True):
-        live_plan = saved(PLAN, tmp_path)
+    """The controllers back off for longer with each restart, so it waits through only one."""
+    plan = PLAN.model_copy(update={"steps": PLAN.steps[::-1]})
     live.hold(cluster, "db-0")
-    with start(cluster, "apply", live_plan, "--yes") as process:
+    with start(cluster, "apply", saved(plan, tmp_path), "--yes") as process:
         live.await_held(cluster, "db-0")
-        events = cluster.must("GET", "/api/v1/namespaces/default/events")["items"]
-        with cluster.api_server_down():
+        with cluster.api_server_down(events=True):
             read_until(process, "Trying again for up to 15m")
         live.release(cluster, "db-0")
-        assert process.wait(120) == 0, process.stderr.read()
+        assert process.wait(180) == 0, process.stderr.read()
+    events = cluster.must("GET", "/api/v1/namespaces/default/events")["items"]
+    assert (sorted(evicted(cluster)), hosts(cluster)) == (["db-0", "web-0", "web-1"], ["c"] * 3)
+    with cluster.api_server_down():  # the next tests' server has no Events
+        pass
     ours = (each for each in events if each["source"].get("component") == "kube-sunset")
     assert sorted((each["involvedObject"]["name"], each["reason"]) for each in ours) == [
-        ("a", "Draining"),
+        ("a", "Drained"),
         ("b", "Drained"),
         ("b", "Draining"),
     ]
-    assert (sorted(evicted(cluster)), hosts(cluster)) == (["db-0", "web-0", "web-1"], ["c"] * 3)

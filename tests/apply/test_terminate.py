@@ -6,8 +6,8 @@ from botocore.client import BaseClient
 from botocore.exceptions import ClientError
 from moto.server import ThreadedMotoServer
 
-from tests.apply.live import cli, cordoned, saved
-from tests.apply.plans import plan_of
+from tests.apply.live import cli, cordoned, marked, saved
+from tests.apply.plans import addition, plan_of
 from tests.support.objects import node, workload
 
 TERMINATE = "TerminateInstanceInAutoScalingGroup"
@@ -123,6 +123,20 @@ def test_it_skips_what_would_take_a_group_below_its_minimum(plane, scaling, tmp_
     assert "Skipped small-2: Auto Scaling group small would fall below" in result.stdout
     assert members(scaling, "small")[0] == 2
     assert (names(plane), cordoned(plane)) == (["small-0", "small-2"], set())
+
+
+@pytest.mark.parametrize("growing", ["shrinks", "grows"])
+def test_a_group_s_maximum_stops_it_before_the_first_change(plane, scaling, tmp_path, growing):
+    names = {role: f"{role}-when-it-{growing}" for role in ("shrinks", "grows")}
+    nodes = [each for name in names.values() for each in launch(scaling, name, 2, group=name)]
+    scaling.update_auto_scaling_group(AutoScalingGroupName=names[growing], MaxSize=2)
+    going = [f"{names['shrinks']}-1"]
+    plane.load([*nodes, *workload("web", going * 2)])
+    step = {"add": [addition(node_group=names[growing])], "cordon": going, "retire": going}
+    path = saved(plan_of(nodes, [step]), tmp_path)
+    result = cli(plane, "apply", path, "--yes", "--terminate", "--timeout=1s")
+    assert (result.returncode, cordoned(plane), marked(plane)) == (1, set(), set())
+    assert f"group {names[growing]} would pass its maximum of 2 instances" in result.stderr
 
 
 def test_a_missing_right_in_aws_stops_it_before_the_first_cordon(plane, scaling, answers, tmp_path):

@@ -5,6 +5,7 @@ from datetime import timedelta
 import pytest
 import urllib3
 
+from kube_sunset.kube.actions import Actions, DeniedError
 from kube_sunset.kube.client import Access
 from kube_sunset.kube.patient import PatientConnection
 from kube_sunset.model.errors import UnreachableError
@@ -51,10 +52,26 @@ def test_a_refusal_counts_only_from_a_server_that_is_ready(server, connection):
     assert server.script["pods"] == []
 
 
-def test_a_budget_s_refusal_is_returned_at_once(server, connection):
-    server.script["pods"], server.message = [429, 429], "it would violate the disruption budget"
-    assert connection.request("POST", "/api/v1/pods", body={})[0] == 429
-    assert server.script["pods"] == [429]
+@pytest.mark.parametrize(
+    ("status", "message"),
+    [
+        (429, "it would violate the disruption budget"),
+        (429, 'admission webhook "drain-cleaner" denied the request: it is rolled instead'),
+        (500, 'Internal error occurred: failed calling webhook "policy": no endpoints'),
+        (500, "This pod has more than one PodDisruptionBudget"),
+    ],
+)
+def test_a_verdict_on_an_eviction_is_returned_at_once(server, connection, status, message):
+    """While a request is repeated, nobody watches for Pending pods."""
+    server.script["eviction"], server.message = [status] * 2, message
+    assert Actions(connection).evict("default", "web-0", "uid") == message
+    assert server.script["eviction"] == [status]
+
+
+def test_a_webhook_that_is_down_fails_the_dry_run(server, connection):
+    server.script["eviction"], server.message = [500], 'failed calling webhook "policy"'
+    with pytest.raises(DeniedError, match="failed calling webhook"):
+        Actions(connection).evict("default", "web-0", "uid", dry_run=True)
 
 
 @pytest.mark.parametrize("seconds", [0, 0.05])

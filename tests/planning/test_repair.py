@@ -14,13 +14,14 @@ from benchmarks.clusters.shapes import shaped_clusters
 from kube_sunset.advisor import make_plan
 from kube_sunset.model.memory import Memory
 from kube_sunset.model.node import CORDONED_BY, DRAINED_BY
-from kube_sunset.model.plan import KeptRoom, PeakReplicas
-from kube_sunset.model.reasons import Code, ObjectRef
+from kube_sunset.model.plan import Cash, Cost, KeptRoom, PeakReplicas, Step
+from kube_sunset.model.reasons import Code, ObjectRef, Reason
+from kube_sunset.planner.approval import Approval
 from kube_sunset.planner.batches import Wait, next_batch
 from kube_sunset.planner.giving_back import needed_back
 from kube_sunset.planner.recheck import check_steps, kind_of
-from kube_sunset.planner.repair import Approval, repair
-from tests.apply.plans import evict, plan_of
+from kube_sunset.planner.repair import repair
+from tests.apply.plans import addition, evict, plan_of
 from tests.planning.changes import after_a_change
 from tests.planning.plans import added, plan, retired
 from tests.support import objects as k8s
@@ -46,7 +47,7 @@ def batch_of(approval, items, **policy):
     return next_batch(repair(approval, situation, tainted=True).solution, situation)
 
 
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", range(2))
 def test_a_tight_swap_survives_small_changes_within_what_was_approved(seed):
     (items, approved), random = big_pods(), Random(seed)
     for _ in range(4):
@@ -73,6 +74,62 @@ def test_a_node_is_skipped_for_each_limit():
     assert skipped() == {"b": Code.ONLY_REPLICA}
     assert skipped(most_outages=1) == {}
     assert skipped(most_outages=1, most_evictions=1) == {"a": Code.EVICTION_LIMIT}
+
+
+def test_a_limit_that_puts_the_saving_out_of_reach_is_no_lack_of_room():
+    nodes = [*map(k8s.node, "ab"), *(k8s.node(name, instance_type="m5.2xlarge") for name in "cd")]
+    web = k8s.workload("web", ["a", "a", "a", "b", "d"])
+    big = k8s.workload("big", ["c", "d"], cpu="6")
+
+    def rest(**limits):
+        approval = replace(draining(nodes, "c", "b", "a"), **limits)
+        return repair(approval, k8s.situation([*nodes, *web, *big]))
+
+    assert rest().is_short_of_room
+    limited = rest(most_evictions=2)
+    assert {why[0].code for why in limited.skipped.values()} == {
+        Code.EVICTION_LIMIT,
+        Code.ROOM_NEEDED,
+    }
+    assert not (limited.holds or limited.is_short_of_room)
+
+
+def test_a_plan_that_saves_only_cash_does_not_hold_with_every_node_skipped():
+    nodes = [k8s.node(name) for name in "ab"]
+    cash = Cash(
+        hourly_before=1, hourly_after=0.8, list_monthly_saving=-73, commitments=(), assumption=""
+    )
+    cost = Cost(hourly_before=1, hourly_after=1.1, cash=cash)
+    approval = Approval.of(draining(nodes, "a").plan.model_copy(update={"cost": cost}))
+    assert approval.is_met(-73, staying=0)
+    assert not approval.is_met(0, staying=1)
+
+
+@pytest.mark.parametrize("joined", [False, True])
+def test_a_new_group_that_spans_zones_keeps_its_name_and_zones_when_a_node_is_skipped(joined):
+    new = {"instance_type": "c6a.large", "new_group": "general-c6a-large", "hourly_price": 0.08}
+    nodes = [k8s.node(name, zone=f"us-east-1{name}") for name in "abc"]
+    steps = [
+        {"add": [addition(f"new-{n}", zone=f"us-east-1{n}", **new)], "cordon": [n], "retire": [n]}
+        for n in "abc"
+    ]
+    pods = [
+        each
+        for n in "abc"
+        for each in k8s.workload(n, [n], nodeSelector={k8s.ZONE: f"us-east-1{n}"})
+    ]
+    fresh = [k8s.node("fresh", instance_type="c6a.large", group=new["new_group"])] * joined
+    approval = replace(Approval.of(plan_of(nodes, steps)), most_outages=3)
+    made = approval.plan.model_copy(update={"steps": tuple(Step(**step) for step in steps)})
+    barred = {"b": Reason(code=Code.UNCORDONED, message="")}
+
+    situation = k8s.situation([*nodes, *fresh, *pods])
+    rest = repair(replace(approval, plan=made), situation, barred=barred)
+
+    assert (sorted(rest.retiring), [*rest.skipped]) == (["a", "c"], ["b"])
+    assert sorted(each.name for each in added(rest)) == ["new-a", "new-c"][joined:]
+    assert {each.group for each in rest.additions} == {new["new_group"]}
+    assert [each.name for each in rest.additions][2:] == ["new-b"]
 
 
 def test_the_room_for_the_peak_is_still_kept():

@@ -128,6 +128,8 @@ class BatchRunner:
         """The cluster is asked, which also finds what a killed run of this kind left."""
         session = self._session
         session.start_cleaning_up()
+        if session.is_superseded():
+            return
         try:
             for node in session.actions.marked_nodes():
                 if node.mark == _MARK and node.cordoned and not node.handed_over:

@@ -21,10 +21,6 @@ from kube_sunset.model.errors import SunsetError
 _DURATION, _RENEW_EVERY = timedelta(seconds=15), timedelta(seconds=2)
 
 
-class LeaseLostError(StoppedError):
-    """Another run has taken over, and the marks on the nodes may be its own."""
-
-
 @contextmanager
 def only_one(session: Session) -> Iterator[None]:
     holder = _Holder(session)
@@ -44,7 +40,9 @@ class _Holder:
         self._session, self._connection = session, session.connection
         self._name = _identity()
         self._lock = threading.Lock()
-        self._renewed_at, self._lost_to = 0.0, ""
+        self._renewed_at, self._lost_to, self._trouble = 0.0, "", ""
+        # Another run took the Lease while this one stood still, and has ended.
+        self._was_overtaken = False
 
     def acquire(self) -> None:
         lease = read_lease(self._connection)
@@ -52,6 +50,8 @@ class _Holder:
             lease = self._once_free(lease)
         if not self._write(replace(lease, acquired=datetime.now(UTC))):
             raise _refusal(read_lease(self._connection))
+        if not lease.version:  # the right to create it is not the right to renew it
+            self._renew_once()
 
     @contextmanager
     def renewing(self) -> Iterator[None]:
@@ -63,6 +63,7 @@ class _Holder:
 
         threading.Thread(target=renew, daemon=True).start()
         self._session.guards.insert(0, self._guard)
+        self._session.is_superseded = self._is_superseded
         try:
             yield
         finally:
@@ -94,20 +95,44 @@ class _Holder:
         return written
 
     def _renew(self) -> None:
-        with self._lock, suppress(SunsetError):  # the run itself waits for the server
-            if not self._lost_to:
-                lease = read_lease(self._connection)
-                if lease.holder in ("", self._name):
-                    self._write(lease)
-                else:
-                    self._lost_to = lease.holder
+        with self._lock:
+            try:
+                if not self._lost_to:
+                    self._renew_once()
+            except SunsetError as error:  # it matters only once the Lease has expired
+                self._trouble = f": {error}"
+
+    def _renew_once(self) -> None:
+        lease = read_lease(self._connection)
+        if lease.holder in ("", self._name):
+            self._was_overtaken |= bool(lease.version and not lease.holder)
+            self._write(lease)
+        else:
+            self._lost_to = lease.holder
+
+    def _has_expired(self) -> bool:
+        # The wall clock goes on while a laptop sleeps.
+        return time.time() - self._renewed_at > _DURATION.total_seconds()
+
+    def _is_superseded(self) -> bool:
+        if self._has_expired():
+            self._renew()
+        return bool(self._lost_to)
 
     def _guard(self) -> None:
-        # The wall clock goes on while a laptop sleeps.
-        if time.time() - self._renewed_at > _DURATION.total_seconds():
-            self._renew()
+        if self._has_expired():
+            self._regain()
         if self._lost_to:
-            raise LeaseLostError(f"{self._lost_to} has taken over Lease {NAMESPACE}/{NAME}")
+            raise StoppedError(f"{self._lost_to} has taken over Lease {NAMESPACE}/{NAME}")
+        if self._was_overtaken:
+            raise StoppedError(f"another run has held Lease {NAMESPACE}/{NAME} meanwhile")
+
+    def _regain(self) -> None:
+        for _ in polls(_DURATION):
+            self._connection.request("GET", "/version")  # waits out what keeps every request back
+            if self._is_superseded() or not self._has_expired():
+                return
+        raise StoppedError(f"the Lease has expired, and cannot be renewed{self._trouble}")
 
 
 def _identity() -> str:

@@ -5,7 +5,8 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from kube_sunset.model.plan import Addition, Plan, Step
 from kube_sunset.model.reasons import Reason
 from kube_sunset.model.units import counted
-from kube_sunset.planner.repair import Approval
+from kube_sunset.planner.approval import Approval, planned_cash, planned_saving
+from kube_sunset.planner.remaining import Remaining
 from kube_sunset.report import summary, wording
 from kube_sunset.report.runbook.adding import additions
 from kube_sunset.report.runbook.hazards import autoscaler_warnings, step_warnings
@@ -58,7 +59,7 @@ class Narrator:
         self._instruct((each for step in self._warnings for each in step), "Warning: ")
 
     def how_to_add(self, added: Iterable[Addition], among: Sequence[Addition] = ()) -> None:
-        """`among` are all that came and will come, where that is not every one of the plan's."""
+        """`among` are the plan's new nodes in the order in which they now come."""
         adding = self._adding
         if among:  # the first node of a new group creates it
             adding = additions(self._plan.model_copy(update={"steps": (Step(add=tuple(among)),)}))
@@ -67,33 +68,53 @@ class Narrator:
         if commands := tuple(line for each in instructions for line in each.afterwards):
             self._instruct([Instruction("Once the new nodes are Ready:", commands)])
 
-    def how_to_remove(self, names: Sequence[str]) -> None:
-        for step, warnings in zip(self._plan.steps, self._warnings, strict=True):
-            if not set(step.retire).isdisjoint(names):
-                self._instruct(warnings, "Warning: ")
+    def how_to_remove(self, names: Sequence[str], remaining: Remaining) -> None:
+        """The warnings are for the groups as this leaves them, which may not be as planned."""
+        steps, there = self._plan.steps, remaining.retiring
+        unjoined = {each.name for step in remaining.steps for each in step.add}
+        joined = tuple(each for step in steps for each in step.add if each.name not in unjoined)
+        gone = (n for step in steps for n in step.retire if n not in there or there[n].deleted)
+        done = (Step(add=joined), Step(retire=tuple({*gone, *names})))
+        *_, warnings = step_warnings(self._plan.model_copy(update={"steps": done}))
+        self._instruct(warnings, "Warning: ")
         self._instruct(self._removing[name] for name in names)
 
-    def drained(self, names: Sequence[str]) -> None:
+    def drained(self, names: Sequence[str], remaining: Remaining) -> None:
         if names:
             self.say(
                 f"Drained and cordoned: {counted(len(names), 'node')}. "
                 "The saving starts when they are removed:"
             )
-            self.how_to_remove(names)
+        self.how_to_remove(names, remaining)
 
     def money(self, monthly: float) -> str:
         return f"{dollars(monthly)} a month{' before commitments' if self._plan.cost.cash else ''}"
 
+    def saved(self, monthly: float, *, is_whole: bool) -> None:
+        planned, cash = planned_saving(self._plan), f"{dollars(planned_cash(self._plan))} a month"
+        self.say(f"That saves {self.money(monthly)}, of {dollars(planned)} planned.")
+        if self._plan.cost.cash and is_whole and round(monthly) == round(planned):
+            self.say(f"In cash, that is {cash}.")
+        elif self._plan.cost.cash:
+            self.say(f"The whole plan saves {cash} in cash. Plan again to see what is left of it.")
+
     def limits(self, approval: Approval) -> None:
         steps = self._plan.steps
         going, coming = (sum(len(getattr(s, f)) for s in steps) for f in ("retire", "add"))
+        staying = approval.most_staying
+        kept = "" if staying is None else f", with at most {counted(staying, 'node')} skipped"
         self.say(
             f"Limits: only the plan's {counted(going, 'node')} may go, and {coming:,} may come. "
             f"At most {counted(approval.most_evictions, 'eviction')} and "
             f"{counted(approval.most_outages, 'outage')}, for a saving of at least "
-            f"{self.money(approval.least_saving)}. Within them, the rest is planned again before "
-            "each batch."
+            f"{self.money(approval.least_saving)}{kept}. Within them, the rest is planned again "
+            "before each batch."
         )
+        if self._plan.cost.cash:
+            self.say(
+                f"The plan's {dollars(planned_cash(self._plan))} a month in cash is "
+                f"{self.money(planned_saving(self._plan))}, which is how --least-saving counts."
+            )
 
     def skipped(self, skipped: Mapping[str, Sequence[Reason]]) -> None:
         for name, reasons in skipped.items():

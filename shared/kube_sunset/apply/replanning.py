@@ -18,9 +18,10 @@ from kube_sunset.model.plan import Addition, Step
 from kube_sunset.model.reasons import Code, Reason
 from kube_sunset.model.search_budget import SearchBudget
 from kube_sunset.model.units import counted
+from kube_sunset.planner.approval import Approval, saving_of
 from kube_sunset.planner.batches import Batch, Wait, next_batch
 from kube_sunset.planner.remaining import find_remaining
-from kube_sunset.planner.repair import Approval, Repair, planned_saving, repair, saving_of
+from kube_sunset.planner.repair import Repair, repair
 
 if TYPE_CHECKING:
     from kube_sunset.apply.terminating import Terminator
@@ -29,15 +30,6 @@ if TYPE_CHECKING:
 _SECOND_LOOK = timedelta(seconds=3)
 # A refusal that lasts longer leaves the reading too old to act on.
 _REFUSAL_PATIENCE = timedelta(seconds=3)
-_LACK_OF_ROOM = (
-    Code.GIVEN_BACK,
-    Code.ROOM_NEEDED,
-    Code.PEAK,
-    Code.ROLLOUT,
-    Code.SURVIVAL,
-    Code.GROWTH,
-    Code.RETURNING,
-)
 _UNCORDONED = Reason(code=Code.UNCORDONED, message="Someone has uncordoned it.")
 
 
@@ -62,7 +54,7 @@ class ReplanningRunner(Runner):
         self._outages: set[str] = set()
         # The evictions and outages of earlier runs.
         self._earlier: tuple[int, int] | None = None
-        self._saved, self._ended_early = 0.0, False
+        self._saved, self._staying, self._ended_early = 0.0, 0, False
 
     def rehearse(self) -> None:
         self._open()
@@ -70,22 +62,27 @@ class ReplanningRunner(Runner):
         for index, step in enumerate(rest.steps):
             terminating = self._terminator is not None
             self._narrator.step(index, step, terminating=terminating, of=len(rest.steps))
-            self._narrator.how_to_add(step.add, self._additions(rest))
+            self._narrator.how_to_add(step.add, rest.additions)
         preflight.refuse_for(self._preflight(rest))
         self._say("Dry run: nothing was changed.")
-        self._require_least(rest.saving, "would be")
+        self._require_least(rest.saving, len(rest.skipped), "would be")
 
     def run(self) -> None:
         super().run()
-        self._require_least(self._saved, "is")
+        self._require_least(self._saved, self._staying, "is")
 
-    def _require_least(self, saving: float, verb: str) -> None:
-        if saving < self._approval.least_saving:
-            money = self._narrator.money
-            cause = "it ended early, as the cluster now needs the room: " * self._ended_early
+    def _require_least(self, saving: float, staying: int, verb: str) -> None:
+        approval, money = self._approval, self._narrator.money
+        cause = "it ended early, as the cluster now needs the room: " * self._ended_early
+        if saving < approval.least_saving:
             raise ShortError(
                 f"{cause}the saving {verb} {money(saving)}, and the least that was approved is "
-                f"{money(self._approval.least_saving)}"
+                f"{money(approval.least_saving)}"
+            )
+        if not approval.is_met(saving, staying):
+            raise ShortError(
+                f"{cause}{counted(staying, 'node')} of the plan would have to stay, and the most "
+                f"that was approved is {approval.most_staying}"
             )
 
     def _prepare(self) -> None:
@@ -109,6 +106,8 @@ class ReplanningRunner(Runner):
             f"As the cluster is now, {counted(len(rest.retiring), 'node')} can go with "
             f"{counted(evictions, 'eviction')}, for {self._narrator.money(rest.saving)} in all."
         )
+        if not rest.holds:
+            self._say("Warning: that is short of what was approved, so the exit code will be 4.")
         self._say(
             preflight.forecast(self._session, rest.steps, 2 * self._reading_time, singly=False)
         )
@@ -127,7 +126,7 @@ class ReplanningRunner(Runner):
         waiting_since, searches = None, 0
         while True:
             rest = self._replanned()
-            if not rest.holds and any(w[0].code in _LACK_OF_ROOM for w in rest.skipped.values()):
+            if rest.is_short_of_room:
                 self._ended_early = True
                 self._release_skipped(rest)
                 return
@@ -235,7 +234,7 @@ class ReplanningRunner(Runner):
             if self._lacks_place(step.add, removable):
                 self._await_gone("a group's maximum", [nodes[name] for name in removable])
                 return True
-            self._await_additions(step.add, self._additions(rest))
+            self._await_additions(step.add, rest.additions)
             return True
         if isinstance(batch := next_batch(rest.solution, situation), Wait):
             self._marks.reopen(but=[*empty, batch.node])
@@ -274,12 +273,6 @@ class ReplanningRunner(Runner):
                 return True
         return False
 
-    def _additions(self, rest: Repair) -> list[Addition]:
-        unjoined = {each.name for step in rest.remaining.steps for each in step.add}
-        planned = (each for step in self._plan.steps for each in step.add)
-        joined = [each for each in planned if each.name not in unjoined]
-        return joined + [each for step in rest.steps for each in step.add]
-
     def _evict(self, batch: Batch, steps: Sequence[Step]) -> Wait | bool:
         self._session.check()
         if self._is_stale():
@@ -317,13 +310,13 @@ class ReplanningRunner(Runner):
         )
 
     def _report(self, drained: Sequence[str]) -> None:
-        plan, remaining, money = self._plan, self._remaining, self._narrator.money
+        plan, remaining = self._plan, self._remaining
         approved = sum(len(step.retire) for step in plan.steps)
         going = {*drained, *(name for name, node in remaining.retiring.items() if node.deleted)}
         staying = remaining.retiring.keys() - going
         added = sum(len(s.add) for s in plan.steps) - sum(len(s.add) for s in remaining.steps)
         outages = sum(pod.uid in self._outages for pod in self._evicted)
-        self._saved = saving_of(plan, remaining, going)
+        self._saved, self._staying = saving_of(plan, remaining, going), len(staying)
         self._say(
             f"Result: {approved - len(staying):,} of {counted(approved, 'approved node')} drained "
             f"or gone, and {added:,} added. This run evicted {counted(len(self._evicted), 'pod')}, "
@@ -338,5 +331,5 @@ class ReplanningRunner(Runner):
                 else "Run apply again to resume."
             )
             self._say(f"  Not reached: {counted(unreached, 'node')}. {remedy}")
-        self._say(f"That saves {money(self._saved)}, of {money(planned_saving(plan))} planned.")
-        self._narrator.drained(drained)
+        self._narrator.saved(self._saved, is_whole=not staying)
+        self._narrator.drained(drained, remaining)

@@ -3,19 +3,19 @@
 import hashlib
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from datetime import UTC, datetime, timedelta
 from typing import TYPE_CHECKING
 
 from kube_sunset.apply import preflight
 from kube_sunset.apply.checking import Checker, refuse_other_cluster
-from kube_sunset.apply.lease import LeaseLostError, only_one
+from kube_sunset.apply.lease import only_one
 from kube_sunset.apply.marks import Marks, still_running
 from kube_sunset.apply.narration import Narrator
 from kube_sunset.apply.session import Session
 from kube_sunset.apply.waiting import StoppedError
 from kube_sunset.apply.watching import Watch
-from kube_sunset.kube.actions import PodState
+from kube_sunset.kube.actions import DeniedError, PodState
 from kube_sunset.model.duration import duration_text
 from kube_sunset.model.errors import SunsetError
 from kube_sunset.model.node import CORDONED_BY, Node
@@ -24,7 +24,7 @@ from kube_sunset.model.pod import Pod
 from kube_sunset.model.reasons import Reason
 from kube_sunset.model.selectors import RETIRING_TAINT
 from kube_sunset.model.units import counted, listed
-from kube_sunset.planner.remaining import Remaining, find_remaining
+from kube_sunset.planner.remaining import Remaining, find_remaining, surviving_nodes
 
 if TYPE_CHECKING:
     from kube_sunset.apply.terminating import Terminator
@@ -76,9 +76,6 @@ class Runner(ABC):
                 began = True
                 self._carry_out()
                 self._session.start_cleaning_up()
-            except LeaseLostError:
-                self._say("The nodes are left to that run. See `kube-sunset uncordon` after it.")
-                raise
             except BaseException:
                 self._session.start_cleaning_up()
                 if began or self._marks.closed or self._marks.tainted:
@@ -95,7 +92,7 @@ class Runner(ABC):
 
     def _open(self) -> None:
         if self._terminator:
-            self._terminator.survey(self._remaining.retiring.values())
+            self._terminator.survey(self._remaining.retiring.values(), self._growing())
         self._narrator.opening()
         foreign = [
             node.name
@@ -108,6 +105,16 @@ class Runner(ABC):
                 f"Warning: a run of another plan left its marks on {listed(foreign, _NAMED)}. "
                 "`kube-sunset uncordon` lifts them."
             )
+
+    def _growing(self) -> Iterable[Node]:
+        """One node of each present group that is to gain some."""
+        names = {each.group for step in self._remaining.steps for each in step.add}
+        present = surviving_nodes(self._plan, self._remaining.cluster)
+        return {
+            each.node_group: present[each.name]
+            for each in self._plan.nodes
+            if each.node_group in names and each.name in present
+        }.values()
 
     def _adopt(self) -> None:
         """Somebody may be removing a node that an earlier run drained."""
@@ -150,7 +157,7 @@ class Runner(ABC):
         due = [n.name for n in nodes if not (n.deleted or n.name in self._removed)]
         if not self._watch.given_back.keys().isdisjoint(due):
             return
-        self._narrator.how_to_remove([name for name in due if self._marks.hand_over(name)])
+        self._narrator.how_to_remove([*filter(self._marks.hand_over, due)], self._remaining)
         for _ in self._session.polls():
             nodes = [node for node in nodes if self._actions.node_uid(node.name) == node.uid]
             if not nodes:
@@ -168,23 +175,17 @@ class Runner(ABC):
 
     def _leave(self) -> bool:
         """Give back every node that still runs pods, and hand the others over for removal."""
-        marks, released = self._marks, []
+        if self._session.is_superseded():
+            self._say("Another run has the nodes now. See `kube-sunset uncordon` after it.")
+            return False
         try:
-            # The cluster is asked, since a signal may have come between a write and its answer.
-            found = [node for node in self._actions.marked_nodes() if node.name in marks.nodes]
-            marks.closed = {node.name for node in found if node.cordoned and not node.handed_over}
-            for node in sorted(found, key=lambda node: not node.cordoned):
-                stays = not node.cordoned or node.name in self._skipped
-                if not node.handed_over and (stays or self._still_running(node.name)):
-                    marks.release(node.name, "kube-sunset apply ended before it was drained.")
-                    released += [node.name] * node.cordoned
-            if released:
-                self._say(
-                    f"Uncordoned {counted(len(released), 'node')}: {listed(released, _NAMED)}. "
-                    "Pods may land there again, so do not remove them."
-                )
+            self._give_back_busy_nodes()
             self._watch.last_look()
             drained = self._hand_over()
+            # A pod may have been bound meanwhile, and a refusal gets a second try.
+            if refusals := self._give_back_busy_nodes():
+                self._report(drained)
+                raise refusals[0]
         except SunsetError as error:
             self._say(
                 f"Could not tidy every node: {error}. "
@@ -193,6 +194,27 @@ class Runner(ABC):
             return False
         self._report(drained)
         return True
+
+    def _give_back_busy_nodes(self) -> list[DeniedError]:
+        """A node that cannot be changed keeps no other closed. Return such refusals."""
+        marks, released, refusals = self._marks, [], []
+        # The cluster is asked, since a signal may have come between a write and its answer.
+        found = [node for node in self._actions.marked_nodes() if node.name in marks.nodes]
+        marks.closed = {node.name for node in found if node.cordoned and not node.handed_over}
+        for node in sorted(found, key=lambda node: not node.cordoned):
+            stays = not node.cordoned or node.name in self._skipped
+            if not node.handed_over and (stays or self._still_running(node.name)):
+                try:
+                    marks.release(node.name, "kube-sunset apply ended before it was drained.")
+                    released += [node.name] * node.cordoned
+                except DeniedError as error:
+                    refusals.append(error)
+        if released:
+            self._say(
+                f"Uncordoned {counted(len(released), 'node')}: {listed(released, _NAMED)}. "
+                "Pods may land there again, so do not remove them."
+            )
+        return refusals
 
     def _hand_over(self) -> list[str]:
         cluster = self._session.read()

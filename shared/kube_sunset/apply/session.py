@@ -31,6 +31,8 @@ class Session:
     confirm: Callable[[str], bool] | None = None
     # Called at each turn of every wait. They may raise.
     guards: list[Callable[[], None]] = field(default_factory=list)
+    # Whether another run holds the Lease now. The marks on the nodes may then be its own.
+    is_superseded: Callable[[], bool] = lambda: False
 
     def __post_init__(self) -> None:
         self.actions = Actions(self.connection)

@@ -56,7 +56,7 @@ class StrictRunner(Runner):
     def _report(self, drained: Sequence[str]) -> None:
         if not (self._finished and drained):
             self._say("The plan is done." if self._finished else "Run apply again to resume.")
-        self._narrator.drained(drained)
+        self._narrator.drained(drained, self._remaining)
 
     def _stop_if_given_back(self) -> None:
         for name, reason in self._watch.given_back.items():

@@ -34,13 +34,18 @@ class Terminator:
         self._accounts: dict[str | None, Account] = {}
         # By Auto Scaling group, its approved nodes and what AWS said before the run.
         self._groups: dict[str, list[tuple[Node, Membership]]] = defaultdict(list)
+        # The groups that only gain nodes, each with a node that it has.
+        self._growing: dict[str, list[tuple[Node, Membership]]] = {}
 
-    def survey(self, nodes: Iterable[Node]) -> None:
+    def survey(self, nodes: Iterable[Node], growing: Iterable[Node]) -> None:
         """Fail before the first cordon if the credentials are missing or another account's."""
-        in_ec2 = [node for node in nodes if node.instance_id and NODE_POOL not in node.labels]
+        in_ec2 = [*filter(_may_have_group, nodes)]
         for node in in_ec2:
             if member := membership(self._account(node), node.instance_id or ""):
                 self._groups[member.group].append((node, member))
+        for node in filter(_may_have_group, growing):
+            if member := membership(self._account(node), node.instance_id or ""):
+                self._growing[member.group] = [(node, member)]
         serving = [
             node for node in in_ec2 if MANAGED_GROUP in node.labels and not node.unschedulable
         ]
@@ -67,7 +72,7 @@ class Terminator:
     def beyond_limits(self, steps: Sequence[Step]) -> tuple[dict[str, Reason], list[str]]:
         """Return the nodes that a group's minimum keeps, and the maximums that are in the way."""
         kept, full = {}, []
-        for name, members in self._groups.items():
+        for name, members in (self._growing | self._groups).items():
             (first, group), ours = members[0], {n.name for n, m in members if not m.terminating}
             size, largest = group.desired_size, 0
             for step in steps:
@@ -119,6 +124,10 @@ class Terminator:
         if region not in self._accounts:
             self._accounts[region] = Account.from_environment(region, self._profile)
         return self._accounts[region]
+
+
+def _may_have_group(node: Node) -> bool:
+    return bool(node.instance_id) and NODE_POOL not in node.labels
 
 
 def _terminate(instance: str, begin: Callable[[], None], account: Account) -> Membership | None:

@@ -38,7 +38,8 @@ def apply(
         float | None,
         Option(
             metavar="DOLLARS",
-            help="Exit with 4 if less is saved a month. By default, 70% of the plan's saving.",
+            help="Exit with 4 if less is saved a month, before commitments. "
+            "By default, 70% of the plan's saving.",
         ),
     ] = None,
     max_evictions: Annotated[
@@ -168,7 +169,7 @@ def _limits(
         )
     if least_saving is not None and not math.isfinite(least_saving):
         raise BadInputError("--least-saving must be a number of dollars a month")
-    return given
+    return given if least_saving is None else {**given, "most_staying": None}
 
 
 def _duration(text: str) -> timedelta:
@@ -185,4 +186,4 @@ def _duration(text: str) -> timedelta:
 
 def _confirm(question: str) -> bool:
     typer.echo(f"{question} [y/N] ", err=True, nl=False)
-    return sys.stdin.readline().strip().lower() in ("y", "yes")
+    return sys.stdin is not None and sys.stdin.readline().strip().lower() in ("y", "yes")

@@ -7,7 +7,7 @@ from datetime import datetime, timedelta
 from typing import Any
 from urllib.parse import quote
 
-from kube_sunset.kube.client import Connection, server_message
+from kube_sunset.kube.client import Connection, is_verdict, server_message
 from kube_sunset.kube.live import PAGE_SIZE
 from kube_sunset.model.errors import UnreachableError
 from kube_sunset.model.node import CORDONED_BY, DRAINED_BY
@@ -24,7 +24,7 @@ Object = dict[str, Any]
 
 
 class DeniedError(UnreachableError):
-    """RBAC, a webhook or a policy refuses an eviction, and waiting would not help."""
+    """RBAC, a webhook or a policy refuses one request, and the server itself is well."""
 
 
 @dataclass(frozen=True)
@@ -103,9 +103,11 @@ class Actions:
 
     def uncordon(self, name: str, *, tainted: bool = False, handed_over: bool = False) -> None:
         """Lift our own cordon, and our taint unless the node stays `tainted`."""
-        marks = (CORDONED_BY, DRAINED_BY) if handed_over else (CORDONED_BY,)
 
         def patch(node: Object) -> Object:
+            # A mark that is left on an open node would claim the next person's cordon.
+            is_open = not node["spec"].get("unschedulable")
+            marks = (CORDONED_BY, DRAINED_BY) if handed_over or is_open else (CORDONED_BY,)
             taints, spec = {} if tainted else {RETIRING_TAINT: False}, {}
             if not _annotations(node).keys().isdisjoint(marks):
                 taints[CORDON_TAINT] = spec["unschedulable"] = False
@@ -151,7 +153,7 @@ class Actions:
         self._call(f"delete node {name}", "DELETE", _node_path(name), body=options)
 
     def evict(self, namespace: str, name: str, uid: str, *, dry_run: bool = False) -> str | None:
-        """Return why a budget refuses for now, or None if that very pod is going or gone."""
+        """Return why it is refused for now, or None if that very pod is going or gone."""
         eviction = {
             "apiVersion": "policy/v1",
             "kind": "Eviction",
@@ -162,11 +164,11 @@ class Actions:
         query = {"dryRun": "All"} if dry_run else None
         status, content = self._connection.request("POST", path, query, eviction)
         # A conflict is a failed precondition or a race for the budget: the caller looks again.
-        if status in (409, 429):
+        # A webhook that is down may come back, but no run should start without it.
+        if status in (409, 429) or (status == 500 and is_verdict(content) and not dry_run):
             return server_message(content)
         if status >= 300 and status != 404:
-            refusal = self._refusal(f"evict {namespace}/{name}", status, content)
-            raise DeniedError(str(refusal)) if status < 500 else refusal
+            raise self._refusal(f"evict {namespace}/{name}", status, content)
         return None
 
     def may(self, right: Right) -> bool:
@@ -248,9 +250,8 @@ class Actions:
 
     def _refusal(self, purpose: str, status: int, content: bytes) -> UnreachableError:
         endpoint = self._connection.endpoint
-        return UnreachableError(
-            f"{endpoint} refused to {purpose} ({status}): {server_message(content)}"
-        )
+        failure = DeniedError if status < 500 or is_verdict(content) else UnreachableError
+        return failure(f"{endpoint} refused to {purpose} ({status}): {server_message(content)}")
 
 
 def _node_path(name: str) -> str:

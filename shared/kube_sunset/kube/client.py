@@ -18,6 +18,12 @@ _THROTTLED_TRIES = 8
 _FAILED_TRIES = 3
 _LONGEST_WAIT_SECONDS = 30
 _SERVER_FAILURES = (500, 502, 503, 504)
+_VERDICTS = (
+    b"disruption budget",
+    b"more than one PodDisruptionBudget",
+    b"admission webhook",
+    b"failed calling webhook",
+)
 
 
 @dataclass(frozen=True)
@@ -47,14 +53,19 @@ class Connection:
         """Send a request with a JSON body, and return the final status and content.
 
         A PATCH is a merge patch, or a JSON patch if `body` is a list. Only a GET is repeated after
-        a failure, since a write may have gone through. A budget's 429 is returned at once.
+        a failure, since a write may have gone through. A verdict is returned at once.
         """
         target = f"{path}?{urlencode(query)}" if query else path
+        return self._exchange(method, target, body, headers or {})
+
+    def _exchange(
+        self, method: str, target: str, body: Any, headers: Mapping[str, str]
+    ) -> tuple[int, bytes]:
         renewed, throttled, failed = False, 0, 0
         while True:
             may_repeat = method == "GET" and failed + 1 < _FAILED_TRIES
             try:
-                response = self._send(method, target, body, headers or {})
+                response = self._send(method, target, body, headers)
             except (urllib3.exceptions.HTTPError, OSError) as error:
                 if not (may_repeat and isinstance(error, urllib3.exceptions.ProtocolError)):
                     cause = _cause(error)
@@ -68,7 +79,7 @@ class Connection:
                         f"{self.endpoint} does not accept the credentials (401), even when renewed"
                     )
                 self._access, renewed = self._sign_in(), True
-            elif status == 429 and b"disruption budget" not in response.data:
+            elif status == 429 and not is_verdict(response.data):
                 throttled += 1
                 if throttled == _THROTTLED_TRIES:
                     return status, response.data
@@ -131,6 +142,11 @@ def connect_with_token(endpoint: str, ca_pem: bytes, token: Callable[[], str]) -
     trust.verify_flags &= ~ssl.VERIFY_X509_STRICT
     pool = urllib3.PoolManager(ssl_context=trust)
     return Connection(lambda: Access(endpoint.rstrip("/"), pool, lambda: f"Bearer {token()}"))
+
+
+def is_verdict(content: bytes) -> bool:
+    """Whether a 429 or a 500 is about this one write, which was not made, and not the server."""
+    return any(each in content for each in _VERDICTS)
 
 
 def server_message(content: bytes) -> str:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 from datetime import timedelta
 from typing import Any
 
-from kube_sunset.kube.client import Access, Connection, server_message
+from kube_sunset.kube.client import Access, Connection, is_verdict, server_message
 from kube_sunset.model.duration import duration_text
 from kube_sunset.model.errors import SunsetError, UnreachableError
 
@@ -21,26 +21,18 @@ class PatientConnection(Connection):
         # Zero at first, so that a wrong address or sign-in is reported at once.
         self.patience = timedelta()
 
-    def request_once(
-        self, method: str, path: str, query: Mapping[str, Any] | None = None, body: Any = None
-    ) -> tuple[int, bytes]:
-        return super().request(method, path, query, body)
+    def request_once(self, method: str, path: str, body: Any = None) -> tuple[int, bytes]:
+        return super()._exchange(method, path, body, {})
 
-    def request(
-        self,
-        method: str,
-        path: str,
-        query: Mapping[str, Any] | None = None,
-        body: Any = None,
-        *,
-        headers: Mapping[str, str] | None = None,
+    def _exchange(
+        self, method: str, target: str, body: Any, headers: Mapping[str, str]
     ) -> tuple[int, bytes]:
         if not self.patience:
-            return super().request(method, path, query, body, headers=headers)
+            return super()._exchange(method, target, body, headers)
         start, pause, waited = time.monotonic(), _FIRST_PAUSE_SECONDS, False
         while True:
             try:
-                status, content = super().request(method, path, query, body, headers=headers)
+                status, content = super()._exchange(method, target, body, headers)
                 if not self._will_pass(status, content):
                     return status, content
                 trouble = f"{self.endpoint} answered {status}: {server_message(content)}"
@@ -57,4 +49,4 @@ class PatientConnection(Connection):
     def _will_pass(self, status: int, content: bytes) -> bool:
         if status == 403:  # a server that has just started does not know its RBAC rules yet
             return self.request_once("GET", "/readyz")[0] >= 500
-        return status >= 500 or (status == 429 and b"disruption budget" not in content)
+        return (status >= 500 or status == 429) and not is_verdict(content)

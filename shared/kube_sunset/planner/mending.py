@@ -18,8 +18,11 @@ from kube_sunset.scheduler.arrays import Ints, ints, positions
 from kube_sunset.scheduler.trials import Op, run_trials, script_of
 
 
-def mended(proposal: Proposal, budget: SearchBudget) -> Proposal:
-    """It adds no node that the proposal does not. If the work runs out, it may still not hold."""
+def mended(proposal: Proposal, budget: SearchBudget, *, shrunk: bool = False) -> Proposal:
+    """It adds no node that the proposal does not. If the work runs out, it may still not hold.
+
+    With `shrunk`, it has lost a node to retire already.
+    """
     proposal = _within_limits(proposal)
     simulation, seed = proposal.problem.simulation, proposal.problem.situation.seed
     whole, began = len(proposal.retired), simulation.work
@@ -36,7 +39,7 @@ def mended(proposal: Proposal, budget: SearchBudget) -> Proposal:
         proposal = _improved(proposal, stranded, runs, seed + sure, began + tuning.MENDING_WORK)
     return (
         _without_spare_additions(proposal, sure, seed)
-        if len(proposal.retired) < whole
+        if shrunk or len(proposal.retired) < whole
         else proposal
     )
 

@@ -157,11 +157,13 @@ def _is_serving(node: Node, addition: Addition, cluster: Cluster, now: datetime)
     pods = cluster.pods_by_node[node.name]
     daemons = [pod for pod in pods if pod.is_daemon]
     settled = node.created is not None and now - node.created > _DAEMONS_CREATED
+    # A node that is in use has joined, though a DaemonSet's pod may be restarting on it.
+    is_in_use = settled and any(pod.ready and not pod.dies_with_node for pod in pods)
     return (
         node.is_ready
         and not (node.unschedulable or node.deleted)
         and not any(pod.owner is None and pod.name.startswith(PLACEHOLDER_PREFIX) for pod in pods)
-        and all(pod.ready for pod in daemons)
+        and (is_in_use or all(pod.ready for pod in daemons))
         and (settled or len(daemons) >= addition.requested.get(PODS, 0))
     )
 

@@ -4,7 +4,6 @@ What was approved is an outcome and its limits. Its nodes and its order stand wh
 and only then is there a search, among the same nodes.
 """
 
-import math
 from collections import Counter, defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -27,6 +26,7 @@ from kube_sunset.model.selectors import RETIRING_TAINT
 from kube_sunset.model.situation import Situation
 from kube_sunset.model.units import counted
 from kube_sunset.planner import tuning
+from kube_sunset.planner.approval import Approval, saving_of
 from kube_sunset.planner.cordons import later_cordons, with_fewest_cordons
 from kube_sunset.planner.giving_back import needed_back, reopened
 from kube_sunset.planner.mending import mended
@@ -46,39 +46,17 @@ from kube_sunset.planner.validate import (
     script_for,
     validate,
 )
-from kube_sunset.pricing.bill import known_total, monthly
 from kube_sunset.scheduler.trials import Op
 
-# The default limits, which leave room for a cluster's usual comings and goings.
-_LEAST_SHARE_OF_SAVING = 0.7
-_MORE_DISRUPTION, _MORE_EVICTIONS = 1.25, 10
-
-
-@dataclass(frozen=True)
-class Approval:
-    """The plan's nodes may go and come, and no others. Its pods' names mean nothing."""
-
-    plan: Plan
-    # Dollars a month, as `planned_saving` counts them.
-    least_saving: float
-    most_evictions: int
-    most_outages: int
-
-    @classmethod
-    def of(cls, plan: Plan) -> "Approval":
-        evictions, saving = sum(len(step.evict) for step in plan.steps), planned_saving(plan)
-        return cls(
-            plan,
-            # A swap to a type that a commitment covers may save cash at a higher list price.
-            round(saving - (1 - _LEAST_SHARE_OF_SAVING) * abs(saving), 2),
-            math.ceil(_MORE_DISRUPTION * evictions) + _MORE_EVICTIONS,
-            math.ceil(_MORE_DISRUPTION * len(plan.outages)),
-        )
-
-
-def planned_saving(plan: Plan) -> float:
-    """Dollars a month at the plan's list prices, whether or not an autoscaler undoes it later."""
-    return monthly(plan.cost.hourly_before - plan.cost.hourly_after)
+_LACK_OF_ROOM = (
+    Code.GIVEN_BACK,
+    Code.ROOM_NEEDED,
+    Code.PEAK,
+    Code.ROLLOUT,
+    Code.SURVIVAL,
+    Code.GROWTH,
+    Code.RETURNING,
+)
 
 
 @dataclass(frozen=True)
@@ -100,11 +78,34 @@ class Repair:
 
     @property
     def holds(self) -> bool:
-        return self.saving >= self.approval.least_saving
+        staying = self.remaining.retiring.keys() - {*self.retiring}
+        return self.approval.is_met(self.saving, len(staying))
+
+    @property
+    def is_short_of_room(self) -> bool:
+        """Whether it would hold but for the nodes whose room is needed."""
+        needed = [name for name, why in self.skipped.items() if why[0].code in _LACK_OF_ROOM]
+        going = {*self.retiring, *needed}
+        added = [each for step in self.steps for each in step.add]
+        saving = saving_of(self.approval.plan, self.remaining, going, added)
+        staying = self.remaining.retiring.keys() - going
+        return not self.holds and self.approval.is_met(saving, len(staying))
 
     @property
     def retiring(self) -> list[str]:
         return [name for step in self.steps for name in step.retire]
+
+    @property
+    def additions(self) -> list[Addition]:
+        """All the plan's new nodes: those that joined, those that are due, and the others.
+
+        A new group is made for them all, since a skipped node may go after all.
+        """
+        unjoined = {each.name for step in self.remaining.steps for each in step.add}
+        planned = [each for step in self.approval.plan.steps for each in step.add]
+        joined = [each for each in planned if each.name not in unjoined]
+        due = [each for step in self.steps for each in step.add]
+        return [*{each.name: each for each in (*joined, *due, *planned)}.values()]
 
 
 @dataclass(frozen=True)
@@ -177,7 +178,8 @@ def replanned(
     planned = _planned(problem, steps, nodes)
     proposals = _proposals(problem, planned)
     approved = Counter(offer for step in planned for offer in step.add)
-    kept = validated(problem, [[mended(each, budget)] for each in proposals], again=again)
+    shrunk = again and len(nodes) < sum(len(step.retire) for step in steps)
+    kept = validated(problem, [[mended(p, budget, shrunk=shrunk)] for p in proposals], again=again)
     if len(kept.retired) == len(nodes):
         return kept
     rivals = []
@@ -379,14 +381,3 @@ def _with_approved_additions(rest: Sequence[Step], steps: Sequence[Step]) -> tup
         )
         for step in rest
     )
-
-
-def saving_of(
-    plan: Plan, remaining: Remaining, retired: Collection[str], added: Sequence[Addition] = ()
-) -> float:
-    """The plan's saving, less that of what is left of it, if only these nodes still go and come."""
-    staying = remaining.retiring.keys() - {*retired}
-    forgone = known_total(node.hourly_price for node in plan.nodes if node.name in staying)
-    unbought = known_total(each.hourly_price for step in remaining.steps for each in step.add)
-    unbought -= known_total(each.hourly_price for each in added)
-    return round(planned_saving(plan) - monthly(forgone - unbought), 2)

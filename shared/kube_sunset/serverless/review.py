@@ -9,8 +9,9 @@ from kube_sunset.model.plan import Plan, Step
 from kube_sunset.model.search_budget import SearchBudget
 from kube_sunset.model.situation import Situation
 from kube_sunset.model.units import listed
+from kube_sunset.planner.approval import Approval, planned_saving
 from kube_sunset.planner.remaining import find_remaining, surviving_nodes
-from kube_sunset.planner.repair import Approval, Repair, Repaired, planned_saving, repair
+from kube_sunset.planner.repair import Repair, Repaired, repair
 from kube_sunset.pricing.lasting import lasting_saving
 from kube_sunset.pricing.prices import Prices
 from kube_sunset.report.text import dollars

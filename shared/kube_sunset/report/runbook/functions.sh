@@ -11,6 +11,8 @@ fail() {
   exit 1
 }
 
+[[ $first_step =~ ^[1-9][0-9]{0,8}$ ]] || fail "FIRST_STEP must be the number of a step."
+
 confirm() {
   local answer=''
   printf '%s [y/N] ' "$*"
@@ -127,9 +129,15 @@ is_replaced() {
   [[ $pods != *"$uid,"* ]] && { [[ -z $owner ]] || (($(count_ready "$owner" "$pods") >= ready)); }
 }
 
+# Succeeds once the pod with UID $3 is going or gone. A successor may have taken its name.
 request_eviction() {
-  kubectl create --raw "/api/v1/namespaces/$1/pods/$2/eviction" --filename=- >/dev/null \
-    <<<"{\"apiVersion\": \"policy/v1\", \"kind\": \"Eviction\", \"metadata\": {\"name\": \"$2\"}}"
+  local found body='{"apiVersion": "policy/v1", "kind": "Eviction", "metadata": {"name": "%s"},
+    "deleteOptions": {"preconditions": {"uid": "%s"}}}'
+  # shellcheck disable=SC2059
+  printf "$body" "$2" "$3" |
+    kubectl create --raw "/api/v1/namespaces/$1/pods/$2/eviction" --filename=- >/dev/null && return
+  found=$(kubectl get pod --namespace="$1" --ignore-not-found --output='jsonpath={.metadata.uid}' \
+    -- "$2") && [[ $found != "$3" ]]
 }
 
 # Evicts pod $2 of namespace $1 through the eviction API, which honours budgets, and waits until
@@ -142,7 +150,7 @@ evict() {
   [[ -n $uid && $node == "$3" ]] || return 0
   say "Evicting $1/$2"
   pods=$(pod_states --namespace="$1")
-  await "the eviction of $1/$2 to be allowed" request_eviction "$1" "$2"
+  await "the eviction of $1/$2 to be allowed" request_eviction "$1" "$2" "$uid"
   await "a Ready successor of $1/$2" is_replaced "$1" "$uid" "$owner" "$(count_ready "$owner" "$pods")"
 }
 

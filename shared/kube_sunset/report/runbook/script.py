@@ -44,6 +44,8 @@ def _opening(plan: Plan) -> Iterator[str]:
     yield from (f"say {message(text)}" for text in summary.lines(plan))
     if not plan.steps:
         return
+    last = len(plan.steps)
+    yield f"((first_step <= {last})) || fail 'the last step is {last}.'"
     for text in wording.fit_legend(step.assurance for step in plan.steps if step.evict):
         yield f"say {message(text)}"
     for warning in autoscaler_warnings(plan):
