@@ -67,7 +67,8 @@ def review(
         faults = [f"{listed(n, _NAMED)} can no longer go. {r}" for r, n in nodes_by_reason.items()]
         if rest.saving > 0:
             saving, planned = dollars(rest.saving), dollars(planned_saving(plan))
-            faults.insert(0, f"It can now save only {saving} of its {planned} a month.")
+            basis = " at list prices" * bool(plan.cost.cash)
+            faults.insert(0, f"It can now save only {saving} of its {planned} a month{basis}.")
         return Review(faults)
     if strict and changed:
         return Review(["Its steps no longer pass the check in their order."])
