@@ -59,7 +59,7 @@ class Scenario(ABC):
     replicas_are_alike: ClassVar[bool] = True
 
     # Validation tries it after this many runs of a plan, each with the pods somewhere else.
-    outcomes = 2
+    outcomes = 320
 
     def __init__(self, simulation: Simulation, dependants: Mask) -> None:
         self.simulation = simulation
