@@ -107,6 +107,8 @@ def test_it_writes_events_and_outlasts_a_restart_of_the_api_server(cluster, tmp_
     live.hold(cluster, "db-0")
     with start(cluster, "apply", saved(plan, tmp_path), "--yes") as process:
         live.await_held(cluster, "db-0")
+        # An eviction that is cut off midway stays charged to its budget for two minutes.
+        assert wait(lambda: "web-0" in evicted(cluster), 60, 0.05)
         with cluster.api_server_down(events=True):
             read_until(process, "Trying again for up to 15m")
         live.release(cluster, "db-0")
