@@ -84,5 +84,6 @@ def solve(problem: Problem, budget: SearchBudget, earlier: Earlier | None = None
         if budget.may_continue():
             proposals = search(partitions, rival, budget)
             if sum(each[0].gain() for each in proposals) > best.gain:
-                best = max(best, validated(problem, proposals), key=lambda each: each.gain)
+                found = validated(problem, proposals, to_beat=best.gain)
+                best = max(best, found, key=lambda each: each.gain)
     return best

@@ -1,5 +1,6 @@
 """A plan that has passed validation, and the cluster that it leaves."""
 
+import math
 from collections.abc import Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
@@ -48,15 +49,22 @@ class Solution:
 
 
 def validated(
-    problem: Problem, proposals: Sequence[list[Proposal]], *, again: bool = False
+    problem: Problem,
+    proposals: Sequence[list[Proposal]],
+    *,
+    again: bool = False,
+    to_beat: float = -math.inf,
 ) -> Solution:
     """Cut each partition's best proposal into steps, and validate them all as one plan.
 
     A partition that is at fault gives way: to another order, another proposal, or fewer nodes.
+    The plan is empty if that leaves no more gain than `to_beat`.
     """
     partitions = [Attempts(each) for each in proposals if each]
     while partitions := [each for each in partitions if each.current]:
         chosen, steps = sequence(problem, partitions)
+        if sum(each.gain() for each in chosen) <= to_beat:
+            break
         validation = validate(problem, steps, [each.partition for each in chosen], again=again)
         if not validation.faults:
             return Solution(problem, chosen, steps, validation)
