@@ -11,10 +11,10 @@ from kube_sunset.capacity.scenario import MOST_PODS_FOR_EVERY_ORDER, Demand, Eve
 from kube_sunset.model.reasons import Code, Reason
 from kube_sunset.model.situation import Situation
 from kube_sunset.model.units import counted, listed
-from kube_sunset.scheduler.arrays import Ints, Mask, ints, positions
+from kube_sunset.scheduler.arrays import NOWHERE, Ints, Mask, ints, positions
 from kube_sunset.scheduler.rejections import plugin_refusals
 from kube_sunset.scheduler.simulation import Simulation
-from kube_sunset.scheduler.trials import LEFT_OUT, Op, Script, follow, run_trials, script_of
+from kube_sunset.scheduler.trials import LEFT_OUT, Op, Script, follow, run_each, script_of
 
 _NAMED = 10
 
@@ -139,10 +139,12 @@ class Capacity:
     def _failures(self, event: Event, seed: int) -> Iterator[tuple[Script, Ints, Ints]]:
         """Yield each run in which a pod gets no node, with the operations that failed."""
         seed += self._seed
-        for turn, script in enumerate(event.orders(seed, self._thorough)):
-            trials = run_trials(self._simulation, script, 1, seed + turn)
-            if trials.failures or LEFT_OUT in trials.landed[0]:
-                yield script, trials.landed[0], positions(trials.strandings)
+        for scripts in event.orders(seed, self._thorough):
+            landed = run_each(self._simulation, scripts, seed)
+            stranded = landed == NOWHERE
+            for run in positions((stranded | (landed == LEFT_OUT)).any(axis=1)):
+                yield scripts[run], landed[run], positions(stranded[run])
+            seed += len(scripts)
 
     def _diagnosed(
         self, scenario: Scenario, event: Event, script: Script, landed: Ints, failed: Ints

@@ -51,7 +51,7 @@ class Growth(Scenario):
         due = pods & ~simulation.moved & (where != NOWHERE) & simulation.present[where]
         in_place, evicted = (each[due[each]] for each in (self._in_place, self._evicted))
         script = script_of(operations(Op.RESIZE, in_place), operations(Op.EVICT, evicted))
-        yield Event(_NAME, np.concatenate([in_place, evicted]), lambda *_: [script, script])
+        yield Event(_NAME, np.concatenate([in_place, evicted]), lambda *_: [ints([script] * 2)])
 
     def demands(self, excused: Mask) -> Iterator[Demand]:
         yield Demand(_NAME, self.running_now() & ~excused[0])

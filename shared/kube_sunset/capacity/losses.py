@@ -1,6 +1,5 @@
 """Nodes are lost, and all their pods arrive at once, in any order."""
 
-import random
 from collections.abc import Iterator
 from functools import partial
 from itertools import permutations
@@ -16,7 +15,7 @@ from kube_sunset.model.situation import Situation
 from kube_sunset.scheduler.arrays import NOWHERE, Ints, Mask, ints, positions
 from kube_sunset.scheduler.guarantee import NodeLossProof
 from kube_sunset.scheduler.simulation import Simulation
-from kube_sunset.scheduler.trials import Op, Script, operations, script_of
+from kube_sunset.scheduler.trials import Op, Script, Scripts, operations, script_of
 
 _MOST_PODS_TO_PERMUTE = 4
 _SHUFFLES = 7
@@ -39,35 +38,34 @@ class _Loss(Scenario):
 
     def _scripts(
         self, nodes: Ints, pods: Ints, doubtful: Mask | None, seed: int, thorough: bool
-    ) -> Iterator[Script]:
+    ) -> Iterator[Scripts]:
         """Small pods first is the order that wastes the most room."""
         loss = script_of(operations(Op.LOSE, nodes), operations(Op.REMOVE, pods))
         small_first = pods[self._size[pods].argsort(kind="stable")]
-        yield script_of(loss, self.arrivals(small_first))
+        arrivals = self.arrivals(small_first)
+        yield script_of(loss, arrivals)[None]
         if not thorough:
             return
-        classes = self.simulation.class_of
-        seen = {classes[small_first].tobytes()}
-        last = range(len(pods)) if doubtful is None else positions(doubtful[small_first])
-        for order in self._other_orders(small_first, [*last], random.Random(seed)):
-            if (sequence := classes[order].tobytes()) not in seen:
-                seen.add(sequence)
-                yield script_of(loss, self.arrivals(order))
+        last = positions(np.ones_like(pods) if doubtful is None else doubtful[small_first])
+        classes = self.simulation.class_of[small_first]
+        orders = self._other_orders(small_first, last, seed)
+        distinct = {sequence.tobytes(): at for at, sequence in enumerate(classes[orders])}
+        distinct.pop(classes.tobytes(), None)
+        orders = orders[[*distinct.values()]]
+        yield np.concatenate([np.tile(loss, (len(orders), 1, 1)), arrivals[orders]], axis=1)
 
-    def _other_orders(
-        self, small_first: Ints, last: list[int], rng: random.Random
-    ) -> Iterator[Ints]:
-        """A pod is worst off when it comes last, and the largest are the hardest to place."""
-        pods = small_first.tolist()
-        few = len(pods) <= _MOST_PODS_TO_PERMUTE
-        if not few:
-            for resource in self.simulation.requests[small_first, :2].T:
-                yield small_first[resource.argsort(kind="stable")]
-        for place in last[-(len(pods) if few else _LARGEST_TRIED_LAST) :]:
-            others = pods[:place] + pods[place + 1 :]
-            shuffles = (rng.sample(others, len(others)) for _ in range(_SHUFFLES))
-            for order in permutations(others) if few else shuffles:
-                yield ints([*order, pods[place]])
+    def _other_orders(self, small_first: Ints, last: Ints, seed: int) -> Ints:
+        """Return [order, turn]: a place in `small_first`. A pod is worst off when it comes last."""
+        count = len(small_first)
+        if count <= _MOST_PODS_TO_PERMUTE:
+            orders = ints([*permutations(range(count))])
+            return orders[np.isin(orders[:, -1], last)]
+        # The largest are the hardest to place.
+        held_back = last[-_LARGEST_TRIED_LAST:].repeat(_SHUFFLES)
+        turns = np.random.default_rng(seed).random((len(held_back), count))
+        turns[range(len(held_back)), held_back] = np.inf
+        by_resource = self.simulation.requests[small_first, :2].T
+        return ints(np.concatenate([by_resource, turns]).argsort(axis=1, kind="stable"))
 
 
 class _Survival(_Loss):

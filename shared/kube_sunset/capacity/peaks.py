@@ -15,12 +15,12 @@ from kube_sunset.model.reasons import Code
 from kube_sunset.model.situation import Situation
 from kube_sunset.scheduler.arrays import NOWHERE, Ints, Mask, ints, positions
 from kube_sunset.scheduler.simulation import Simulation
-from kube_sunset.scheduler.trials import Op, Script, operations, run_trials, script_of
+from kube_sunset.scheduler.trials import Op, Script, Scripts, operations, run_trials, script_of
 
 _SHUFFLES = 2
 _ROLLOUT_RUNS = 4
-# With no peak to leave room, there is no margin to absorb a rollout that fails rarely.
-_OUTCOMES, _OUTCOMES_WITH_NO_PEAK = 6, 320
+# A peak has a margin, which absorbs a placement that fails rarely.
+_OUTCOMES_WITH_MARGIN = 6
 _REMEMBERED_SEEDS = 32
 # On a large cluster, these many of the largest pods stand for those with no rules of their own.
 _LARGEST_ROLLED = 200
@@ -40,7 +40,6 @@ class Peaks(Scenario):
 
     replicas_are_alike = False
     may_add_room = True
-    outcomes = _OUTCOMES
 
     def __init__(
         self, rollouts: "Rollouts", code: Code, purpose: str, moments: Sequence[_Moment]
@@ -66,8 +65,8 @@ class Peaks(Scenario):
         matters = rollouts.fixed | now.surging.any()
         if any((each.running & ~now.running & matters).any() for each in peaks):
             found.append(cls(rollouts, Code.PEAK, "for the peak", peaks))
-        elif found:
-            found[0].outcomes = _OUTCOMES_WITH_NO_PEAK
+            for each in found:
+                each.outcomes = _OUTCOMES_WITH_MARGIN
         return found
 
     def events(self, pods: Mask) -> Iterator[Event]:
@@ -102,16 +101,17 @@ class Peaks(Scenario):
         is_swapped: bool,
         seed: int,
         thorough: bool,
-    ) -> Iterator[Script]:
+    ) -> Iterator[Scripts]:
         """The large pods come last, and then those with rules about other pods."""
         simulation, rollouts, rng = self.simulation, self._rollouts, np.random.default_rng(seed)
         here = pods & rollouts.now
         surplus, extra = positions(here & ~moment.running), positions(pods & moment.running & ~here)
         rolling = pods & moment.running & ~waiting
 
-        def script(leaving: Ints, arriving: Ints) -> Script:
+        def script(leaving: Ints, arriving: Ints) -> Scripts:
             rolls = rollouts.script(rolling, moment.surging, rng, thorough=thorough)
-            return script_of(operations(Op.REMOVE, leaving), operations(Op.EVICT, arriving), rolls)
+            scaling = operations(Op.REMOVE, leaving), operations(Op.EVICT, arriving)
+            return script_of(*scaling, rolls)[None]
 
         # Those that could go to an autoscaled group take the room of the others, if they are first.
         extra = extra[np.lexsort((rollouts.size[extra], rollouts.fixed[extra]))]
@@ -218,8 +218,8 @@ class Rollouts:
 
 
 def _once(
-    orders: Callable[[int, bool], Iterator[Script]],
-) -> Callable[[int, bool], list[Script]]:
+    orders: Callable[[int, bool], Iterator[Scripts]],
+) -> Callable[[int, bool], list[Scripts]]:
     return lru_cache(_REMEMBERED_SEEDS)(lambda seed, thorough: [*orders(seed, thorough)])
 
 

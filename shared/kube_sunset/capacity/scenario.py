@@ -10,7 +10,7 @@ import numpy as np
 from kube_sunset.model.reasons import Code
 from kube_sunset.scheduler.arrays import Ints, Mask, ints
 from kube_sunset.scheduler.simulation import Simulation
-from kube_sunset.scheduler.trials import Script
+from kube_sunset.scheduler.trials import Scripts
 
 # Above this many pods there is time only for each event's most hostile order.
 MOST_PODS_FOR_EVERY_ORDER = 5000
@@ -38,8 +38,8 @@ class Event:
     # Such as "the loss of zone us-east-1a".
     name: str
     pods: Ints
-    # Takes a seed, and whether there is time for many orders.
-    orders: Callable[[int, bool], Iterable[Script]]
+    # Takes a seed, and whether there is time for many orders. Each batch of them is run at once.
+    orders: Callable[[int, bool], Iterable[Scripts]]
     lost: Ints = field(default_factory=ints)
     lost_zone: int | None = None
 
@@ -59,6 +59,7 @@ class Scenario(ABC):
     replicas_are_alike: ClassVar[bool] = True
 
     # Validation tries it after this many runs of a plan, each with the pods somewhere else.
+    # The fleet is cut until it only just passes, so with few runs it would pass by luck.
     outcomes = 320
 
     def __init__(self, simulation: Simulation, dependants: Mask) -> None:

@@ -12,6 +12,8 @@ from kube_sunset.scheduler.simulation import Simulation
 
 # Rows of (Op, subject). The subject is a node, an offer or a pod.
 Script = Ints
+# [script, operation]: scripts of one length.
+Scripts = Ints
 
 
 class Op(IntEnum):
@@ -98,6 +100,15 @@ def run_trials(
     return Trials(int(ran[0]), failures, strandings, landed[: min(keep, ran[0])])
 
 
+def run_each(simulation: Simulation, scripts: Scripts, seed: int) -> Ints:
+    """Run each script once from the present state. Return [script, operation]: the pod's node."""
+    _check(simulation, scripts)
+    landed = np.zeros(scripts.shape[:2], dtype=np.int32)
+    contiguous = np.ascontiguousarray(scripts)
+    call("run_each", simulation._world, contiguous, *landed.shape, seed % 2**63, landed)
+    return landed
+
+
 def follow(simulation: Simulation, script: Script, landed: Ints) -> None:
     """Bring the simulation to the end of one run."""
     on_pods = _ON_PODS[script[:, 0]]
@@ -113,13 +124,13 @@ def follow(simulation: Simulation, script: Script, landed: Ints) -> None:
     simulation.place_all(pods, nodes[last])
 
 
-def _check(simulation: Simulation, script: Script) -> None:
-    ops, subjects = script.T
+def _check(simulation: Simulation, script: Script | Scripts) -> None:
+    ops, subjects = script.reshape(-1, 2).T
     if len(ops) and not 0 <= ops.min() <= ops.max() < len(Op):
         raise ValueError("The script has an unknown operation.")
     ends = np.where(_ON_PODS, len(simulation.pods), simulation.node_count)
     ends[Op.ADD] = len(simulation.offers)
     if ((subjects < 0) | (subjects >= ends[ops])).any():
         raise IndexError("The script names a pod, a node or an offer that the simulation lacks.")
-    if np.count_nonzero(ops == Op.ADD) > simulation.spare_nodes:
+    if ((script[..., 0] == Op.ADD).sum(axis=-1) > simulation.spare_nodes).any():
         raise IndexError("The simulation has too few spare nodes for this script.")

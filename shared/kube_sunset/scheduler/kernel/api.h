@@ -201,6 +201,8 @@ EXPORT void score_found(World *w, i32 pod INDEX(pod_count), i32 count INDEX(node
 EXPORT i32 run_trials(World *w, const i32 *script SHAPE(count, 2), i32 count, u64 seed, i32 trials,
                       i32 patience, i32 *landed SHAPE(rows, count), i32 rows,
                       i32 *strandings SHAPE(count), i32 *trials_run SHAPE(1));
+EXPORT void run_each(World *w, const i32 *scripts SHAPE(rows, count, 2), i32 rows, i32 count, u64 seed,
+                     i32 *landed SHAPE(rows, count));
 EXPORT void find_other_places(World *w, const i32 *pods SHAPE(count) INDEX(pod_count), i32 count,
                               bool *has_place SHAPE(count));
 

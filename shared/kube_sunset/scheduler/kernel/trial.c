@@ -171,6 +171,15 @@ i32 run_trials(World *w, const i32 *script, i32 count, u64 seed, i32 trials, i32
     return failures;
 }
 
+/* Run each of `rows` scripts once, with the seeds from `seed` on. The world is left as it was. */
+void run_each(World *w, const i32 *scripts, i32 rows, i32 count, u64 seed, i32 *landed) {
+    Saved start = save_state(w);
+    for (i64 row = 0; row < rows; row++) {
+        run_script(w, (const Op *)scripts + row * count, count, luck_of(seed + row), landed + row * count, count);
+        restore_state(w, start);
+    }
+}
+
 /* For each pod, whether some other node would take it if its own alone were cordoned. The pods
  * of one node must be adjacent. */
 void find_other_places(World *w, const i32 *pods, i32 count, bool *has_place) {
