@@ -6,11 +6,16 @@ import pytest
 
 from kube_sunset.drain.assess import assess_drain
 from kube_sunset.model.offers import Offers
+from kube_sunset.model.search_budget import SearchBudget
+from kube_sunset.planner import pipeline
 from kube_sunset.planner.problem import prepare
+from kube_sunset.planner.search.trimming import after_run
 from kube_sunset.scheduler.guarantee import NodeLossProof
 from kube_sunset.scheduler.new_node import model_offer
 from kube_sunset.scheduler.simulation import Simulation
+from kube_sunset.scheduler.trials import run_trials
 from kube_sunset.sunsetting.packing import check_each_pod_one_by_one
+from tests.support.data import cluster_path, read_items
 from tests.support.objects import (
     HOSTNAME,
     ZONE,
@@ -231,3 +236,18 @@ def test_shuffled_input_gives_the_same_verdicts(seed, survive):
     items = random_cluster(rng)
     one, other = (judge(each, survive)[0] for each in (items, rng.sample(items, len(items))))
     assert (one.warnings, one.frozen) == (other.warnings, other.frozen)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("seed", [0, 1])
+def test_survival_does_not_depend_on_where_the_evicted_pods_happen_to_land(seed):
+    settings = {"survive": "node", "replace": False}
+    found = situation(read_items(cluster_path("lumpy")), seed=seed, plan=settings)
+    solution = pipeline.plan(found, SearchBudget()).now
+    problem, script, runs = solution.problem, solution.validation.script, 100
+    lacking = 0
+    for landed in run_trials(problem.simulation, script, runs, seed=777, keep=runs).landed:
+        with after_run(problem, script, landed):
+            lacking += bool(problem.capacity.shortfall())
+    assert len(solution.retired) >= 20
+    assert lacking <= 2
