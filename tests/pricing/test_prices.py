@@ -1,6 +1,8 @@
+from dataclasses import replace
+
 import pytest
 
-from kube_sunset.advisor import make_plan
+from kube_sunset.advisor import advise_groups, divide_bill, make_plan
 from kube_sunset.pricing.bill import Bill
 from kube_sunset.pricing.prices import Prices
 from tests.planning.plans import plan, retired
@@ -51,3 +53,13 @@ def test_the_on_demand_twin_goes_first_even_with_more_pods(spot, replace):
     assert other in retired(found)
     assert replace or retired(found) == [other]
     assert found.cost.spot_nodes_at_on_demand_price == 1
+
+
+@pytest.mark.parametrize("advise", [lambda given: make_plan(given)[0], advise_groups, divide_bill])
+def test_only_a_bill_that_leaves_commitments_out_says_so(advise):
+    warning = "This account has 1 Savings Plan."
+    items = [node("a"), *workload("web", ["a"])]
+    for commitments in ([], [{"kind": "compute", "hourly": 0.1, "discount": 28}]):
+        given = situation(items, commitments=commitments)
+        given = replace(given, catalog=given.catalog.model_copy(update={"warnings": (warning,)}))
+        assert (warning in advise(given).warnings) == (not commitments)

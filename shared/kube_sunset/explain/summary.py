@@ -39,8 +39,6 @@ def warnings_of(
     situation = solution.problem.situation
     warnings = [
         *situation.cluster.warnings,
-        # They say that commitments are left out.
-        *(() if situation.commitments else situation.catalog.warnings),
         *situation.cloud.warnings,
         *map(str, situation.failed_launches),
         *(situation.history.warnings if situation.history else ()),

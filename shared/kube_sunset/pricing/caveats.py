@@ -26,6 +26,9 @@ def basis(prices: Prices) -> str:
 def price_warnings(prices: Prices) -> Iterator[str]:
     situation, catalog = prices.situation, prices.situation.catalog
     nodes = situation.cluster.nodes
+    if not situation.commitments:
+        # They say that the account has commitments which are left out.
+        yield from catalog.warnings
     if unpriced := [node for node in nodes if prices.by_node[node.name] is None]:
         types = sorted({situation.instance_type(node) or "no instance type" for node in unpriced})
         yield (
