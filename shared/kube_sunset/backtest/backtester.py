@@ -53,10 +53,7 @@ class Backtester:
         self._workloads = for_replay(
             demand.workloads, demand.members, self.held.drain, len(self.simulation.pods)
         )
-        self._instances = [
-            *self.prices.instances.values(),
-            *(self.prices.instance_of(each.node, each.hourly_price) for each in stock.offers),
-        ]
+        self._instances = self.prices.instances_with(stock.offers)
 
     def nodes_of(self, group: str) -> Ints:
         return self.simulation.nodes_named(node.name for node in self.situation.groups[group].nodes)

@@ -49,7 +49,7 @@ def advise_groups(
     now, after = Figures(confirmed.today), Figures(confirmed.after, fixed)
     reality = Reality(backtester, confirmed.trials.pace) if history else None
     real = reality.beside(now) if reality else None
-    groups = tuple(Listing(confirmed.after, fixed, study.obstacles, is_own=bool(own)))
+    groups = tuple(Listing(confirmed.after, fixed, confirmed.obstacles, is_own=bool(own)))
     scalers = {each.scaled_by for each in (*study.today.groups, *groups)}
     is_backtested = scalers != {"nobody"} or bool(own)
     is_precise, confidence = caveats.confidence_of(confirmed.today, real)
@@ -89,7 +89,6 @@ def advise_groups(
         series=tuple(reality.series(now, after)) if reality else (),
         warnings=(
             *situation.cluster.warnings,
-            *situation.catalog.warnings,
             *situation.cloud.warnings,
             *(situation.history.warnings if situation.history else ()),
             *price_warnings(backtester.prices),

@@ -46,13 +46,13 @@ class Search:
         for changes in self._turns():
             if self._spent > work or not budget.may_continue():
                 break
-            self._try({key: edit for key, edit in {**self._taken, **changes}.items() if edit})
+            self._try({**self._taken, **changes})
         for subject in [*self._taken]:
             if budget.may_continue():
                 self._try({key: edit for key, edit in self._taken.items() if key != subject})
         return sorted(self._taken.values(), key=lambda edit: edit.kind != "flags")
 
-    def _turns(self) -> Iterator[Mapping[str, Edit | None]]:
+    def _turns(self) -> Iterator[Mapping[str, Edit]]:
         """Every subject has a turn before any has its second."""
         # Where groups share pods, a cheaper type may pay only once the others have one too.
         yield {first.subject: first for first, *_ in self._rivals}

@@ -1,6 +1,6 @@
 """Search a cluster's configurations, and confirm the best with fresh backtests."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -37,6 +37,8 @@ class Confirmed:
     # Each edit, with the trial of it and all before it.
     steps: Sequence[tuple[Edit, Trial]]
     after: Trial
+    # By group, why it keeps its instance type.
+    obstacles: Mapping[str, str]
 
 
 class Study:
@@ -72,7 +74,6 @@ class Study:
             *edited(self.today, (edit for edits in self._pool_edits for edit in edits)).groups,
         ]
         self.backtester = Backtester(situation, Demand(situation), stock, possible)
-        self.obstacles: dict[str, str] = {}
 
     @cached_property
     def _pacer(self) -> Pacer:
@@ -81,12 +82,14 @@ class Study:
     def confirm_own(self) -> Confirmed:
         assert self.own
         trials = self._pacer.trials(self._work / 2, _CONFIRMING_SEEDS)
-        return Confirmed(trials, trials.of(self.today), (), trials.of(self.own))
+        return Confirmed(trials, trials.of(self.today), (), trials.of(self.own), {})
 
     def best(self) -> Confirmed:
         """An edit that does not hold with fresh seeds, or over the whole history, is dropped."""
         scaled = [each for each in self.today.groups if each.scaled_by == "cluster-autoscaler"]
-        edits = self._search(self._pacer, self.today, scaled, self._pool_edits, self._work)
+        edits, obstacles = self._search(
+            self._pacer, self.today, scaled, self._pool_edits, self._work
+        )
         self._budget.progress("Confirming the best configuration")
         work = self._work * _CONFIRMATION / (1 + len(edits))
         trials = self._pacer.trials(work, _CONFIRMING_SEEDS if self._is_scaled else 1)
@@ -97,7 +100,7 @@ class Study:
         # The edits were taken together, so only the last of them can be dropped.
         while steps and not (is_as_safe(steps[-1][1], today) and _pays(steps, today)):
             steps.pop()
-        return Confirmed(trials, today, steps, steps[-1][1] if steps else today)
+        return Confirmed(trials, today, steps, steps[-1][1] if steps else today, obstacles)
 
     @property
     def _is_scaled(self) -> bool:
@@ -118,8 +121,7 @@ class Study:
         scaling = Edit("", "groups", "", groups=names, specs=tuple(fixed))
         base, work = edited(confirmed.after.configuration, [scaling]), self._work * _WHAT_IF
         pacer = Pacer(self.backtester, base)
-        obstacles, edits = dict(self.obstacles), self._search(pacer, base, fixed, [], work)
-        self.obstacles = obstacles
+        edits, _ = self._search(pacer, base, fixed, [], work)
         trial = pacer.trials(work / 2, _CONFIRMING_SEEDS).of(edited(base, edits))
         return trial if trial.stranded_pod_hours <= confirmed.after.stranded_pod_hours + 1 else None
 
@@ -130,9 +132,10 @@ class Study:
         scaled: Sequence[GroupSpec],
         of_pools: Sequence[Sequence[Edit]],
         work: float,
-    ) -> list[Edit]:
+    ) -> tuple[list[Edit], Mapping[str, str]]:
+        """Return the edits that pay, and why some groups keep their instance type."""
         if not (scaled or any(of_pools)):
-            return []
+            return [], {}
         self._budget.progress("Backtesting other configurations")
         turns = min(_OTHER_TURNS + _TURNS_FOR_A_GROUP * (len(scaled) + len(of_pools)), _MOST_TURNS)
         trials = pacer.trials(work / turns, _SEARCH_SEEDS)
@@ -140,8 +143,7 @@ class Study:
         types = TypeEdits(self.backtester, scaled, self._copies, start.runs[0])
         flags = flag_edits(base.cluster_autoscaler_flags) if scaled else ()
         rivals = [*flags, *types, *of_pools]
-        self.obstacles = types.obstacles
-        return Search(trials, start, rivals).run(work, self._budget)
+        return Search(trials, start, rivals).run(work, self._budget), types.obstacles
 
 
 def _scaled(spec: GroupSpec) -> dict[str, object]:

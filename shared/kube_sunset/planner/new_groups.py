@@ -6,9 +6,10 @@ A new group spans its zones, where EC2 Auto Scaling keeps their sizes within one
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
 
+import numpy as np
+
 from kube_sunset.model.offers import Offer
 from kube_sunset.model.situation import Situation
-from kube_sunset.scheduler.arrays import NOWHERE
 from kube_sunset.scheduler.simulation import Simulation
 
 # The limit leaves room for a group in each zone once it allows that for so many types.
@@ -20,31 +21,18 @@ def zone_bound_groups(situation: Situation, simulation: Simulation) -> set[str]:
 
     Cluster Autoscaler cannot ask a group for a node in one zone, so these need a group for each.
     """
-    constraints, home, nodes = simulation.constraints, simulation.home, simulation.cluster.nodes
-    placed = (home != NOWHERE) & ~simulation.dies_with_node
-    kinds = {
-        *zip(
-            *(
-                each[placed].tolist()
-                for each in (constraints.reach, constraints.tied_to_zone, home)
-            ),
-            strict=True,
+    constraints, bound = simulation.constraints, set()
+    for name, group in situation.groups.items():
+        members = simulation.nodes_named(node.name for node in group.nodes)
+        pods = np.isin(simulation.home, members) & ~simulation.dies_with_node
+        zones, classes = constraints.zone[members], constraints.node_class[members]
+        lacks_a_zone = (
+            {*zones[constraints.admits[reach, classes]]} != {*zones}
+            for reach in np.unique(constraints.reach[pods])
         )
-    }
-    groups = situation.group_by_node
-    by_group = {
-        (r, tied, groups[nodes[n].name].name) for r, tied, n in kinds if nodes[n].name in groups
-    }
-    members = {
-        n: simulation.nodes_named(m.name for m in g.nodes) for n, g in situation.groups.items()
-    }
-
-    def lacks_a_zone(reach: int, group: str) -> bool:
-        admitted = constraints.admits[reach][constraints.node_class[members[group]]]
-        zones = constraints.zone[members[group]]
-        return {*zones[admitted].tolist()} != {*zones.tolist()}
-
-    return {group for reach, tied, group in by_group if tied or lacks_a_zone(reach, group)}
+        if constraints.tied_to_zone[pods].any() or any(lacks_a_zone):
+            bound.add(name)
+    return bound
 
 
 class NewGroups:

@@ -38,8 +38,7 @@ def cover_of(today: Bill, offers: Sequence[Offer]) -> Cover:
 
     It has no row where nothing is committed.
     """
-    new = (today.prices.instance_of(each.node, each.hourly_price) for each in offers)
-    hosts = [*today.prices.instances.values(), *new]
+    hosts = today.prices.instances_with(offers)
     if not (today.terms and today.list_hourly):
         return Cover(np.zeros((0, len(hosts))), np.zeros(0))
     mean = Usage(today.usage.instances, today.usage.counts.mean(axis=1, keepdims=True))

@@ -1,9 +1,11 @@
 """What one instance costs, in dollars an hour. A price that is unknown is None, and never 0."""
 
+from collections.abc import Iterable
 from fnmatch import fnmatchcase
 from functools import cached_property
 
 from kube_sunset.model.node import Node
+from kube_sunset.model.offers import Offer
 from kube_sunset.model.situation import Situation
 from kube_sunset.pricing.commitments import Instance, Terms
 
@@ -53,6 +55,11 @@ class Prices:
     @cached_property
     def instances(self) -> dict[str, Instance | None]:
         return {node.name: self.instance_of(node) for node in self.situation.cluster.nodes}
+
+    def instances_with(self, offers: Iterable[Offer]) -> list[Instance | None]:
+        """The nodes and then the offers, which is how a simulation numbers its hosts."""
+        new = (self.instance_of(each.node, each.hourly_price) for each in offers)
+        return [*self.instances.values(), *new]
 
     @cached_property
     def commitments(self) -> tuple[Terms, ...]:
