@@ -41,6 +41,8 @@ def test_every_way_of_stopping_leaves_only_the_drained_node_cordoned(cluster, tm
         with start(cluster, "apply", tmp_path / "plan.json", "--yes") as process:
             assert wait(lambda: marked(cluster) == {"a"}, 60, 0.05)
             if number == signal.SIGPIPE:
+                # It has nothing more to write for a minute.
+                read_until(process, "Waiting: ")
                 process.stdout.close()
             else:
                 process.send_signal(number)

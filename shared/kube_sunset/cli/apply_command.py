@@ -13,7 +13,7 @@ import typer
 from typer import Argument, Option
 
 from kube_sunset.cli.flags import ContextName, Kubeconfig
-from kube_sunset.cli.streams import note, write
+from kube_sunset.cli.streams import is_output_closed, note, write
 from kube_sunset.model.errors import BadInputError
 
 if TYPE_CHECKING:
@@ -148,10 +148,15 @@ def session(
         except (typer.Exit, BadInputError):  # a terminal that hung up is no broken pipe
             stopper.interrupt(signal.SIGPIPE)
 
+    def watch_output() -> None:
+        if is_output_closed():
+            stopper.interrupt(signal.SIGPIPE)
+
+    confirm = _confirm if ask else None
     try:
         with stopper.listening():
             connection = PatientConnection(lambda: sign_in(kubeconfig, context), say)
-            yield Session(connection, policy, say, stopper, timeout, _confirm if ask else None)
+            yield Session(connection, policy, say, stopper, timeout, confirm, [watch_output])
     except Interrupted as interruption:
         raise typer.Exit(interruption.exit_code) from None
 

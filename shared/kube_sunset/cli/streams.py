@@ -1,6 +1,7 @@
 """Results go to stdout. Progress, warnings and errors go to stderr."""
 
 import os
+import select
 import shutil
 import sys
 from collections.abc import Iterable
@@ -16,6 +17,7 @@ from kube_sunset.report.text import printable
 _CLOSED_PIPE = 141
 _LOG_INTERVAL_SECONDS = 5
 _WARNINGS = 20
+_STDOUT = 1
 
 
 def write(content: str | bytes) -> None:
@@ -32,6 +34,13 @@ def write(content: str | bytes) -> None:
         if isinstance(error, BrokenPipeError):
             raise typer.Exit(_CLOSED_PIPE) from error
         raise BadInputError(f"cannot write the output: {error.strerror}") from error
+
+
+def is_output_closed() -> bool:
+    """Whether the reader of stdout has gone, which otherwise only the next write would show."""
+    poller = select.poll()
+    poller.register(_STDOUT, select.POLLOUT)
+    return any(events & (select.POLLERR | select.POLLHUP) for _, events in poller.poll(0))
 
 
 def terminal() -> Terminal:
