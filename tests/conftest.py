@@ -3,6 +3,7 @@
 import gc
 import os
 import re
+import signal
 import sys
 
 import pytest
@@ -36,6 +37,12 @@ os.environ.update(
 # Many container images forbid bytecode, and then each child process compiles the package again.
 os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 sys.dont_write_bytecode = False
+
+# Under nohup or in the background, child processes would ignore the signals that tests send them.
+# They inherit an ignored signal, but not a handler.
+for number in (signal.SIGHUP, signal.SIGINT):
+    if signal.getsignal(number) == signal.SIG_IGN:
+        signal.signal(number, lambda *_: None)
 
 settings.register_profile(
     "repeatable", derandomize=True, deadline=None, suppress_health_check=[HealthCheck.too_slow]

@@ -2,6 +2,9 @@
 
 import signal
 
+import pytest
+
+from kube_sunset.apply.signals import Interrupted, Stopper
 from kube_sunset.kube.actions import Actions, DeniedError
 from kube_sunset.model.errors import UnreachableError
 from tests.apply import live
@@ -49,6 +52,17 @@ def test_every_way_of_stopping_leaves_only_the_drained_node_cordoned(cluster, tm
             assert (process.wait(30), process.stderr.read()) == (128 + number, "")
         assert (cordoned(cluster), marked(cluster)) == ({"b", "theirs"}, set())
         assert not cluster.must("GET", LEASE)["spec"]["holderIdentity"]
+
+
+def test_under_nohup_a_hang_up_stops_nothing():
+    usual = signal.signal(signal.SIGHUP, signal.SIG_IGN)
+    try:
+        with Stopper().listening():
+            signal.raise_signal(signal.SIGHUP)
+            with pytest.raises(Interrupted, match="SIGTERM"):
+                signal.raise_signal(signal.SIGTERM)
+    finally:
+        signal.signal(signal.SIGHUP, usual)
 
 
 def test_a_node_that_cannot_be_changed_keeps_no_other_cordoned(cluster, tmp_path, monkeypatch):
